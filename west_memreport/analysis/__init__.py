@@ -1,0 +1,1 @@
+"""Queries over the ledger: diffs, budgets, partitions."""

@@ -1,0 +1,1 @@
+"""Running `west build`, and finding a build's images and files."""

@@ -1,0 +1,82 @@
+"""Arguments that several verbs share."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..errors import MemreportError
+from ..settings import Settings
+
+FORMATS = ("text", "json", "html", "markdown", "csv")
+ANY_INPUT = "a build directory, a folder of builds, an ELF, a map, a build log, a saved report or -"
+
+
+def add_input(parser: argparse.ArgumentParser, what: str = ANY_INPUT) -> None:
+    """`[INPUT]` and `-d DIR`; `input_path` resolves them."""
+    parser.add_argument("input", nargs="?", metavar="INPUT", help=what)
+    parser.add_argument(
+        "-d",
+        "--build-dir",
+        metavar="DIR",
+        help="the build directory (default: the one that `west build` would use)",
+    )
+
+
+def input_path(args: argparse.Namespace) -> Path:
+    if args.input and args.build_dir:
+        raise MemreportError("give either INPUT or -d DIR, not both")
+    if args.input or args.build_dir:
+        return Path(args.input or args.build_dir)
+    from ..build.workspace import existing_build_dir
+
+    return existing_build_dir()
+
+
+def add_format(parser: argparse.ArgumentParser, formats: Sequence[str] = FORMATS) -> None:
+    """`--format`, which is None unless it is given."""
+    parser.add_argument("--format", choices=formats, help="put this format alone on stdout")
+
+
+def add_output_dir(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--output-dir",
+        type=Path,
+        metavar="DIR",
+        help="write memreport.json and memreport.html there",
+    )
+
+
+def add_settings(parser: argparse.ArgumentParser, *, models_only: bool = False) -> None:
+    """The flags behind `Settings`; `settings_from` collects them."""
+    group = parser.add_argument_group("what goes into the report")
+    if not models_only:
+        group.add_argument(
+            "--strings",
+            action="store_true",
+            help="include the text of string literals, which can hold secrets",
+        )
+        group.add_argument(
+            "--references",
+            action="store_true",
+            help="include why each symbol is linked, and what each option retains",
+        )
+    for flag, metavar, text in (
+        ("--vela", "PATH", "a Vela CSV or output folder for a model in the image"),
+        ("--arena", "GLOB", "the symbol of a tensor arena"),
+        ("--model-constants", "GLOB", "symbols that hold the constants of a microTVM model"),
+        ("--model-workspace", "GLOB", "symbols that hold the workspace of a microTVM model"),
+    ):
+        group.add_argument(flag, action="append", default=[], metavar=metavar, help=text)
+
+
+def settings_from(args: argparse.Namespace) -> Settings:
+    return Settings(
+        strings=getattr(args, "strings", False),
+        references=getattr(args, "references", False),
+        vela=tuple(map(Path, args.vela)),
+        arena=tuple(args.arena),
+        model_constants=tuple(args.model_constants),
+        model_workspace=tuple(args.model_workspace),
+    )

@@ -1,0 +1,62 @@
+"""The two streams: results on stdout, and messages through the logger on stderr."""
+
+from __future__ import annotations
+
+import logging
+import sys
+from collections.abc import Iterable
+
+from ..notice import Notice
+from ..render.document import printable
+
+log = logging.getLogger("west_memreport")
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        text = record.getMessage()
+        if record.levelno >= logging.WARNING:
+            text = f"memreport: {record.levelname.lower()}: {printable(text)}"
+        # Looked up each time, since callers may replace the stream.
+        encoding = sys.stderr.encoding or "ascii"
+        print(text.encode(encoding, "replace").decode(encoding), file=sys.stderr, flush=True)
+
+
+def configure_logging(level: int) -> None:
+    log.setLevel(level)
+    if not any(isinstance(handler, _Handler) for handler in log.handlers):
+        log.addHandler(_Handler())
+
+
+def log_lines(text: str) -> None:
+    """Log rendered text, a record a line."""
+    for line in text.splitlines():
+        log.info("%s", line)
+
+
+def log_notices(notices: Iterable[Notice], *, name_images: bool = False) -> None:
+    for notice in notices:
+        prefix = f"{notice.image}: " if name_images and notice.image else ""
+        log.warning("%s%s", prefix, notice.message)
+
+
+def progress(done: int, total: int, what: str) -> None:
+    """One line that rewrites itself on a terminal; elsewhere, about ten lines in all."""
+    if not log.isEnabledFor(logging.INFO):
+        return
+    line = f"[{done}/{total}] {printable(what)}"
+    if sys.stderr.isatty():
+        print(f"\r{line[:78]}\x1b[K", end="\n" if done == total else "", file=sys.stderr)
+        sys.stderr.flush()
+    elif done == total or done % max(1, total // 10) == 0:
+        log.info("%s", line)
+
+
+def emit(text: str) -> None:
+    """Write a result to stdout: UTF-8 when piped, whatever the locale."""
+    if sys.stdout.isatty() or not hasattr(sys.stdout, "buffer"):
+        sys.stdout.write(text)
+    else:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(text.encode("utf-8", "replace"))
+    sys.stdout.flush()

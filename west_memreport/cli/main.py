@@ -1,0 +1,109 @@
+"""Choosing the verb, and the one place where errors become messages and exit statuses.
+
+A verb is a module of this package with `add_arguments(parser)` and `run(args) -> status`. One that
+sets `PASSES_ON_ARGUMENTS` gets the arguments that it does not know in `args.rest`, `--` included.
+"""
+
+from __future__ import annotations
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from ..errors import MemreportError, did_you_mean
+from ..version import __version__
+from .console import configure_logging, log
+
+VERBS = {
+    "report": ("report", "report on a build directory, ELF, map, build log or saved report"),
+    "diff": ("diff", "show what changed between two inputs"),
+    "check": ("check", "hold an input against a budget file"),
+    "model": ("model", "weights, layers and arena of an ML model"),
+    "options": ("options", "what each Kconfig option costs"),
+    "why": ("why", "why a symbol or file is in the image"),
+    "try": ("try_config", "rebuild aside with other Kconfig values, and diff"),
+    "profile": ("profile", "measure memory and latency at run time"),
+}
+
+
+def verb_list() -> str:
+    return "verbs:\n" + "\n".join(f"  {verb:9}{text}" for verb, (_, text) in VERBS.items())
+
+
+def main(
+    argv: Sequence[str] | None = None, *, prog: str = "memreport", level: int = logging.INFO
+) -> int:
+    """Run a command line and return its exit status."""
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    configure_logging(level)
+    try:
+        return _dispatch(arguments, prog)
+    except SystemExit as stop:  # argparse, after --help or bad usage
+        return stop.code if isinstance(stop.code, int) else 2
+    except MemreportError as error:
+        log.error("%s", error)
+        return 2
+    except ModuleNotFoundError as error:
+        from ..requirements import install_hint
+
+        log.error("%s", install_hint(error.name))
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # The reader has what it wanted. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        log.error("%s: %s", error.filename or "output", error.strerror or error)
+        return 2
+
+
+def _dispatch(arguments: list[str], prog: str) -> int:
+    first = arguments[0] if arguments else None
+    if first in VERBS:
+        module, text = VERBS[first]
+        return _run_verb(module, arguments[1:], f"{prog} {first}", text)
+    if first == "--version":
+        print(f"west-memreport {__version__}")
+        return 0
+    if first in ("--cmake-file", "--module-dir"):
+        from ..build.module import cmake_file, module_dir
+
+        print((cmake_file() if first == "--cmake-file" else module_dir()).as_posix())
+        return 0
+    if prog.startswith("west"):
+        return _run_verb("build", arguments, prog, "build with `west build`, then report")
+    if first not in (None, "-h", "--help"):
+        hint = did_you_mean(str(first), VERBS) or "; to build and report, use `west memreport`"
+        raise MemreportError(f"{first!r} is not a verb ({', '.join(VERBS)}){hint}")
+    print(
+        f"usage: {prog} VERB [ARGUMENTS]\n\n{verb_list()}\n\noptions:\n"
+        "  --cmake-file  print the CMake file that defines memreport_add()\n"
+        "  --module-dir  print the Zephyr module's folder, for EXTRA_ZEPHYR_MODULES\n"
+        f"  --version     print the version\n\n`{prog} VERB --help` describes a verb.",
+        file=sys.stdout if first else sys.stderr,
+    )
+    return 0 if first else 2
+
+
+def _run_verb(name: str, arguments: list[str], prog: str, description: str) -> int:
+    module = import_module(f".{name}", __package__)
+    parser = argparse.ArgumentParser(
+        prog=prog,
+        description=description,
+        allow_abbrev=False,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    module.add_arguments(parser)
+    if getattr(module, "PASSES_ON_ARGUMENTS", False):
+        # argparse would swallow the `--` that `west build` needs to see.
+        cut = arguments.index("--") if "--" in arguments else len(arguments)
+        args, rest = parser.parse_known_args(arguments[:cut])
+        args.rest = rest + arguments[cut:]
+    else:
+        args = parser.parse_intermixed_args(arguments)
+    return int(module.run(args))

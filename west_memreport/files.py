@@ -1,0 +1,81 @@
+"""Reading files within a size limit and in any encoding, and writing them atomically."""
+
+from __future__ import annotations
+
+import codecs
+import contextlib
+import os
+import stat
+from pathlib import Path
+
+from .errors import InputError
+
+MAX_FILE_BYTES = 1 << 30
+"""The largest file that is read whole. Debug ELFs of large firmware are about 100 MiB."""
+
+
+def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
+    """The content of a regular file, or an InputError."""
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise InputError(path, "is not a regular file")
+        if status.st_size > limit:
+            raise InputError(path, f"is larger than the limit of {limit >> 20} MiB")
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(path, error.strerror or str(error)) from error
+
+
+def wide_encoding(head: bytes) -> str | None:
+    """The UTF-16 or UTF-32 codec for a file that starts with `head`, with or without a BOM."""
+    if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32"
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    sample = head[:256]
+    even, odd = sample[0::2].count(0), sample[1::2].count(0)
+    if max(even, odd) * 3 > len(sample) and min(even, odd) * 8 < len(sample):
+        return "utf-16-le" if odd > even else "utf-16-be"
+    return None
+
+
+def decode(data: bytes) -> str:
+    """Text as tools and editors save it: UTF-8, UTF-16 or -32, else Windows-1252."""
+    if encoding := wide_encoding(data):
+        return data.decode(encoding, "replace")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return data.decode("cp1252", "replace")
+
+
+def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
+    """A text file in any encoding, with every line ending turned into a newline."""
+    text = decode(read_bytes(path, limit))
+    if "\r" in text:
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    return text
+
+
+def read_optional(path: Path | None) -> str:
+    """The text of a file that only adds detail; empty if it is absent or unreadable."""
+    try:
+        return read_text(path) if path else ""
+    except InputError:
+        return ""
+
+
+def write_atomic(path: Path, content: str | bytes) -> None:
+    """Replace `path` in one step, so that a failure leaves the old file whole."""
+    data = content.encode("utf-8", "replace") if isinstance(content, str) else content
+    temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        temporary.write_bytes(data)
+        os.replace(temporary, path)
+    except OSError as error:
+        raise InputError(path, f"cannot be written: {error.strerror or error}") from error
+    finally:
+        with contextlib.suppress(OSError):
+            temporary.unlink()

@@ -1,0 +1,1 @@
+"""Tiling each region with items, and naming their owners."""

@@ -1,0 +1,1 @@
+"""ML models: TFLite files, arena planning and Vela's figures."""

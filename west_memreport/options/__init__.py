@@ -1,0 +1,1 @@
+"""What each Kconfig option costs, and why a symbol is linked."""

@@ -1,0 +1,1 @@
+"""Run-time measurement, on the host side."""

@@ -1,0 +1,1 @@
+"""Output formats. Renderers know only the report's records."""

@@ -1,0 +1,121 @@
+"""Headings, paragraphs and tables, written as console text, Markdown or CSV.
+
+Every string is plain text; this module alone escapes it for each format.
+"""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+Cell = str | int | float | None
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+# Besides Markdown's own marks: `$` starts maths on GitHub, and `:name:` is an emoji.
+_MARKDOWN = re.compile(r"[\\`*\[\]|~$]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|:(?=//|\w+:(?!:))")
+_MENTION = re.compile(r"(?<![A-Za-z0-9])([@#])(?=\w)")
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    align: str = ""
+    """`l` or `r` for each column; columns past its end are left-aligned."""
+
+
+Block = Heading | Table | str
+
+
+def byte_count(size: int | None) -> str:
+    return "unknown" if size is None else f"{size:,} B"
+
+
+def signed_bytes(delta: int | None) -> str:
+    return "unknown" if delta is None else f"{delta:+,} B" if delta else "0 B"
+
+
+def percent(fraction: float | None) -> str:
+    return "-" if fraction is None else f"{fraction * 100:.2f}%"
+
+
+def printable(text: str) -> str:
+    """`text` with the characters that could steer a terminal spelt out."""
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def _cell(value: Cell) -> str:
+    if value is None:
+        return "-"
+    if isinstance(value, str):
+        return printable(value)
+    return f"{value:,}" if isinstance(value, int) else f"{value:,.2f}"
+
+
+def to_text(blocks: Iterable[Block]) -> str:
+    """Aligned columns for a terminal."""
+    lines: list[str] = []
+    for block in blocks:
+        if isinstance(block, Heading):
+            lines += ["", printable(block.text)] if lines else [printable(block.text)]
+        elif isinstance(block, Table):
+            rows = [[_cell(cell) for cell in row] for row in (block.columns, *block.rows)]
+            widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+            align = block.align.ljust(len(widths), "l")
+            for row in rows if any(block.columns) else rows[1:]:
+                cells = zip(row, widths, align, strict=False)
+                padded = (c.rjust(w) if a == "r" else c.ljust(w) for c, w, a in cells)
+                lines.append(("  " + "  ".join(padded)).rstrip())
+        else:
+            lines.append(printable(block))
+    return "".join(line + "\n" for line in lines)
+
+
+def _markdown(value: Cell) -> str:
+    text = _cell(value).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    # An empty comment keeps `@name` and `#12` from notifying anybody.
+    return _MENTION.sub(r"\1<!---->", _MARKDOWN.sub(r"\\\g<0>", text))
+
+
+def to_markdown(blocks: Iterable[Block], limit: int | None = None) -> str:
+    """GitHub-flavoured Markdown, cut at a line to at most `limit` bytes."""
+    parts = []
+    for block in blocks:
+        if isinstance(block, Heading):
+            parts.append(f"### {_markdown(block.text)}")
+        elif isinstance(block, Table):
+            align = block.align.ljust(len(block.columns), "l")
+            rows = [[_markdown(cell) for cell in row] for row in (block.columns, *block.rows)]
+            rows.insert(1, ["---:" if a == "r" else "---" for a in align])
+            parts.append("\n".join(f"| {' | '.join(row)} |" for row in rows))
+        else:
+            parts.append(_markdown(block.strip()))
+    text = "\n\n".join(parts) + "\n"
+    data = text.encode("utf-8", "replace")
+    if limit is None or len(data) <= limit:
+        return text
+    note = "\n\nCut short here. The JSON and HTML formats have everything.\n"
+    return data[: limit - len(note)].rpartition(b"\n")[0].decode() + note
+
+
+def _csv_cell(value: Cell) -> Cell:
+    # A spreadsheet runs a cell that starts like a formula.
+    if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
+        return "'" + value
+    return value.replace("\0", "\\x00") if isinstance(value, str) else value
+
+
+def to_csv(table: Table) -> str:
+    """Numbers stay bare, and what is unknown is an empty cell."""
+    out = io.StringIO()
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerows(map(_csv_cell, row) for row in (table.columns, *table.rows))
+    return out.getvalue()

@@ -1,0 +1,29 @@
+"""What to tell a user whose Python lacks a package."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import sys
+
+_DISTRIBUTIONS = {
+    "ai_edge_litert": "ai-edge-litert",
+    "elftools": "pyelftools",
+    "jinja2": "Jinja2",
+    "markupsafe": "Jinja2",
+    "serial": "pyserial",
+    "tflite_micro": "tflite-micro",
+    "yaml": "PyYAML",
+}
+
+
+def install_hint(module: str | None) -> str:
+    """Names the missing package, and the pip command for the interpreter that is running."""
+    top = (module or "west-memreport").partition(".")[0]
+    package = _DISTRIBUTIONS.get(top, top)
+    python = sys.executable
+    if os.name != "nt":
+        python = shlex.quote(python)
+    elif " " in python:
+        python = f'"{python}"'
+    return f"{package} is not installed; run: {python} -m pip install {package}"

@@ -1,0 +1,58 @@
+"""What the user can ask of a report, from Kconfig, CMake or flags."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Each field is `CONFIG_MEMREPORT_<FIELD>` in Kconfig, and `MEMREPORT_<FIELD>` in CMake."""
+
+    strings: bool = False
+    """Keep the text of string literals."""
+    references: bool = False
+    """Add the reference graph and retained costs."""
+    vela: tuple[Path, ...] = ()
+    """Vela CSVs or output folders."""
+    arena: tuple[str, ...] = ()
+    """Glob patterns for the symbols of tensor arenas."""
+    model_constants: tuple[str, ...] = ()
+    """Glob patterns for the constants of a model that has no flatbuffer."""
+    model_workspace: tuple[str, ...] = ()
+    """Glob patterns for such a model's workspace."""
+    budget: Path | None = None
+    baseline: Path | None = None
+    budget_warn_only: bool = False
+
+    @classmethod
+    def from_values(cls, values: Mapping[str, str], base: Path) -> Settings:
+        """From values keyed by upper-case field name. Lists are `;`-separated, and relative paths
+        start at `base`."""
+
+        def flag(key: str) -> bool:
+            return values.get(key, "").lower() in ("y", "1", "on", "true", "yes")
+
+        def words(key: str) -> tuple[str, ...]:
+            return tuple(word.strip() for word in values.get(key, "").split(";") if word.strip())
+
+        def path(key: str) -> Path | None:
+            return base / values[key] if values.get(key) else None
+
+        return cls(
+            strings=flag("STRINGS"),
+            references=flag("REFERENCES"),
+            vela=tuple(base / word for word in words("VELA")),
+            arena=words("ARENA"),
+            model_constants=words("MODEL_CONSTANTS"),
+            model_workspace=words("MODEL_WORKSPACE"),
+            budget=path("BUDGET"),
+            baseline=path("BASELINE"),
+            budget_warn_only=flag("BUDGET_WARN_ONLY"),
+        )
+
+    def overridden_by(self, other: Settings) -> Settings:
+        """These settings, with each one that `other` sets taken from there."""
+        return replace(self, **{name: value for name, value in vars(other).items() if value})
