@@ -1,0 +1,94 @@
+"""Run-time measurements as tables."""
+
+from __future__ import annotations
+
+from ..profile.records import Case, Profile
+from .document import Block, Cell, Heading, Table, percent, to_csv
+
+
+def _ms(value: float | None) -> str | None:
+    if value is None:
+        return None
+    return f"{value:.4f}" if 0 < value < 0.01 else f"{value:,.3f}"
+
+
+def _kib(size: int | None) -> float | None:
+    return None if size is None else size / 1024
+
+
+def _labels(case: Case) -> list[Cell]:
+    return [case.backend, case.device, case.model, case.function]
+
+
+def _cases(profile: Profile) -> Table:
+    unit = "ms, emulated" if profile.emulated else "ms"
+    columns = ["Backend", "Target device", "Model", "Function", f"Latency ({unit})"]
+    columns += ["Memory (KiB)", "Calls", "Min (ms)", "Max (ms)", "Change (KiB)"]
+    on_target = profile.source == "target"
+    failures = any(case.error for case in profile.cases)
+    if on_target:
+        columns += ["Heap peak (B)", "Stack (B)", "Stack mark (B)"]
+    align = "llll".ljust(len(columns), "r")
+    rows = []
+    for case in profile.cases:
+        row = [*_labels(case), _ms(case.latency_mean_ms), _kib(case.memory_used), case.calls]
+        row += [_ms(case.latency_min_ms), _ms(case.latency_max_ms), _kib(case.memory_change)]
+        if on_target:
+            row += [case.memory_peak, case.stack_used, case.stack_high_water]
+        rows.append([*row, case.error] if failures else row)
+    return Table([*columns, "Failure"] if failures else columns, rows, align)
+
+
+def _usage(profile: Profile) -> Table:
+    return Table(
+        ("Kind", "Name", "Reserved (B)", "Used (B)", "Full", "Suggested (B)", "Set by"),
+        [
+            (u.kind, u.name, u.reserved, u.used, percent(u.fraction), u.suggested, u.option)
+            for u in profile.usage
+        ],
+        "llrrrr",
+    )
+
+
+def profile_blocks(profile: Profile) -> list[Block]:
+    """The cases, reserved against used, the application's figures, and how to read them."""
+    place = "the host" if profile.source == "host" else profile.board or "the target"
+    blocks: list[Block] = [Heading(f"Run time on {place}")]
+    blocks.append(_cases(profile) if profile.cases else "No span was measured.")
+    if profile.usage:
+        blocks += [Heading("Reserved against used"), _usage(profile)]
+    if profile.figures:
+        rows = [(figure.name, figure.value) for figure in profile.figures]
+        blocks += [Heading("The application's figures"), Table(("Name", "Value"), rows, "lr")]
+    warnings = [f"Warning: {warning.message}" for warning in profile.warnings]
+    if warnings or profile.notes:
+        blocks += [Heading("Notes"), *warnings, *profile.notes]
+    return blocks
+
+
+def cases_csv(profile: Profile) -> str:
+    """A row a case, with the same columns for target and host."""
+    columns = (
+        *("backend", "device", "model", "function", "latency_ms", "memory_kib", "calls"),
+        *("latency_min_ms", "latency_max_ms", "memory_peak_bytes", "memory_change_bytes"),
+        *("stack_used_bytes", "stack_high_water_bytes", "emulated", "error"),
+    )
+    emulated = None if profile.emulated is None else str(profile.emulated).lower()
+    rows = [
+        (
+            *(*_labels(case), case.latency_mean_ms, _kib(case.memory_used), case.calls),
+            *(case.latency_min_ms, case.latency_max_ms, case.memory_peak, case.memory_change),
+            *(case.stack_used, case.stack_high_water, emulated, case.error),
+        )
+        for case in profile.cases
+    ]
+    return to_csv(Table(columns, rows))
+
+
+def usage_csv(profile: Profile) -> str:
+    """A row for each stack, heap and arena."""
+    columns = ("kind", "name", "reserved_bytes", "used_bytes", "suggested_bytes", "option")
+    rows = [
+        (u.kind, u.name, u.reserved, u.used, u.suggested, u.option, u.symbol) for u in profile.usage
+    ]
+    return to_csv(Table((*columns, "symbol"), rows))
