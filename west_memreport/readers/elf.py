@@ -1,0 +1,207 @@
+"""ELF executables and object files, of either class and byte order.
+
+The tables are unpacked in bulk: pyelftools takes thirty times as long over a symbol table, and a
+report may read hundreds of object files.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from ..errors import InputError
+from ..files import read_bytes
+
+MAGIC = b"\x7fELF"
+MAX_SECTIONS = 1_000_000
+MAX_SYMBOLS = 5_000_000
+_MAX_NAME = 1 << 14
+
+SHT_SYMTAB, SHT_RELA, SHT_NOBITS, SHT_REL, SHT_SYMTAB_SHNDX = 2, 4, 8, 9, 18
+SHF_WRITE, SHF_ALLOC, SHF_EXECINSTR, SHF_MERGE, SHF_STRINGS, SHF_TLS = 1, 2, 4, 0x10, 0x20, 0x400
+STT_NOTYPE, STT_OBJECT, STT_FUNC, STT_SECTION, STT_FILE, STT_COMMON, STT_TLS = range(7)
+STB_LOCAL, STB_GLOBAL, STB_WEAK = range(3)
+# Negative here, because with extended numbering 0xFFF1 can be a real section's index.
+SHN_UNDEF, SHN_ABS, SHN_COMMON = 0, -0xFFF1, -0xFFF2
+EM_ARM = 40
+_ET_REL, _PT_LOAD, _PT_TLS, _SHN_LORESERVE, _SHN_XINDEX = 1, 1, 7, 0xFF00, 0xFFFF
+
+
+class ElfSection(NamedTuple):
+    number: int
+    name: str
+    type: int
+    flags: int
+    address: int
+    offset: int
+    size: int
+    link: int
+    info: int
+    alignment: int
+    entry_size: int
+    load_address: int
+
+    @property
+    def allocated(self) -> bool:
+        return bool(self.flags & SHF_ALLOC)
+
+    @property
+    def has_content(self) -> bool:
+        return self.type != SHT_NOBITS
+
+
+class Symbol(NamedTuple):
+    name: str
+    address: int
+    """Without the Thumb bit. In an object file, the offset in its section."""
+    size: int
+    type: int
+    binding: int
+    section: int
+
+
+class Segment(NamedTuple):
+    type: int
+    offset: int
+    address: int
+    load_address: int
+    file_size: int
+    size: int
+    flags: int
+
+
+class Elf:
+    """A parsed ELF. Anything damaged in it is an InputError that names `path`."""
+
+    def __init__(self, data: bytes, path: Path) -> None:
+        self.data, self.path = data, path
+        if data[:4] != MAGIC:
+            raise InputError(path, "is not an ELF file" if data else "is empty")
+        if len(data) < 6 or data[4] not in (1, 2) or data[5] not in (1, 2):
+            raise InputError(path, "has a cut-off or damaged ELF header")
+        self.is_64_bit = data[4] == 2
+        self.byte_order = "<" if data[5] == 1 else ">"
+        layout = "HHIQQQIHHHHHH" if self.is_64_bit else "HHIIIIIHHHHHH"
+        header = next(self.table(layout, 16, 1, "header"))
+        self.relocatable: bool = header[0] == _ET_REL
+        self.machine: int = header[1]
+        self.entry: int = header[3]
+        self.segments = self._read_segments(header[4], header[9])
+        self.sections = self._read_sections(header[5], header[11], header[12])
+
+    def table(self, layout: str, offset: int, count: int, what: str) -> Iterator[tuple[int, ...]]:
+        """`count` records of a struct layout, in the file's byte order."""
+        record = struct.Struct(self.byte_order + layout)
+        end = offset + count * record.size
+        if count and end > len(self.data):
+            raise InputError(self.path, f"is cut off or damaged: its ELF {what} ends past the file")
+        return record.iter_unpack(self.data[offset:end])
+
+    def _read_segments(self, offset: int, count: int) -> list[Segment]:
+        if self.is_64_bit:
+            rows = self.table("IIQQQQQQ", offset, count, "segment table")
+            return [Segment(r[0], r[2], r[3], r[4], r[5], r[6], r[1]) for r in rows]
+        return [Segment(*r[:7]) for r in self.table("8I", offset, count, "segment table")]
+
+    def _read_sections(self, offset: int, count: int, names_index: int) -> list[ElfSection]:
+        if not offset:
+            return []
+        layout = "IIQQQQIIQQ" if self.is_64_bit else "10I"
+        first = next(self.table(layout, offset, 1, "section table"))
+        count = count or first[5]
+        if count > MAX_SECTIONS:
+            raise InputError(self.path, f"has more than the limit of {MAX_SECTIONS:,} sections")
+        rows = list(self.table(layout, offset, count, "section table"))
+        names_index = first[6] if names_index == _SHN_XINDEX else names_index
+        if names_index >= count:
+            raise InputError(self.path, "is damaged: it has no table of section names")
+        names = _Strings(self.data, *rows[names_index][4:6])
+        loads = [segment for segment in self.segments if segment.type == _PT_LOAD][:1024]
+        sections = []
+        for number, (name, kind, flags, address, start, size, link, info, align, entry) in enumerate(
+            rows
+        ):
+            load = address
+            if kind != SHT_NOBITS and number and size:
+                if start + size > len(self.data):
+                    cause = f"is cut off or damaged: section {names[name]} ends past the file"
+                    raise InputError(self.path, cause)
+                for segment in loads if flags & SHF_ALLOC else ():
+                    if segment.offset <= start < segment.offset + segment.file_size:
+                        load = segment.load_address + start - segment.offset
+                        break
+            sections.append(
+                ElfSection(
+                    number, names[name], kind, flags, address, start, size, link, info, align,
+                    entry, load,
+                )
+            )  # fmt: skip
+        return sections
+
+    @cached_property
+    def symbols(self) -> list[Symbol]:
+        """The whole symbol table in order, so that a relocation's index finds its symbol."""
+        table = next((s for s in self.sections if s.type == SHT_SYMTAB), None)
+        if table is None:
+            return []
+        count = table.size // (24 if self.is_64_bit else 16)
+        if count > MAX_SYMBOLS:
+            raise InputError(self.path, f"has more than the limit of {MAX_SYMBOLS:,} symbols")
+        if table.link >= len(self.sections):
+            raise InputError(self.path, "is damaged: its symbols have no names")
+        strings = self.sections[table.link]
+        names = _Strings(self.data, strings.offset, strings.size)
+        rows = self.table("IBBHQQ" if self.is_64_bit else "IIIBBH", table.offset, count, "symbols")
+        if self.is_64_bit:
+            rows = ((r[0], r[4], r[5], r[1], r[2], r[3]) for r in rows)
+        extended = next((s for s in self.sections if s.type == SHT_SYMTAB_SHNDX), None)
+        indices = list(self.table("I", extended.offset, count, "symbols")) if extended else []
+        tls = next((segment.address for segment in self.segments if segment.type == _PT_TLS), 0)
+        thumb = self.machine == EM_ARM
+        symbols: list[Symbol] = []
+        for name, value, size, info, _, section in rows:
+            kind = info & 15
+            if section >= _SHN_LORESERVE:
+                far = section == _SHN_XINDEX and indices
+                section = indices[len(symbols)][0] if far else -section
+            if kind == STT_FUNC and thumb:
+                value &= ~1
+            elif kind == STT_TLS:
+                value += tls
+            symbols.append(Symbol(names[name], value, size, kind, info >> 4, section))
+        return symbols
+
+    def section(self, name: str) -> ElfSection | None:
+        return next((section for section in self.sections if section.name == name), None)
+
+    def content(self, section: ElfSection) -> bytes:
+        """A section's bytes; none for one that takes no room in the file."""
+        if not section.has_content:
+            return b""
+        return self.data[section.offset : section.offset + section.size]
+
+    def read(self, address: int, size: int) -> bytes:
+        """The bytes at a run-time address, up to the end of their section."""
+        for section in self.sections:
+            inside = address - section.address
+            if section.allocated and section.has_content and 0 <= inside < section.size:
+                start = section.offset + inside
+                return self.data[start : start + min(size, section.size - inside)]
+        return b""
+
+
+class _Strings:
+    def __init__(self, data: bytes, offset: int, size: int) -> None:
+        self._text = data[offset : offset + size].decode("latin-1")
+
+    def __getitem__(self, start: int) -> str:
+        end = self._text.find("\0", start, start + _MAX_NAME)
+        name = self._text[start : end if end >= 0 else start + 256]
+        return name if name.isascii() else name.encode("latin-1").decode("utf-8", "replace")
+
+
+def read_elf(path: Path) -> Elf:
+    return Elf(read_bytes(path), path)

@@ -1,0 +1,117 @@
+"""What a linker map says, whichever linker wrote it."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from ..errors import InputError
+from ..files import read_text
+
+MAX_MAP_BYTES = 512 << 20
+
+_FOREIGN = (
+    (r"IAR ELF Linker", "IAR ILINK"),
+    (r"Tool: armlink|ARM Linker, |Image component sizes|Memory Map of the image", "armlink"),
+    (r"TI .{0,30}Linker|MEMORY CONFIGURATION\n", "the TI linker"),
+    (r"MetaWare|SECTION SUMMARY\n", "the MetaWare linker"),
+    (r"^# Path: .*\n# Arch: ", "Apple's linker"),
+    (r"Preferred load address is", "the Microsoft linker"),
+    (r"^Memory map\n", "gold"),
+)
+NOT_IN_MEMORY = re.compile(
+    r"\.(z?debug|stab|comment$|line$|xt\.|xtensa\.info|note\.GNU-stack|gnu\.build\.attr|gnu\.lto"
+    r"|symtab$|strtab$|shstrtab$|mdebug|pdr$|\w+\.attributes$|gnu_debuglink)"
+)
+"""Output sections that never take memory. They sit at address 0, and so may flash."""
+
+
+class UnsupportedMapError(InputError):
+    """A map from a linker other than GNU ld and lld."""
+
+
+@dataclass(frozen=True)
+class MemoryRegion:
+    name: str
+    origin: int
+    size: int | None
+    attributes: str = ""
+
+    @property
+    def writable(self) -> bool | None:
+        return "w" in self.attributes.lower().partition("!")[0] if self.attributes else None
+
+
+@dataclass(slots=True)
+class Row:
+    """One input section, or bytes that the linker put between them."""
+
+    role: Literal["input", "fill", "reserved", "word"]
+    name: str
+    address: int
+    size: int
+    """Clipped at the next row, so 0 for a section that was merged away."""
+    object: str | None = None
+    input_size: int = 0
+    """The size in the object file, before merging and relaxing."""
+    symbols: list[tuple[int, str]] = field(default_factory=list)
+    """The symbols that the map shows in it: only global ones, under GNU ld."""
+
+
+@dataclass(slots=True)
+class MapSection:
+    name: str
+    address: int
+    size: int
+    load_address: int
+    rows: list[Row] = field(default_factory=list)
+    moves_dot: bool = False
+    """The script assigns to `.` in it, which keeps it even if it is empty."""
+
+    def clip_rows(self) -> None:
+        """Make the rows disjoint. A section that was merged away still shows its old size."""
+        limit = self.address + self.size
+        for row in reversed(self.rows):
+            if self.address <= row.address <= limit:
+                row.size = min(row.size, limit - row.address)
+                limit = row.address if row.size else limit
+            else:
+                row.size = 0
+
+
+@dataclass
+class LinkMap:
+    linker: Literal["gnu", "lld"]
+    sections: list[MapSection]
+    """In the script's order."""
+    regions: list[MemoryRegion] = field(default_factory=list)
+    """Always empty for lld, whose map does not list them."""
+    script_symbols: set[str] = field(default_factory=set)
+    """Symbols that the script defines. They mark places, and own no bytes."""
+    inputs: list[str] = field(default_factory=list)
+    """The files given to GNU ld, in order."""
+    output: str | None = None
+
+
+def foreign_linker(text: str) -> str | None:
+    return next((name for sign, name in _FOREIGN if re.search(sign, text, re.M)), None)
+
+
+def read_map(path: Path) -> LinkMap:
+    return parse_map(read_text(path, MAX_MAP_BYTES), path)
+
+
+def parse_map(text: str, path: Path) -> LinkMap:
+    from . import gnu_map, lld_map
+
+    for reader in (lld_map, gnu_map):
+        if reader.recognises(text):
+            link_map: LinkMap = reader.parse(text, path)
+            return link_map
+    if linker := foreign_linker(text):
+        raise UnsupportedMapError(path, f"is a map from {linker}, which is unsupported")
+    if not text.strip():
+        raise InputError(path, "is empty")
+    raise UnsupportedMapError(path, "is cut off, or an unsupported map: not GNU ld's or lld's")

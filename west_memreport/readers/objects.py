@@ -1,0 +1,76 @@
+"""The object files that a map names, opened on demand."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from ..errors import InputError
+from .archive import read_archive
+from .elf import Elf, read_elf
+
+_LTO = re.compile(r"\.ltrans\d*\.(ltrans\.)?o\b|(^|[/\\.])lto\.(tmp|o|\d+\.o)\b|\.lto\.[^/\\]*$")
+
+
+def split_member(name: str) -> tuple[str, str | None]:
+    """`lib.a(member.o)` as its two parts; a plain object has no member."""
+    if name.endswith(")"):
+        suffix = re.search(r"\.(a|lib|rlib)\(", name)
+        cut = suffix.end() - 1 if suffix else name.rfind("(")
+        if cut > 0:
+            return name[:cut], name[cut + 1 : -1]
+    return name, None
+
+
+def is_lto_object(name: str) -> bool:
+    """Whether this is a temporary file of link-time optimisation, which says nothing of sources."""
+    return bool(_LTO.search(name))
+
+
+class ObjectFiles:
+    """Finds objects from the directory that the linker ran in.
+
+    `recorded_dir` is that directory's path at link time, so that a moved build still works.
+    """
+
+    def __init__(self, link_dir: Path | None, recorded_dir: str | None = None) -> None:
+        self._link_dir = link_dir
+        self._recorded = recorded_dir.replace("\\", "/").rstrip("/") + "/" if recorded_dir else None
+        self._archives: dict[str, dict[str, list[memoryview]]] = {}
+        self._opened: dict[str, list[Elf]] = {}
+
+    def path(self, name: str) -> Path | None:
+        """Where a file that the map names is now."""
+        if self._link_dir is None or "\0" in name:
+            return None
+        name = name.replace("\\", "/")
+        if name.startswith("//"):  # Opening another machine's share would use the network.
+            return None
+        return self._link_dir / (name.removeprefix(self._recorded) if self._recorded else name)
+
+    def members(self, archive: str) -> dict[str, list[memoryview]]:
+        """An archive's contents by member name; empty if it cannot be read."""
+        if archive not in self._archives:
+            members = self._archives[archive] = {}
+            try:
+                for name, content in read_archive(path) if (path := self.path(archive)) else ():
+                    members.setdefault(name, []).append(content)
+            except InputError:
+                pass
+        return self._archives[archive]
+
+    def open(self, name: str) -> list[Elf]:
+        """The objects of that name: none if absent or damaged, several if an archive repeats it."""
+        if name not in self._opened:
+            file, member = split_member(name)
+            try:
+                if member is not None:
+                    found = [Elf(bytes(c), Path(name)) for c in self.members(file).get(member, ())]
+                else:
+                    found = [read_elf(path)] if (path := self.path(file)) else []
+                for elf in found:
+                    _ = elf.symbols
+            except InputError:
+                found = []
+            self._opened[name] = found
+        return self._opened[name]

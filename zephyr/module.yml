@@ -1,0 +1,7 @@
+# Zephyr rejects keys that it does not know, so this holds only keys that 3.7 has.
+name: memreport
+build:
+  cmake: zephyr
+  kconfig: zephyr/Kconfig
+samples:
+  - samples
