@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+/*
+ * The core (spans.c, stack.c, dump.c) knows no operating system. It asks a port (zephyr_*.c) for
+ * clocks, threads and the console, and the port tells it of heap use.
+ */
+
+#ifndef MEMREPORT_INTERNAL_H_
+#define MEMREPORT_INTERNAL_H_
+
+#include <stdbool.h>
+
+#include <memreport/profile.h>
+
+/* spans.c: the tables */
+
+enum { MEMREPORT_NAME, MEMREPORT_BACKEND, MEMREPORT_DEVICE, MEMREPORT_MODEL, MEMREPORT_TEXTS };
+
+struct memreport_case {
+	uint64_t calls;
+	uint64_t min_cycles;
+	uint64_t max_cycles;
+	uint64_t total_cycles;
+	int64_t heap_change;
+	uint32_t heap_peak;
+	uint32_t stack_used;
+	/* 0 if no call could measure its stack. */
+	uint32_t stack_high_water;
+	const char *text[MEMREPORT_TEXTS];
+};
+
+struct memreport_figure {
+	int64_t value;
+	const char *name;
+	const void *arena;
+	size_t size;
+	bool is_arena;
+};
+
+enum memreport_problem_kind {
+	MEMREPORT_BAD_NAME,
+	MEMREPORT_UNMATCHED_STOP,
+	MEMREPORT_CASES_FULL,
+	MEMREPORT_OPEN_SPANS_FULL,
+	MEMREPORT_FIGURES_FULL,
+	MEMREPORT_HEAPS_FULL,
+	MEMREPORT_TEXT_FULL,
+	MEMREPORT_PROBLEM_KINDS
+};
+
+struct memreport_problem {
+	uint32_t count;
+	/* The start of the name in the first such call. */
+	char name[20];
+};
+
+/* Each copies one entry under the lock; false if there is none. */
+bool memreport_read_case(size_t index, struct memreport_case *copy, uint32_t *open_spans);
+bool memreport_read_figure(size_t index, struct memreport_figure *copy);
+bool memreport_read_problem(enum memreport_problem_kind kind, struct memreport_problem *copy);
+
+/* Count a failure, and return its errno. The caller holds the lock. */
+int memreport_fail(enum memreport_problem_kind kind, const char *name);
+
+/* The calling thread has allocated (or, if negative, freed) so many bytes. */
+void memreport_heap_changed(ptrdiff_t bytes);
+
+/* stack.c: stacks that grow down and were filled with 0xaa */
+
+struct memreport_stack {
+	uint8_t *bottom;
+	uint8_t *top;
+};
+
+/* The lowest byte in [from, to) that was ever written, or `to`. */
+uint8_t *memreport_stack_lowest(uint8_t *from, uint8_t *to);
+
+/* Fill the running stack's unused part again, down to its lowest written byte. */
+void memreport_stack_refill(const struct memreport_stack *stack, uint8_t *lowest);
+
+/* The lowest byte written since a refill down to `mark`, given the lowest ever. */
+uint8_t *memreport_stack_lowest_since(const struct memreport_stack *stack, uint8_t *lowest,
+				      uint8_t *mark);
+
+/* dump.c: a record is memreport_record(), its fields, then memreport_record_end() */
+
+void memreport_record(const char *kind);
+void memreport_field_text(const char *key, const char *text);
+void memreport_field(const char *key, uint64_t value);
+void memreport_record_end(void);
+
+/* How many bytes a text takes in a record. */
+size_t memreport_text_length(const char *text);
+
+/* Go on with a checksum of firmware, which starts at 0. */
+uint32_t memreport_checksum(uint32_t sum, const uint8_t *from, const uint8_t *to);
+
+/* The port */
+
+/* Whether the caller may touch the tables. */
+bool memreport_port_allowed(void);
+void memreport_port_lock(void);
+void memreport_port_unlock(void);
+/* Not NULL, and different for each thread. */
+const void *memreport_port_context(void);
+/* The caller's stack; false if it cannot be measured. */
+bool memreport_port_stack(struct memreport_stack *stack);
+/* Start watching the heaps that are new. */
+void memreport_port_find_heaps(void);
+
+uint32_t memreport_port_hz(void);
+uint32_t memreport_port_cycles(void);
+/* The same time, right to within 2^31 cycles, from a counter that does not wrap. */
+uint64_t memreport_port_rough_cycles(void);
+
+void memreport_port_write(const char *line);
+/* Add the fields that say what is running. */
+void memreport_port_identify(void);
+void memreport_port_dump_heaps(void);
+void memreport_port_dump_stacks(void);
+
+#endif /* MEMREPORT_INTERNAL_H_ */

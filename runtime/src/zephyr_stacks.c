@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
+/* The stacks of Zephyr's threads and interrupts. */
+
+#include <string.h>
+
+#include <zephyr/kernel.h>
+
+#include "internal.h"
+
+K_KERNEL_STACK_ARRAY_DECLARE(z_interrupt_stacks, CONFIG_MP_MAX_NUM_CPUS, CONFIG_ISR_STACK_SIZE);
+extern struct k_thread z_main_thread;
+extern const k_tid_t memreport_dumper;
+
+/* The word that CONFIG_STACK_SENTINEL keeps at the bottom of a stack. */
+#define SENTINEL_SIZE (IS_ENABLED(CONFIG_STACK_SENTINEL) ? 4 : 0)
+
+struct thread_copy {
+	size_t skip;
+	const struct k_thread *thread;
+	uint8_t *start;
+	size_t size;
+	char name[32];
+};
+
+bool memreport_port_stack(struct memreport_stack *stack)
+{
+	const struct k_thread *thread;
+
+	if (!IS_ENABLED(CONFIG_MEMREPORT_PROFILE_SPAN_STACK) || k_is_in_isr() || k_is_pre_kernel()) {
+		return false;
+	}
+	thread = k_current_get();
+	stack->bottom = (uint8_t *)thread->stack_info.start + SENTINEL_SIZE;
+	stack->top = (uint8_t *)thread->stack_info.start + thread->stack_info.size;
+	return true;
+}
+
+static void dump_stack(const char *name, uint8_t *start, size_t size, bool readable)
+{
+	uint8_t *top = start + size;
+
+	memreport_record("stack");
+	memreport_field_text("name", name);
+	if (readable) {
+		/* As in the thread analyzer, the sentinel counts as used. */
+		uint8_t *lowest = memreport_stack_lowest(start + SENTINEL_SIZE, top);
+
+		memreport_field("used", (size_t)(top - lowest) + SENTINEL_SIZE);
+	}
+	memreport_field("size", size);
+	memreport_field("at", (uintptr_t)start);
+	memreport_record_end();
+}
+
+static void copy_thread(const struct k_thread *thread, void *data)
+{
+	struct thread_copy *copy = data;
+	const char *name;
+
+	if (copy->skip-- != 0) {
+		return;
+	}
+	name = k_thread_name_get((k_tid_t)thread);
+	copy->thread = thread;
+	copy->start = (uint8_t *)thread->stack_info.start;
+	copy->size = thread->stack_info.size;
+	strncpy(copy->name, name != NULL ? name : "", sizeof(copy->name) - 1);
+}
+
+static void dump_thread(const struct thread_copy *copy)
+{
+#if CONFIG_MEMREPORT_PROFILE_AUTO_DUMP_MS
+	if (copy->thread == memreport_dumper) {
+		return;
+	}
+#endif
+	dump_stack(copy->name, copy->start, copy->size,
+		   !IS_ENABLED(CONFIG_NO_UNUSED_STACK_INSPECTION) ||
+			   copy->thread != k_current_get());
+}
+
+void memreport_port_dump_stacks(void)
+{
+	static struct thread_copy copy;
+
+	/* The main thread leaves the list when main() returns, but its stack stays reserved. */
+	copy = (struct thread_copy){0};
+	copy_thread(&z_main_thread, &copy);
+	if (copy.size != 0) {
+		dump_thread(&copy);
+	}
+
+	/* One walk a thread: printing may sleep, and the list may change meanwhile. */
+	for (size_t index = 0;; index++) {
+		copy = (struct thread_copy){.skip = index};
+		k_thread_foreach(copy_thread, &copy);
+		if (copy.thread == NULL) {
+			break;
+		}
+		if (copy.thread != &z_main_thread) {
+			dump_thread(&copy);
+		}
+	}
+
+	for (unsigned int cpu = 0; cpu < arch_num_cpus(); cpu++) {
+		char name[] = {'I', 'S', 'R', (char)(cpu < 10 ? '0' + cpu : 'A' + cpu - 10), '\0'};
+
+		dump_stack(name, (uint8_t *)K_KERNEL_STACK_BUFFER(z_interrupt_stacks[cpu]),
+			   K_KERNEL_STACK_SIZEOF(z_interrupt_stacks[cpu]),
+			   !IS_ENABLED(CONFIG_NO_UNUSED_STACK_INSPECTION) || !k_is_in_isr());
+	}
+}
