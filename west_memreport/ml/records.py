@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 Target = Literal["npu", "cpu"]
+Kernels = Literal["reference", "cmsis-nn", "cmsis-nn-mve"]
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class Weights:
     original_bytes: int | None = None
     """The filters before encoding; Vela's figure where there is one."""
     encoded_bytes: int | None = None
-    """The weights as the NPU stores them, from Vela."""
+    """Vela's figure for the encoded weights; without it, all of the NPU's read-only data."""
     ratio: float | None = None
     """Encoded over original, so below 1 if encoding saves space."""
 
@@ -42,6 +43,8 @@ class Arena:
     """What an oversized arena could give back, keeping a margin."""
     symbol: str | None = None
     region: str | None = None
+    kernels: Kernels | None = None
+    """The kernels that the estimate is for."""
     assumptions: tuple[str, ...] = ()
     """What the estimate takes for granted."""
 
@@ -80,7 +83,7 @@ class Layer:
     """The name of its first output."""
     operator: str
     subgraph: int = 0
-    """The subgraph of the model; 0 for a row of Vela that matches no operator."""
+    """The model's subgraph or, without a model file, the number of Vela's table."""
     inputs: tuple[str, ...] = ()
     """The inputs that are not constant, such as `int8[1x49x10x1]`."""
     outputs: tuple[str, ...] = ()

@@ -1,0 +1,108 @@
+"""`memreport model`: weights, layers and arena of an ML model."""
+
+from __future__ import annotations
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+from typing import get_args
+
+from ..errors import InputError, MemreportError
+from ..ml.fit import fit, kernels_in, present_model
+from ..ml.inputs import is_standalone, read_models
+from ..ml.records import Kernels
+from ..notice import Notice
+from ..render.document import to_csv, to_markdown, to_text
+from ..render.model import layer_table, model_blocks, share_blocks
+from ..report import SCHEMA_VERSION, Image, Report
+from ..serial import to_json
+from ..settings import Settings
+from . import arguments
+from .console import emit, log_notices
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    what = "a .tflite, a Vela CSV or output folder, a build directory, an ELF or a saved report"
+    arguments.add_input(parser, what)
+    arguments.add_format(parser, ("text", "json", "markdown", "csv"))
+    parser.add_argument(
+        "--fit",
+        type=Path,
+        metavar="BUILD",
+        help="say whether the model file would fit in place of this build's model",
+    )
+    parser.add_argument(
+        "--replace", metavar="NAME", help="with --fit, which of several models to replace"
+    )
+    parser.add_argument(
+        "--kernels",
+        choices=get_args(Kernels),
+        help="the kernels to estimate a model file's arena for (default: reference, or with --fit "
+        "the build's)",
+    )
+    arguments.add_settings(parser, models_only=True)
+
+
+def run(args: argparse.Namespace) -> int:
+    path, settings = arguments.input_path(args), arguments.settings_from(args)
+    if args.replace and not args.fit:
+        raise MemreportError("--replace needs --fit BUILD")
+    if is_standalone(path):
+        report = _from_files(path, settings, args)
+    elif args.fit or args.kernels:
+        flag = "--fit" if args.fit else "--kernels"
+        cause = f"is not a TFLite model, which {flag} needs" if path.exists() else "does not exist"
+        raise InputError(path, cause)
+    else:
+        report = _from_firmware(path, settings)
+    log_notices(report.warnings, name_images=len(report.images) > 1)
+    emit(_render(report, args.format))
+    return 0
+
+
+def _analyze(path: Path, settings: Settings) -> Report:
+    from ..analyzer import analyze
+
+    return analyze(path, settings)
+
+
+def _from_files(path: Path, settings: Settings, args: argparse.Namespace) -> Report:
+    """A report whose one image stands for the files, as they are in no firmware."""
+    if args.fit:
+        build = _analyze(args.fit, replace(settings, vela=()))
+        image, old = present_model(build, args.replace)
+        models, notices = read_models(path, settings.vela, args.kernels or kernels_in(image, old))
+        if any(model.format == "vela" for model in models):
+            raise InputError(path, "has Vela's figures but not the model, which --fit needs")
+        models = [fit(model, image, old) for model in models]
+        notices += [notice for notice in build.warnings if notice.code != "arena-too-small"]
+    else:
+        models, notices = read_models(path, settings.vela, args.kernels or "reference")
+    files = Image(path.name, "app", None, None, "ok", models=tuple(models))
+    return Report(warnings=tuple(notices), images=(files,))
+
+
+def _from_firmware(path: Path, settings: Settings) -> Report:
+    report = _analyze(path, settings)
+    if any(image.models for image in report.images):
+        return report
+    message = "no model was found; for microTVM, name its symbols with --model-constants"
+    if not any(image.elf_sha256 for image in report.images):
+        message = "no model was found; finding one by its content needs the ELF"
+    return replace(report, warnings=(*report.warnings, Notice("no-model", message)))
+
+
+def _render(report: Report, format_name: str | None) -> str:
+    models = tuple(model for image in report.images for model in image.models)
+    if format_name == "json":
+        return to_json(
+            {"schema_version": SCHEMA_VERSION, "warnings": report.warnings, "models": models}
+        )
+    if format_name == "csv":
+        return to_csv(layer_table(models))
+    blocks = []
+    for image in report.images:
+        for model in image.models:
+            blocks += model_blocks(model)
+        blocks += share_blocks(image, len(report.images) > 1)
+    return (to_markdown if format_name == "markdown" else to_text)(blocks)
