@@ -17,11 +17,14 @@ _DISTRIBUTIONS = {
 }
 
 
-def install_hint(module: str | None) -> str:
-    """Names the missing package, and the pip command for the interpreter that is running."""
+def install_hint(module: str | None, *, portable: bool = False) -> str:
+    """Names the missing package, and the pip command for the interpreter that is running.
+
+    A `portable` hint goes into a report, so it leaves out the interpreter's path.
+    """
     top = (module or "west-memreport").partition(".")[0]
     package = _DISTRIBUTIONS.get(top, top)
-    python = sys.executable
+    python = "python" if portable else sys.executable
     if os.name != "nt":
         python = shlex.quote(python)
     elif " " in python:

@@ -6,9 +6,19 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from ..files import read_optional
 from ..readers.cmake_cache import read_cmake_cache
 from ..readers.kconfig import read_config
 from ..settings import Settings
+
+STATE = ".memreport"
+"""The folder, in a build directory, of everything that is kept between builds."""
+
+
+def read_values(path: Path) -> dict[str, str]:
+    """The `KEY=value` lines that the CMake hook writes; empty values are left out."""
+    pairs = (line.partition("=") for line in read_optional(path).splitlines())
+    return {key: value for key, _, value in pairs if value}
 
 
 @dataclass(frozen=True)
@@ -21,7 +31,7 @@ class ImageFiles:
     elf: Path | None = None
     map: Path | None = None
     script: Path | None = None
-    """The linker script."""
+    """The linker script; if None, the link command names it."""
     build_dir: Path | None = None
     """This image's CMake build directory: under sysbuild, the domain's."""
     link_dir: Path | None = None
@@ -32,8 +42,21 @@ class ImageFiles:
     """The CMake target of that link."""
     failed: bool = False
     """The latest build of this image is known to have failed."""
+    errors: str = ""
+    """What the linker printed, if it failed and that was kept."""
+    state_dir: Path | None = None
+    """Where the image's history is kept."""
+    given: Path | None = None
+    """The ELF or map that the user named, which wins if the two disagree."""
+    parent: ImageFiles | None = None
+    """For TF-M's images, the Zephyr image whose build holds theirs."""
     board: str | None = None
     settings: Settings = field(default_factory=Settings)
+
+    @property
+    def has_run(self) -> bool:
+        """Whether the image was linked, or its build failed."""
+        return bool(self.elf or self.map or self.failed)
 
     def zephyr_file(self, name: str) -> Path | None:
         """A file in the `zephyr` folder of a Zephyr build, if it exists."""

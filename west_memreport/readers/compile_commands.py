@@ -22,7 +22,9 @@ class Compilation(NamedTuple):
 def read_compile_commands(build_dir: Path | None) -> list[Compilation]:
     """Empty if the file is absent or damaged, since DWARF can stand in for it."""
     try:
-        entries = json.loads(read_optional(build_dir / "compile_commands.json")) if build_dir else []
+        entries = (
+            json.loads(read_optional(build_dir / "compile_commands.json")) if build_dir else []
+        )
     except (ValueError, RecursionError):
         return []
     compilations = []
@@ -34,7 +36,9 @@ def read_compile_commands(build_dir: Path | None) -> list[Compilation]:
                 output = match[1] or match[2] if match else ""
             else:
                 output = entry["arguments"][entry["arguments"].index("-o") + 1]
-            compilations.append(Compilation(entry["directory"] + "", entry["file"] + "", output + ""))
+            compilations.append(
+                Compilation(entry["directory"] + "", entry["file"] + "", output + "")
+            )
         except (AttributeError, LookupError, TypeError, ValueError):
             continue
     return compilations

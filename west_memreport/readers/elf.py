@@ -121,9 +121,18 @@ class Elf:
         names = _Strings(self.data, *rows[names_index][4:6])
         loads = [segment for segment in self.segments if segment.type == _PT_LOAD][:1024]
         sections = []
-        for number, (name, kind, flags, address, start, size, link, info, align, entry) in enumerate(
-            rows
-        ):
+        for number, (
+            name,
+            kind,
+            flags,
+            address,
+            start,
+            size,
+            link,
+            info,
+            align,
+            entry,
+        ) in enumerate(rows):
             load = address
             if kind != SHT_NOBITS and number and size:
                 if start + size > len(self.data):

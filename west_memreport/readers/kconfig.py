@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from ..files import read_optional
@@ -18,7 +19,7 @@ def read_config(path: Path | None) -> dict[str, str]:
     }
 
 
-def config_int(config: dict[str, str], name: str) -> int | None:
+def config_int(config: Mapping[str, str], name: str) -> int | None:
     """An `int` or `hex` option's value."""
     value = config.get(name, "")
     try:

@@ -43,7 +43,9 @@ def _from_ninja(build_dir: Path, target: str) -> str:
     statement = re.compile(rf"_EXECUTABLE_LINKER__{re.escape(rule)}(?:_[A-Za-z]*)? .*((?:\n  .*)*)")
     for file in (build_dir / "build.ninja", *sorted(build_dir.glob("CMakeFiles/impl-*.ninja"))):
         if found := statement.search(read_optional(file)):
-            values = re.findall(r"\n  (?:FLAGS|LINK_FLAGS|LINK_PATH|LINK_LIBRARIES) = (.*)", found[1])
+            values = re.findall(
+                r"\n  (?:FLAGS|LINK_FLAGS|LINK_PATH|LINK_LIBRARIES) = (.*)", found[1]
+            )
             return re.sub(r"\$([ :$])", r"\1", " ".join(values))
     return ""
 

@@ -44,7 +44,7 @@ class MemoryRegion:
         return "w" in self.attributes.lower().partition("!")[0] if self.attributes else None
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Row:
     """One input section, or bytes that the linker put between them."""
 

@@ -209,7 +209,9 @@ class LogParser:
                 status = "overflow"
             if regions or link.failed:
                 name = link.name or "app"
-                images.append(Image(name, _ROLES.get(name, "app"), link.board, None, status, regions))
+                images.append(
+                    Image(name, _ROLES.get(name, "app"), link.board, None, status, regions)
+                )
         return images
 
 

@@ -30,11 +30,13 @@ def is_lto_object(name: str) -> bool:
 class ObjectFiles:
     """Finds objects from the directory that the linker ran in.
 
-    `recorded_dir` is that directory's path at link time, so that a moved build still works.
+    `recorded_dir` is the path that `build_dir` had at link time, so that a moved build works.
     """
 
-    def __init__(self, link_dir: Path | None, recorded_dir: str | None = None) -> None:
-        self._link_dir = link_dir
+    def __init__(
+        self, link_dir: Path | None, build_dir: Path | None = None, recorded_dir: str | None = None
+    ) -> None:
+        self._link_dir, self._build_dir = link_dir, build_dir
         self._recorded = recorded_dir.replace("\\", "/").rstrip("/") + "/" if recorded_dir else None
         self._archives: dict[str, dict[str, list[memoryview]]] = {}
         self._opened: dict[str, list[Elf]] = {}
@@ -46,7 +48,9 @@ class ObjectFiles:
         name = name.replace("\\", "/")
         if name.startswith("//"):  # Opening another machine's share would use the network.
             return None
-        return self._link_dir / (name.removeprefix(self._recorded) if self._recorded else name)
+        if self._build_dir and self._recorded and name.startswith(self._recorded):
+            return self._build_dir / name.removeprefix(self._recorded)
+        return self._link_dir / name
 
     def members(self, archive: str) -> dict[str, list[memoryview]]:
         """An archive's contents by member name; empty if it cannot be read."""

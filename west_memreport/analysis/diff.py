@@ -1,0 +1,246 @@
+"""What changed between two reports. Items are matched in passes, from exact to loose."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from ..notice import Notice
+from ..report import Image, Item, Region, Report
+from .records import Change, ChangeKind, Diff, FileChange, ImageDiff, Presence, RegionChange
+
+T = TypeVar("T")
+
+# What the compiler appends and renumbers freely. Digits without a dot belong to the name.
+_SUFFIX = re.compile(r"\.(?:constprop|isra|part|lto_priv|cold|localalias|llvm|__uniq|\d+)\b")
+_CLONE = re.compile(r"(?<=\S) \((\.[\w.]+)\)")  # a demangled suffix: `f() (.isra.0)`
+_RUST_HASH = re.compile(r"17h[0-9a-f]{16}E$")
+_ORDINAL = re.compile(r"(?<=dts_ord_)\d+")
+NOT_ITEMISED = "(not itemised)"
+
+
+def diff_reports(old: Report, new: Report) -> Diff:
+    pairs = pair_images(old.images, new.images)
+    warnings = [
+        Notice("not-comparable", f"the {side} build failed, and has no figures", image.name)
+        for pair in pairs
+        for side, image in zip(("old", "new"), pair, strict=True)
+        if image and not image.regions
+    ]
+    return Diff(images=tuple(diff_images(*pair) for pair in pairs), warnings=tuple(warnings))
+
+
+def _pair(
+    old: Sequence[T], new: Sequence[T], *keys: Callable[[T], Hashable]
+) -> list[tuple[T | None, T | None]]:
+    """In the order of `new`, then what is left of `old`. The first key pairs in order; a later
+    one pairs only where it is unambiguous."""
+    left, right = dict(enumerate(old)), dict(enumerate(new))
+    partners: dict[int, T] = {}
+    for key in keys:
+        waiting = defaultdict(list)
+        for index, entry in left.items():
+            waiting[key(entry)].append(index)
+        rivals = Counter(key(entry) for entry in right.values())
+        for index, entry in list(right.items()):
+            value = key(entry)
+            found = waiting.get(value) if value is not None else None
+            if found and (key is keys[0] or len(found) == rivals[value] == 1):
+                partners[index] = left.pop(found.pop(0))
+                del right[index]
+    paired: list[tuple[T | None, T | None]] = [(partners.get(i), e) for i, e in enumerate(new)]
+    return paired + [(entry, None) for entry in left.values()]
+
+
+def pair_images(
+    old: Sequence[Image], new: Sequence[Image]
+) -> list[tuple[Image | None, Image | None]]:
+    if len(old) == len(new) == 1 and not (old[0].build and new[0].build):
+        return [(old[0], new[0])]
+    return _pair(old, new, lambda i: (i.build, i.role, i.name), lambda i: (i.build, i.role))
+
+
+def pair_regions(old: Image | None, new: Image | None) -> list[tuple[Region | None, Region | None]]:
+    """By name; a region that starts where a vanished one did, or is as large, was renamed."""
+    return _pair(
+        old.regions if old else (),
+        new.regions if new else (),
+        lambda region: region.name,
+        lambda region: region.origin,
+        lambda region: region.size,
+    )
+
+
+@dataclass
+class _Entry:
+    """The items of one region that share an owner and a name."""
+
+    region: str
+    key: str
+    item: Item
+    source: str | None
+    size: int = 0
+    estimated: bool = False
+
+
+def stable_name(item: Item) -> str:
+    """An item's name without the parts that change from build to build."""
+    name = item.symbol or item.name
+    if "dts_ord_" in name:
+        name = _ORDINAL.sub("", item.name)
+    if "." in name:
+        name = _SUFFIX.sub("", _CLONE.sub(r"\1", name))
+    return _RUST_HASH.sub("", name) if name.endswith("E") else name
+
+
+def _entries(image: Image | None, renames: dict[str, str]) -> dict[Hashable, _Entry]:
+    entries: dict[Hashable, _Entry] = {}
+    for item in image.items if image else ():
+        region, name = renames.get(item.region, item.region), stable_name(item)
+        is_padding = item.kind == "padding"
+        source = None if is_padding else item.source
+        key = (region, name, None if is_padding else source or item.object)
+        entry = entries.get(key) or entries.setdefault(key, _Entry(region, name, item, source))
+        entry.size += item.size
+        entry.estimated |= item.estimated
+    return entries
+
+
+def diff_images(old: Image | None, new: Image | None) -> ImageDiff:
+    image = new or old
+    assert image
+    # A build that failed has no regions, which is not the same as having lost them.
+    comparable = all(side.regions for side in (old, new) if side)
+    pairs = pair_regions(old, new)
+    regions = tuple(_region_change(before, after, comparable) for before, after in pairs)
+    changes: list[Change] = []
+    files: list[FileChange] = []
+    if all(side.items for side in (old, new) if side):
+        renames = {before.name: after.name for before, after in pairs if before and after}
+        before, after = _entries(old, renames), _entries(new, {})
+        changes = list(_changes(before, after))
+        files = list(_file_changes(before, after))
+    explained: Counter[str] = Counter()
+    for change in changes:
+        explained[change.region] += change.delta
+    for region in regions:
+        if rest := (region.delta or 0) - explained[region.name]:
+            sizes = (region.old_used or 0, region.new_used or 0)
+            changes.append(
+                Change(region.name, NOT_ITEMISED, None, rest, _kind(*sizes), *sizes, "unknown")
+            )
+    presence: Presence = "added" if not old else "removed" if not new else "unchanged"
+    if (
+        old
+        and new
+        and (changes or old.status != new.status or any(r.change != "unchanged" for r in regions))
+    ):
+        presence = "changed"
+    return ImageDiff(
+        name=image.name,
+        change=presence,
+        old_status=old.status if old else None,
+        new_status=new.status if new else None,
+        regions=regions,
+        files=tuple(sorted(files, key=lambda f: (-abs(f.delta), f.region, f.source or ""))),
+        changes=tuple(
+            sorted(changes, key=lambda c: (-abs(c.delta), c.region, c.name, c.source or ""))
+        ),
+    )
+
+
+def _region_change(old: Region | None, new: Region | None, comparable: bool) -> RegionChange:
+    region = new or old
+    assert region
+    old_used, new_used = (side.used if side else 0 for side in (old, new))
+    delta = None if old_used is None or new_used is None or not comparable else new_used - old_used
+    change: Presence = "changed" if not comparable else "added" if not old else "removed"
+    if old and new:
+        resized = None not in (old.size, new.size) and old.size != new.size
+        change = "changed" if delta != 0 or resized or old.name != new.name else "unchanged"
+    return RegionChange(
+        name=region.name,
+        delta=delta,
+        change=change,
+        old_used=old.used if old else None,
+        new_used=new.used if new else None,
+        old_size=old.size if old else None,
+        new_size=new.size if new else None,
+        renamed_from=old.name if old and old.name != region.name else None,
+    )
+
+
+def _kind(old_size: int, new_size: int) -> ChangeKind:
+    if not old_size or not new_size:
+        return "added" if new_size else "removed"
+    return "grown" if new_size > old_size else "shrunk"
+
+
+def _change(
+    old: _Entry | None,
+    new: _Entry | None,
+    moved_from: str | None = None,
+    moved_to: str | None = None,
+) -> Change:
+    entry = new or old
+    assert entry
+    old_size, new_size = old.size if old else 0, new.size if new else 0
+    return Change(
+        region=entry.region,
+        name=entry.item.name,
+        source=entry.source or (old.source if old else None),
+        delta=new_size - old_size,
+        change="moved" if moved_from or moved_to else _kind(old_size, new_size),
+        old_size=old_size,
+        new_size=new_size,
+        kind=entry.item.kind,
+        symbol=entry.item.symbol,
+        moved_from=moved_from,
+        moved_to=moved_to,
+        estimated=any(side.estimated for side in (old, new) if side),
+    )
+
+
+def _changes(before: dict[Hashable, _Entry], after: dict[Hashable, _Entry]) -> Iterator[Change]:
+    for key, entry in after.items():
+        if key in before and before[key].size != entry.size:
+            yield _change(before[key], entry)
+    gone = [entry for key, entry in before.items() if key not in after]
+    come = [entry for key, entry in after.items() if key not in before]
+
+    def has_name(entry: _Entry) -> bool:
+        return bool(entry.item.symbol) or " of " in entry.key
+
+    for old, new in _pair(
+        gone,
+        come,
+        lambda e: (e.region, e.key, e.size) if has_name(e) else None,
+        lambda e: (e.region, e.key) if has_name(e) else None,
+        # Only one side knows the devicetree's paths.
+        lambda e: (e.region, e.item.symbol) if e.item.symbol else None,
+        lambda e: (e.key, e.source) if e.item.symbol else None,
+    ):
+        if old and new and old.region != new.region:
+            yield _change(old, None, moved_to=new.region)
+            yield _change(None, new, moved_from=old.region)
+        elif old and new and old.source and new.source and old.source != new.source:
+            yield _change(old, new, moved_from=old.source)
+        elif not (old and new and old.size == new.size):
+            yield _change(old, new)
+
+
+def _file_changes(
+    before: dict[Hashable, _Entry], after: dict[Hashable, _Entry]
+) -> Iterator[FileChange]:
+    sizes: dict[tuple[str, str | None], list[int]] = defaultdict(lambda: [0, 0])
+    for side, entries in enumerate((before, after)):
+        for entry in entries.values():
+            sizes[entry.region, entry.source][side] += entry.size
+    for (region, source), (old_size, new_size) in sizes.items():
+        if old_size != new_size:
+            yield FileChange(
+                region, source, new_size - old_size, _kind(old_size, new_size), old_size, new_size
+            )

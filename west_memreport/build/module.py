@@ -1,0 +1,15 @@
+"""Where the CMake and Zephyr files are: beside the package in a checkout, inside it if installed."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+
+def module_dir() -> Path:
+    package = Path(__file__).resolve().parent.parent
+    installed = package / "module"
+    return installed if (installed / "cmake").is_dir() else package.parent
+
+
+def cmake_file() -> Path:
+    return module_dir() / "cmake" / "memreport.cmake"

@@ -1,0 +1,63 @@
+"""Names for people: demangled, and with devicetree nodes spelt out."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from functools import cached_property
+
+from ..readers.devicetree import read_ordinals
+from ..requirements import install_hint
+from .link import Link
+from .pieces import Piece
+
+_ORDINAL = re.compile(r"dts_ord_(\d+)")
+_MANGLED = ("_Z", "_R")
+_MAX_MANGLED = 4096  # Nested templates can expand exponentially.
+
+
+class Names:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+
+    def of(self, piece: Piece) -> str:
+        if piece.symbol:
+            return self.symbol(piece.symbol)
+        if piece.of:
+            return f"({piece.what} {'at' if piece.kind == 'reserved' else 'of'} {self.symbol(piece.of)})"
+        return f"({piece.what})"
+
+    def symbol(self, symbol: str) -> str:
+        if symbol.startswith(_MANGLED) and len(symbol) < _MAX_MANGLED:
+            return self._demangle(symbol)
+        if "dts_ord_" in symbol and (ordinal := _ORDINAL.search(symbol)):
+            path = self._nodes.get(ordinal[1])
+            return f"{symbol} ({path})" if path else symbol
+        return symbol
+
+    @cached_property
+    def _nodes(self) -> dict[str, str]:
+        find = self._link.files.zephyr_file
+        return read_ordinals(
+            find("include/generated/zephyr/devicetree_generated.h")
+            or find("include/generated/devicetree_generated.h")
+        )
+
+    @cached_property
+    def _demangle(self) -> Callable[[str], str]:
+        try:
+            import pycxxfilt
+        except ImportError:
+            hint = install_hint("pycxxfilt", portable=True)
+            self._link.warn("mangled-names", f"C++ and Rust names stay mangled, because {hint}")
+            return str
+
+        def demangle(symbol: str) -> str:
+            try:
+                name = pycxxfilt.demangle(symbol) or symbol
+            except ValueError:
+                return symbol
+            # Rust's older mangling ends in a hash that changes with every compiler release.
+            return re.sub(r"::h[0-9a-f]{16}$", "", name)
+
+        return demangle

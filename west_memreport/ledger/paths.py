@@ -1,0 +1,161 @@
+"""Paths as users know them, the same on every machine and in every checkout.
+
+The paths are those of the machine that built, so they are handled as text and never opened.
+"""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from ..build.image_files import ImageFiles
+from ..files import read_optional
+from ..readers.objects import split_member
+
+_ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
+_HOME = re.compile(
+    r"(?:[A-Za-z]:)?/(?:(?:var/|usr/|mnt/\w/)?(?:home|Users)/[^/]+|root)(?=/|$)", re.I
+)
+# CMake spells an outside source's path into its object's, and Zephyr into a library's name.
+_SPELT_HOME = re.compile(
+    r"(?:(?<=\.dir/)|(?<=\.\.__))(?:[A-Za-z]_(?:/|__))?(?:(?:home|Users)(?:/|__)[^/]+?|root)(?=/|__)"
+)
+_TOOLCHAIN = re.compile(
+    r"/(lib(c|g|m|gcc|gcc_eh|stdc\+\+|supc\+\+|c\+\+|c\+\+abi|nosys|unwind|clang_rt[^/]*)(_nano)?\.a"
+    r"|\w*crt\w*\.o)$|/lib/gcc(-cross)?/|-(eabi|elf)/(lib|bin)/|/(newlib|picolibc)/[^/]+/lib/"
+)
+_TOOLCHAIN_SOURCE = re.compile(r"/(libgcc|newlib|libstdc\+\+-v3|compiler-rt)/")
+
+
+def normalise(path: str, directory: str = "") -> str:
+    """Forward slashes and no `..`; a relative path starts at `directory`."""
+    path = path.replace("\\", "/")
+    if directory and not _ABSOLUTE.match(path):
+        path = directory.replace("\\", "/") + "/" + path
+    return posixpath.normpath(path)
+
+
+def _within(path: str, root: str) -> str | None:
+    head = path[: len(root) + 1]
+    same = head == root + "/" or (root[1:2] == ":" and head.lower() == root.lower() + "/")
+    return path[len(root) + 1 :] if same else None
+
+
+class PathNames:
+    """Names a path by the innermost of the known folders that holds it."""
+
+    def __init__(self, roots: Iterable[tuple[str | None, str]], workspace: str | None) -> None:
+        named = [(normalise(root).rstrip("/"), label) for root, label in roots if root]
+        self._roots = sorted(named, key=lambda root: -len(root[0]))
+        self._application = next((root for root, label in named if label == "app"), None)
+        self._workspace = normalise(workspace).rstrip("/") if workspace else None
+        self._own_home = normalise(os.path.expanduser("~")).rstrip("/")
+
+    @classmethod
+    def of_build(cls, files: ImageFiles) -> PathNames:
+        # TF-M is a CMake build of its own, inside the Zephyr build that knows the workspace.
+        outer = files.parent or files
+        cache = outer.cache
+        zephyr = cache.get("ZEPHYR_BASE")
+        roots = [
+            (cache.get("APPLICATION_SOURCE_DIR") or cache.get("CMAKE_HOME_DIRECTORY"), "app"),
+            (cache.get("CMAKE_CACHEFILE_DIR"), "build"),
+            (zephyr, "zephyr"),
+        ]
+        if not zephyr or not outer.build_dir:
+            return cls(roots, None)
+        topdir = re.search(
+            r"^ +topdir: '?(.+?)'?$", read_optional(outer.build_dir / "build_info.yml"), re.M
+        )
+        workspace = normalise(topdir[1]) if topdir else posixpath.dirname(normalise(zephyr))
+        modules = read_optional(outer.build_dir / "zephyr_modules.txt")
+        for name, path in re.findall(r'^"([^"]+)":"([^"]+)"', modules, re.M):
+            roots.append((path, _within(normalise(path), workspace) or f"modules/{name}"))
+        return cls(roots, workspace)
+
+    @classmethod
+    def of_units(cls, units: Iterable[tuple[str, str]]) -> PathNames:
+        """With only DWARF to go by, recognise the folders from the files in them."""
+        units = list(units)
+        paths = [normalise(name, directory) for directory, name in units]
+        zephyr = next(
+            (p[: -len("/kernel/init.c")] for p in paths if p.endswith("/kernel/init.c")), None
+        )
+        own = [
+            (d, p)
+            for (d, _), p in zip(units, paths, strict=True)
+            if not _TOOLCHAIN_SOURCE.search(p)
+        ]
+        mains = [(d, p) for d, p in own if re.search(r"/main\.\w+$", p)]
+        build = next(iter(Counter(d for d, _ in mains or own).most_common(1)), (None,))[0]
+        application = posixpath.dirname(mains[0][1]).removesuffix("/src") if mains else None
+        roots = [(application or build, "app"), (build, "build"), (zephyr, "zephyr")]
+        return cls(roots, posixpath.dirname(zephyr) if zephyr else None)
+
+    def source(self, path: str, directory: str = "") -> str:
+        path = normalise(path, directory)
+        if named := self._in_root(path):
+            return named
+        if toolchain := _TOOLCHAIN_SOURCE.search(path):
+            return "toolchain" + path[toolchain.start() :]
+        return self._elsewhere(path)
+
+    def object(self, name: str) -> str:
+        """An object or `archive(member)`. One inside the build keeps the map's relative path."""
+        file, member = split_member(name)
+        file = self._library(normalise(file))
+        return file if member is None else f"{file}({posixpath.basename(normalise(member))})"
+
+    def prebuilt(self, name: str, link_dir: str) -> str | None:
+        """A library's member as a source path; None if the library is one of the build's own."""
+        file, member = split_member(name)
+        file = normalise(file, link_dir)
+        library = self._library(file) if _ABSOLUTE.match(file) else "build/"
+        if library.startswith("build/") or (
+            member is None and not library.startswith("toolchain/")
+        ):
+            return None
+        return library if member is None else f"{library}/{posixpath.basename(normalise(member))}"
+
+    def _library(self, path: str) -> str:
+        if not _ABSOLUTE.match(path):
+            return self._without_home(path)
+        if named := self._in_root(path):
+            return self._without_home(named)
+        if _TOOLCHAIN.search(path):
+            return f"toolchain/{posixpath.basename(path)}"
+        return self._elsewhere(path)
+
+    def _in_root(self, path: str) -> str | None:
+        for root, label in self._roots:
+            if rest := _within(path, root):
+                return f"{label}/{rest}"
+        return None
+
+    def _without_home(self, path: str) -> str:
+        if own := self._own_home.lstrip("/").replace(":", "_"):
+            path = path.replace(f".dir/{own}/", ".dir/~/")
+            path = path.replace(f"..__{own.replace('/', '__')}__", "..__~__")
+        return _SPELT_HOME.sub("~", path)
+
+    def _elsewhere(self, path: str) -> str:
+        if not _ABSOLUTE.match(path):
+            return self._without_home(path)
+        home = match[0] if (match := _HOME.match(path)) else ""
+        if _within(path, self._own_home):
+            home = self._own_home
+        # A folder that is above the home directory would leave the user's name in the rest.
+        workspace = self._workspace
+        if workspace and len(workspace) >= len(home) and (rest := _within(path, workspace)):
+            return rest
+        ancestor = self._application or ""
+        while "/" in ancestor and len(ancestor) >= len(home):
+            if rest := _within(path, ancestor):
+                return f"external/{rest}"
+            ancestor = ancestor.rpartition("/")[0]
+        if home:
+            return f"external/~{path[len(home) :]}"
+        return "external/" + path.replace(":", "", 1).lstrip("/")

@@ -1,0 +1,29 @@
+"""A `memreport.json` that was saved earlier."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from ..errors import InputError
+from ..files import read_text
+from ..report import SCHEMA_VERSION, Report
+from ..serial import from_data, parse_json
+
+
+def read_report(path: Path) -> Report:
+    data = parse_json(read_text(path), path)
+    version = data.get("schema_version") if isinstance(data, dict) else None
+    if type(version) is not int or "images" not in data:
+        raise InputError(path, "is JSON, but not a memreport report")
+    if version != SCHEMA_VERSION:
+        cause = f"has schema version {version}, and this release reads {SCHEMA_VERSION}"
+        raise InputError(path, f"{cause}; upgrade west-memreport")
+    report = from_data(Report, data, path)
+    if not report.images:
+        raise InputError(path, "is a report with no image")
+    for image in report.images:
+        regions = {region.name for region in image.regions}
+        for item in image.items:
+            if item.region not in regions or item.size < 0:
+                raise InputError(path, f"is damaged: item {item.name} has no region or no size")
+    return report
