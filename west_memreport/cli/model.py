@@ -24,7 +24,7 @@ from .console import emit, log_notices
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     what = "a .tflite, a Vela CSV or output folder, a build directory, an ELF or a saved report"
     arguments.add_input(parser, what)
-    arguments.add_format(parser, ("text", "json", "markdown", "csv"))
+    arguments.add_format(parser)
     parser.add_argument(
         "--fit",
         type=Path,
@@ -84,12 +84,19 @@ def _from_files(path: Path, settings: Settings, args: argparse.Namespace) -> Rep
 
 def _from_firmware(path: Path, settings: Settings) -> Report:
     report = _analyze(path, settings)
-    if any(image.models for image in report.images):
+    models = [model for image in report.images for model in image.models]
+    if not models:
+        hint = "finding one by its content needs the ELF"
+        if any(image.elf_sha256 for image in report.images):
+            hint = "for microTVM, name its symbols with --model-constants"
+        notice = Notice("no-model", f"no model was found; {hint}")
+    elif settings.vela and not any(notice.code.startswith("vela-") for notice in report.warnings):
+        if any(model.npu or any(layer.cycles for layer in model.layers) for model in models):
+            return report
+        notice = Notice("vela-unused", "--vela needs a model file, a build directory or an ELF")
+    else:
         return report
-    message = "no model was found; for microTVM, name its symbols with --model-constants"
-    if not any(image.elf_sha256 for image in report.images):
-        message = "no model was found; finding one by its content needs the ELF"
-    return replace(report, warnings=(*report.warnings, Notice("no-model", message)))
+    return replace(report, warnings=(*report.warnings, notice))
 
 
 def _render(report: Report, format_name: str | None) -> str:
@@ -98,6 +105,10 @@ def _render(report: Report, format_name: str | None) -> str:
         return to_json(
             {"schema_version": SCHEMA_VERSION, "warnings": report.warnings, "models": models}
         )
+    if format_name == "html":
+        from ..render.html import render_html
+
+        return render_html(report, start="models")
     if format_name == "csv":
         return to_csv(layer_table(models))
     blocks = []

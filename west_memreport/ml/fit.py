@@ -11,6 +11,7 @@ from .records import Fit, Kernels, Model, RegionFit
 from .reserved import compare
 from .runtimes import CMSIS_NN
 from .tflite import ETHOS_U
+from .vela_match import plain
 
 
 def present_model(report: Report, name: str | None) -> tuple[Image, Model | None]:
@@ -85,6 +86,8 @@ def fit(new: Model, image: Image, old: Model | None) -> Model:
         growth = 0
     deltas[ram] += growth
 
+    if not old and not image.elf_sha256:
+        notes.append("The build has no ELF, so a model that it holds may have been overlooked.")
     if not image.inference or not image.inference.runtimes:
         notes.append("The build has no inference runtime, whose code would come on top.")
     overflowing = {region.name for region in image.regions if region.overflowed_by}
@@ -94,19 +97,25 @@ def fit(new: Model, image: Image, old: Model | None) -> Model:
         if region.name in deltas or region.name in overflowing
     )
     verdicts = {region.fits for region in regions}
-    added = _operators(new) - _operators(present) if present.layers or not old else set()
+    added = _new_operators(new, present) if present.layers or not old else ()
     result = Fit(
         image=image.name,
         replaces=old.name if old else None,
         fits=False if False in verdicts else None if None in verdicts else True,
         regions=regions,
         arena_growth=growth,
-        new_operators=tuple(sorted(added)),
+        new_operators=added,
     )
     return replace(new, arena=arena, notes=tuple(notes), fit=result)
 
 
-def _operators(model: Model) -> set[str]:
-    """The kernels that a model needs."""
-    on_npu = model.compiled
-    return {ETHOS_U if on_npu and x.target == "npu" else x.operator for x in model.layers}
+def _new_operators(new: Model, present: Model) -> tuple[str, ...]:
+    def kernels(model: Model) -> dict[str, str]:
+        names = (
+            ETHOS_U if model.compiled and layer.target == "npu" else layer.operator
+            for layer in model.layers
+        )
+        return {plain(name): name for name in names}
+
+    had = kernels(present)
+    return tuple(sorted(name for key, name in kernels(new).items() if key not in had))

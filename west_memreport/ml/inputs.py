@@ -13,7 +13,8 @@ from .flatbuffer import FormatError
 from .records import Kernels, Model
 from .tflite import MAGIC, Graph, read_graph
 from .vela import Run, csv_files, read_runs
-from .vela_join import join, join_runs, mismatch, vela_model
+from .vela_join import join, join_runs, vela_model
+from .vela_match import mismatch
 
 _MODEL_SUFFIXES = (".tflite", ".lite", ".tfl")
 _OTHER_FORMATS = (".onnx", ".h5", ".keras", ".pb", ".pt", ".pte", ".npz", ".tosa")

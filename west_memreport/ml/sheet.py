@@ -77,6 +77,8 @@ class Sheet:
             cause = f"{column} is {cell!r}, which may or may not have decimals"
             raise InputError(self.path, f"{cause}; save it without thousands separators", row.line)
         mark = self._mark or "."
+        if not _NUMBER[mark].fullmatch(text):  # a cell that the spreadsheet kept as text
+            mark = "," if mark == "." else "."
         try:
             value = float(text.replace("," if mark == "." else ".", "").replace(",", "."))
         except ValueError:

@@ -26,6 +26,15 @@ class Run:
     compiled: Path | None
     """The model that Vela wrote beside its CSVs."""
 
+    @property
+    def rows_are_complete(self) -> bool:
+        """The newer core writes the rows of a model's last subgraph only."""
+        listed = sum(row.cycles or 0 for row in self.rows)
+        if listed and not any(row.cycle_share for row in self.rows):
+            return True  # the pass breakdown of 2.x, whose total includes a guess for the CPU
+        total = self.summary.npu.cycles if self.summary else None
+        return not total or abs(listed - total) <= len(self.rows)
+
 
 def read_runs(paths: Iterable[Path]) -> list[Run]:
     """The runs in some CSVs or output folders. A CSV brings the other files of its run."""

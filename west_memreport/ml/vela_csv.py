@@ -60,22 +60,25 @@ def _is_layer_table(keys: list[str]) -> bool:
 def read_vela_csv(path: Path) -> tuple[list[Summary], list[Layer]]:
     """What a file holds, whatever its name; one of the lists is empty."""
     sheet = Sheet(path, lambda keys: _is_summary(keys) or _is_layer_table(keys))
-    if sheet.is_blank and "summary" not in path.name:
+    if sheet.is_blank and "per-layer" in path.name:
         return [], []  # the per-layer table of a model that runs on the CPU alone
+    if sheet.is_blank:
+        raise InputError(path, "is empty")
     if not sheet.rows:
         raise InputError(path, "is neither a TFLite model nor a summary or per-layer CSV of Vela")
     header = sheet.rows[0]
     if not _is_summary(header.keys):
         return [], _layers(sheet)
-    summaries = [_summary(sheet, header, r) for r in _data_rows(sheet) if r.keys != header.keys]
+    summaries = [_summary(sheet, header, row) for row in sheet.rows if _has_figures(row)]
     if not summaries:
         raise InputError(path, "is cut off: it has the header of a Vela summary, but no figures")
     return summaries, []
 
 
-def _data_rows(sheet: Sheet) -> list[Row]:
-    """Without titles and remarks. Vela 3.6 puts one before each subgraph's table."""
-    return [row for row in sheet.rows if len(row.cells) > 1]
+def _has_figures(row: Row) -> bool:
+    """Not a header, a total or a remark. Vela 3.6 puts a title before each subgraph's table."""
+    keys = row.keys
+    return len(keys) > 1 and keys[0] != "total" and any(key[:1].isdigit() for key in keys[1:])
 
 
 def _whole(value: float | None, scale: int = 1) -> int | None:
@@ -90,8 +93,14 @@ def _cut_off(sheet: Sheet, row: Row, columns: int) -> InputError:
 def _summary(sheet: Sheet, header: Row, row: Row) -> Summary:
     titles = dict(zip(header.keys, header.cells, strict=True))
     keys = header.keys
-    if "totalnpuweights" in keys and len(row.cells) == len(keys) - 1:
-        keys.remove("totalnpuweights")  # 3.3 to 3.5 name the column, and leave its value out
+    if "totalnpuweights" in keys and "cyclestotal" in keys:
+        # 3.3 to 3.5 name this column and leave its value out, so their last column is empty.
+        start, last = keys.index("totalnpuweights"), keys.index("cyclestotal")
+        if not "".join(row.cells[last : last + 1]).strip():
+            if last < start or keys[start + 1] != "totalnpuencodedweights":
+                raise _cut_off(sheet, row, len(keys))
+            del keys[start]
+            row = Row(row.line, row.cells[:last] + row.cells[last + 1 :])
     if len(row.cells) != len(keys):
         raise _cut_off(sheet, row, len(keys))
     cells = {key: cell.strip() for key, cell in zip(keys, row.cells, strict=True)}
@@ -151,9 +160,9 @@ def _layers(sheet: Sheet) -> list[Layer]:
     name_is_last = keys[-1] == "name"
     layers = []
     table = -1
-    for row in _data_rows(sheet):
-        if row.keys == header.keys:
-            table += 1
+    for row in sheet.rows:
+        table += _is_layer_table(row.keys)
+        if not _has_figures(row):
             continue
         if len(row.cells) < len(keys) - name_is_last:
             raise _cut_off(sheet, row, len(keys))

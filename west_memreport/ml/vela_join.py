@@ -1,4 +1,4 @@
-"""Adding Vela's figures to a model, once it is clear that they are this model's."""
+"""Adding Vela's figures to a model."""
 
 from __future__ import annotations
 
@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..notice import Notice
-from .describe import data_bytes, filters, macs, mark_peak
-from .planner import ALIGNMENT
+from .describe import mark_peak
 from .records import Layer, Model, Target, Weights
-from .tflite import ETHOS_U, READ_ONLY, SCRATCH, Graph
+from .tflite import ETHOS_U, Graph
 from .vela import Run
-from .vela_csv import Summary
+from .vela_match import mismatch, plain
 
 _NEAR_PEAK = 0.75
 """Below this share of Vela's SRAM figure, the largest row does not explain the peak."""
@@ -40,59 +39,6 @@ def join_runs(
     return joined, notices
 
 
-def mismatch(graph: Graph, run: Run) -> str | None:
-    """Why a run cannot be this model's. Vela's files hold no checksum, so sizes have to tell."""
-    compiled = any(op.code == ETHOS_U for op in graph.operators())
-    if run.summary and compiled:
-        return _compiled_mismatch(graph, run.summary)
-    # Vela renames the rows of operators that it breaks up, so one name in common has to do.
-    names = {op.output.name for op in graph.operators()}
-    if any(row.macs for row in run.rows) and not any(row.name in names for row in run.rows):
-        return "has none of its layers"
-    return _source_mismatch(graph, run.summary, run.rows) if run.summary else None
-
-
-def _compiled_mismatch(graph: Graph, summary: Summary) -> str | None:
-    operators = [op for op in graph.operators() if op.code == ETHOS_U]
-    scratch = max(op.input(SCRATCH).size for op in operators)
-    least = data_bytes(op.input(READ_ONLY) for op in operators)
-    # Some versions count the command streams and the CPU's constants too, each aligned.
-    most = sum(t.data[1] + ALIGNMENT for t in graph.tensors() if t.data)
-    if (area := summary.weights_area_bytes) is not None:
-        area -= scratch if summary.weights_share_area else 0
-        if not least - ALIGNMENT <= area <= most:
-            return f"has {least:,} B of NPU data, not {area:,} B"
-    ram = (summary.npu.sram_bytes or 0) + (summary.npu.dram_bytes or 0)
-    if scratch > ram + ALIGNMENT:
-        return f"needs {scratch:,} B of scratch memory, not {ram:,} B"
-    return None
-
-
-def _source_mismatch(graph: Graph, summary: Summary, rows: Sequence[Layer]) -> str | None:
-    """Vela counts what runs on the NPU. Its rows tell what that is; without them, a layer that is
-    quantised is taken to."""
-    quantised = [op for op in graph.operators() if op.input(0).type != "float32"]
-    surely = quantised
-    if any(row.target == "npu" for row in rows):
-        on_npu = {row.name for row in rows if row.target == "npu"}
-        surely = [op for op in quantised if op.output.name in on_npu]
-    elif rows:
-        surely = []
-    if (theirs := summary.weights.original_bytes) is not None:
-        least = data_bytes(tensor for op in surely for tensor in filters(op))
-        ours = sum(tensor.size for op in quantised for tensor in filters(op) if tensor.data)
-        # Vela adds small filters of its own, to turn other operators into convolutions.
-        rewritten = sum(op.input(0).size for op in quantised if not filters(op))
-        if not least <= theirs <= ours + rewritten:
-            return f"has {ours:,} B of quantised filters, not {theirs:,} B"
-    elif (theirs := summary.npu.macs) is not None:
-        ours = sum(macs(op) or 0 for op in quantised)
-        others = sum(op.input(0).elements for op in quantised)
-        if not sum(macs(op) or 0 for op in surely) / 2 <= theirs <= 2 * (ours + 9 * others):
-            return f"has {ours:,} quantised MACs, not {theirs:,}"
-    return None
-
-
 def vela_model(run: Run) -> Model:
     """What Vela's files say alone."""
     return join(Model(run.name, format="vela"), run)
@@ -113,7 +59,9 @@ def join(model: Model, run: Run) -> Model:
         model = replace(model, weights=weights, npu=summary.npu, macs=total)
     if run.rows:
         model = replace(model, layers=_layers(model, run, notes))
-    elif model.npu and model.npu.cycles:
+    elif not summary:
+        notes.append("Vela's per-layer table is empty, as it is when nothing runs on the NPU.")
+    elif summary.npu.cycles:
         notes.append("Vela 3.6 and later write per-layer figures with --verbose-performance.")
     return replace(model, notes=tuple(notes))
 
@@ -139,10 +87,8 @@ def _weights(ours: Weights, theirs: Weights, notes: list[str]) -> Weights:
 def _layers(model: Model, run: Run, notes: list[str]) -> tuple[Layer, ...]:
     total = model.npu.cycles if model.npu else None
     sram = model.npu.sram_bytes if model.npu else None
-    # Only the pass breakdown of 2.x lacks shares, and its total includes a guess for the CPU.
-    listed = sum(row.cycles or 0 for row in run.rows)
-    has_shares = not listed or any(row.cycle_share for row in run.rows)
-    if total and has_shares and abs(listed - total) > len(run.rows):
+    if not run.rows_are_complete:
+        listed = sum(row.cycles or 0 for row in run.rows)
         notes.append(
             f"Vela's per-layer table has {listed:,} of the {total:,} cycles: it lacks a subgraph, "
             "or is from another run."
@@ -173,7 +119,7 @@ def _merge(own: Sequence[Layer], rows: Sequence[Layer]) -> list[Layer]:
     if not own:
         return list(rows)
     positions = {row.name: index for index, row in reversed(list(enumerate(rows)))}
-    listed = {_plain(row.operator) for row in rows}
+    listed = {plain(row.operator) for row in rows}
     lists_cpu = any(row.target == "cpu" for row in rows)
     merged = list(rows)
     unlisted: list[tuple[int, Layer]] = []
@@ -184,7 +130,7 @@ def _merge(own: Sequence[Layer], rows: Sequence[Layer]) -> list[Layer]:
         elif (index := positions.pop(layer.name, None)) is not None:
             merged[index] = _combine(layer, rows[index])
             done = max(done, index + 1)
-        elif layer.target == "cpu" or _plain(layer.operator) not in listed:
+        elif layer.target == "cpu" or plain(layer.operator) not in listed:
             # Vela drops a reshape, and its older core does not list what it leaves to the CPU.
             on_cpu = layer.target or any("float" in t for t in layer.inputs + layer.outputs)
             if not (on_cpu and lists_cpu):
@@ -215,7 +161,3 @@ def _combine(layer: Layer, row: Layer) -> Layer:
         outputs=layer.outputs,
         weight_bytes=layer.weight_bytes,
     )
-
-
-def _plain(operator: str) -> str:
-    return operator.replace("_", "").lower()
