@@ -70,6 +70,8 @@ void memreport_heap_changed(ptrdiff_t bytes);
 struct memreport_stack {
 	uint8_t *bottom;
 	uint8_t *top;
+	/* Bytes below `bottom` that count as used, as they do in Zephyr's thread analyzer. */
+	ptrdiff_t sentinel;
 };
 
 /* The lowest byte in [from, to) that was ever written, or `to`. */

@@ -253,7 +253,7 @@ int memreport_stop(const char *name)
 	now = memreport_port_cycles();
 	context = memreport_port_context();
 	if (memreport_port_stack(&stack)) {
-		high_water = stack.top - measure_stack(context, &stack);
+		high_water = stack.top - measure_stack(context, &stack) + stack.sentinel;
 	}
 	rough_now = memreport_port_rough_cycles();
 

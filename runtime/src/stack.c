@@ -16,20 +16,26 @@
 
 typedef uintptr_t __attribute__((may_alias)) word_t;
 
-static inline __attribute__((always_inline)) bool word_fits(const uint8_t *at, const uint8_t *end)
+/* Both loops take four words a step where they can: they are most of what a span costs. */
+#define STEP (4 * sizeof(word_t))
+
+static inline __attribute__((always_inline)) bool is_aligned(const uint8_t *at)
 {
-	return (uintptr_t)at % sizeof(word_t) == 0 && (size_t)(end - at) >= sizeof(word_t);
+	return (uintptr_t)at % sizeof(word_t) == 0;
 }
 
 uint8_t *memreport_stack_lowest(uint8_t *from, uint8_t *to)
 {
 	while (from < to && *(volatile uint8_t *)from == FILL) {
-		from++;
-		if (word_fits(from, to)) {
-			const uint8_t *last = to - sizeof(word_t);
+		if (!is_aligned(++from)) {
+			continue;
+		}
+		for (; (size_t)(to - from) >= STEP; from += STEP) {
+			const volatile word_t *word = (const volatile word_t *)from;
 
-			while (from <= last && *(volatile word_t *)from == FILL_WORD) {
-				from += sizeof(word_t);
+			if (word[0] != FILL_WORD || word[1] != FILL_WORD || word[2] != FILL_WORD ||
+			    word[3] != FILL_WORD) {
+				break;
 			}
 		}
 	}
@@ -55,11 +61,16 @@ void memreport_stack_refill(const struct memreport_stack *stack, uint8_t *lowest
 	*(volatile uint8_t *)lowest = MARK;
 	for (uint8_t *at = lowest + 1; at < end;) {
 		*(volatile uint8_t *)at++ = FILL;
-		if (word_fits(at, end)) {
-			for (const uint8_t *last = end - sizeof(word_t); at <= last;
-			     at += sizeof(word_t)) {
-				*(volatile word_t *)at = FILL_WORD;
-			}
+		if (!is_aligned(at)) {
+			continue;
+		}
+		for (; (size_t)(end - at) >= STEP; at += STEP) {
+			volatile word_t *word = (volatile word_t *)at;
+
+			word[0] = FILL_WORD;
+			word[1] = FILL_WORD;
+			word[2] = FILL_WORD;
+			word[3] = FILL_WORD;
 		}
 	}
 }

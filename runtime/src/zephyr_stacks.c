@@ -15,13 +15,14 @@ extern const k_tid_t memreport_dumper;
 /* The word that CONFIG_STACK_SENTINEL keeps at the bottom of a stack. */
 #define SENTINEL_SIZE (IS_ENABLED(CONFIG_STACK_SENTINEL) ? 4 : 0)
 
-struct thread_copy {
+/* There is one dump at a time. */
+static struct thread_copy {
 	size_t skip;
 	const struct k_thread *thread;
 	uint8_t *start;
 	size_t size;
 	char name[32];
-};
+} copy;
 
 bool memreport_port_stack(struct memreport_stack *stack)
 {
@@ -33,6 +34,7 @@ bool memreport_port_stack(struct memreport_stack *stack)
 	thread = k_current_get();
 	stack->bottom = (uint8_t *)thread->stack_info.start + SENTINEL_SIZE;
 	stack->top = (uint8_t *)thread->stack_info.start + thread->stack_info.size;
+	stack->sentinel = SENTINEL_SIZE;
 	return true;
 }
 
@@ -43,7 +45,6 @@ static void dump_stack(const char *name, uint8_t *start, size_t size, bool reada
 	memreport_record("stack");
 	memreport_field_text("name", name);
 	if (readable) {
-		/* As in the thread analyzer, the sentinel counts as used. */
 		uint8_t *lowest = memreport_stack_lowest(start + SENTINEL_SIZE, top);
 
 		memreport_field("used", (size_t)(top - lowest) + SENTINEL_SIZE);
@@ -55,51 +56,68 @@ static void dump_stack(const char *name, uint8_t *start, size_t size, bool reada
 
 static void copy_thread(const struct k_thread *thread, void *data)
 {
-	struct thread_copy *copy = data;
 	const char *name;
 
-	if (copy->skip-- != 0) {
+	ARG_UNUSED(data);
+	if (copy.skip-- != 0) {
 		return;
 	}
 	name = k_thread_name_get((k_tid_t)thread);
-	copy->thread = thread;
-	copy->start = (uint8_t *)thread->stack_info.start;
-	copy->size = thread->stack_info.size;
-	strncpy(copy->name, name != NULL ? name : "", sizeof(copy->name) - 1);
+	copy.thread = thread;
+	copy.start = (uint8_t *)thread->stack_info.start;
+	copy.size = thread->stack_info.size;
+	strncpy(copy.name, name != NULL ? name : "", sizeof(copy.name) - 1);
 }
 
-static void dump_thread(const struct thread_copy *copy)
+static void dump_copy(void)
 {
 #if CONFIG_MEMREPORT_PROFILE_AUTO_DUMP_MS
-	if (copy->thread == memreport_dumper) {
+	if (copy.thread == memreport_dumper) {
 		return;
 	}
 #endif
-	dump_stack(copy->name, copy->start, copy->size,
+	dump_stack(copy.name, copy.start, copy.size,
 		   !IS_ENABLED(CONFIG_NO_UNUSED_STACK_INSPECTION) ||
-			   copy->thread != k_current_get());
+			   copy.thread != k_current_get());
+}
+
+/* Whether a thread's stack can be read even after the thread has ended and left the list. */
+static bool is_permanent(const struct k_thread *thread)
+{
+	bool permanent = thread == &z_main_thread;
+
+	STRUCT_SECTION_FOREACH(_static_thread_data, data) {
+		permanent |= data->init_thread == thread;
+	}
+	return permanent && thread->stack_info.size != 0 &&
+	       !IS_ENABLED(CONFIG_THREAD_STACK_MEM_MAPPED);
+}
+
+static void dump_if_permanent(const struct k_thread *thread)
+{
+	if (is_permanent(thread)) {
+		copy = (struct thread_copy){0};
+		copy_thread(thread, NULL);
+		dump_copy();
+	}
 }
 
 void memreport_port_dump_stacks(void)
 {
-	static struct thread_copy copy;
-
-	/* The main thread leaves the list when main() returns, but its stack stays reserved. */
-	copy = (struct thread_copy){0};
-	copy_thread(&z_main_thread, &copy);
-	if (copy.size != 0) {
-		dump_thread(&copy);
+	dump_if_permanent(&z_main_thread);
+	STRUCT_SECTION_FOREACH(_static_thread_data, data) {
+		dump_if_permanent(data->init_thread);
 	}
 
 	/* One walk a thread: printing may sleep, and the list may change meanwhile. */
 	for (size_t index = 0;; index++) {
 		copy = (struct thread_copy){.skip = index};
-		k_thread_foreach(copy_thread, &copy);
+		k_thread_foreach(copy_thread, NULL);
 		if (copy.thread == NULL) {
 			break;
 		}
-		if (copy.thread != &z_main_thread) {
-			dump_thread(&copy);
+		if (!is_permanent(copy.thread)) {
+			dump_copy();
 		}
 	}
 

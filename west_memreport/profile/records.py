@@ -9,6 +9,8 @@ from ..notice import Notice
 
 UsageKind = Literal["stack", "heap", "arena"]
 
+ACCELERATOR_NOTE = "GPU and NPU memory is not measured."
+
 
 @dataclass(frozen=True)
 class Case:
@@ -26,7 +28,8 @@ class Case:
     """The total time divided by the calls."""
     latency_max_ms: float | None = None
     memory_used: int | None = None
-    """Bytes. On a target, `memory_peak` plus `stack_used`; on the host, `memory_peak`."""
+    """Bytes. On a target, `memory_peak` plus `stack_used`. On the host, `memory_peak` plus, for a
+    stage of a model, what the earlier stages kept."""
     memory_peak: int | None = None
     """The most bytes that one call held above its start: heap on a target, resident memory on the
     host."""

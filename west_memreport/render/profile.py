@@ -2,8 +2,24 @@
 
 from __future__ import annotations
 
+from ..errors import MemreportError
 from ..profile.records import Case, Profile
-from .document import Block, Cell, Heading, Table, percent, to_csv
+from ..report import SCHEMA_VERSION
+from ..serial import to_json
+from .document import Block, Cell, Heading, Table, percent, to_csv, to_markdown, to_text
+
+FORMATS = ("markdown", "text", "json", "csv")
+
+
+def render_profile(profile: Profile, format: str) -> str:
+    """The whole of a profile in one of `FORMATS`; as CSV, its cases."""
+    if format not in FORMATS:
+        raise MemreportError(f"{format!r} is not a format ({', '.join(FORMATS)})")
+    if format == "json":
+        return to_json({"schema_version": SCHEMA_VERSION, **vars(profile)})
+    if format == "csv":
+        return cases_csv(profile)
+    return (to_text if format == "text" else to_markdown)(profile_blocks(profile))
 
 
 def _ms(value: float | None) -> str | None:

@@ -8,7 +8,8 @@
  * are copied. A call returns 0 or a negative errno, and the next dump reports each failure too, so
  * the results need no checking. A user-mode thread gets -EPERM, which is not reported.
  *
- * Without CONFIG_MEMREPORT_PROFILE the calls compile to nothing and return 0.
+ * Without CONFIG_MEMREPORT_PROFILE a call is the constant 0, and as with assert() its arguments
+ * are not evaluated.
  */
 
 #ifndef MEMREPORT_PROFILE_H_
@@ -26,11 +27,6 @@ struct sys_heap;
 /** The most bytes of a name and its labels together. See docs/profiling.md for how they count. */
 #define MEMREPORT_TEXT_MAX 160
 
-/* Inlined at every level of optimisation: a frame of their own would count as the span's. */
-#define MEMREPORT_INLINE static inline __attribute__((always_inline))
-
-#if defined(CONFIG_MEMREPORT_PROFILE) || defined(__DOXYGEN__)
-
 /**
  * @brief Start a span on this thread, labelled as one case.
  *
@@ -41,6 +37,9 @@ struct sys_heap;
  */
 int memreport_start_case(const char *name, const char *backend, const char *device,
 			 const char *model);
+
+/** @brief Start a span on this thread, with the labels of the span that it is nested in. */
+#define memreport_start(name) memreport_start_case(name, NULL, NULL, NULL)
 
 /**
  * @brief Stop this thread's innermost open span of that name.
@@ -65,58 +64,16 @@ int memreport_watch_heap(struct sys_heap *heap);
  */
 int memreport_dump(void);
 
-#else
-
-MEMREPORT_INLINE int memreport_start_case(const char *name, const char *backend,
-					  const char *device, const char *model)
-{
-	(void)name;
-	(void)backend;
-	(void)device;
-	(void)model;
-	return 0;
-}
-
-MEMREPORT_INLINE int memreport_stop(const char *name)
-{
-	(void)name;
-	return 0;
-}
-
-MEMREPORT_INLINE int memreport_arena(const char *name, const void *arena, size_t size, size_t used)
-{
-	(void)name;
-	(void)arena;
-	(void)size;
-	(void)used;
-	return 0;
-}
-
-MEMREPORT_INLINE int memreport_figure(const char *name, int64_t value)
-{
-	(void)name;
-	(void)value;
-	return 0;
-}
-
-MEMREPORT_INLINE int memreport_watch_heap(struct sys_heap *heap)
-{
-	(void)heap;
-	return 0;
-}
-
-MEMREPORT_INLINE int memreport_dump(void)
-{
-	return 0;
-}
-
-#endif /* CONFIG_MEMREPORT_PROFILE */
-
-/** @brief Start a span on this thread, with the labels of the span that it is nested in. */
-MEMREPORT_INLINE int memreport_start(const char *name)
-{
-	return memreport_start_case(name, NULL, NULL, NULL);
-}
+#ifndef CONFIG_MEMREPORT_PROFILE
+/* The call is checked by the compiler, and dropped at every level of optimisation. */
+#define MEMREPORT_OFF(call)       __extension__({ 0 ? (call) : 0; })
+#define memreport_start_case(...) MEMREPORT_OFF(memreport_start_case(__VA_ARGS__))
+#define memreport_stop(...)       MEMREPORT_OFF(memreport_stop(__VA_ARGS__))
+#define memreport_arena(...)      MEMREPORT_OFF(memreport_arena(__VA_ARGS__))
+#define memreport_figure(...)     MEMREPORT_OFF(memreport_figure(__VA_ARGS__))
+#define memreport_watch_heap(...) MEMREPORT_OFF(memreport_watch_heap(__VA_ARGS__))
+#define memreport_dump()          MEMREPORT_OFF(memreport_dump())
+#endif
 
 #ifdef __cplusplus
 }
@@ -129,18 +86,18 @@ namespace memreport
 class Span
 {
 public:
+	/* Always inlined: a frame of their own would hide that much of the span's stack. */
 	__attribute__((always_inline)) explicit Span(const char *name, const char *backend = NULL,
 						     const char *device = NULL,
 						     const char *model = NULL)
-		: name_(memreport_start_case(name, backend, device, model) == 0 ? name : NULL)
+		: name_(name)
 	{
+		memreport_start_case(name, backend, device, model);
 	}
 
 	__attribute__((always_inline)) ~Span()
 	{
-		if (name_ != NULL) {
-			memreport_stop(name_);
-		}
+		memreport_stop(name_);
 	}
 
 private:

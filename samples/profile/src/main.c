@@ -46,8 +46,6 @@ static void sleep_50_ms(void)
 	memreport_stop("sleep");
 }
 
-static K_SEM_DEFINE(filtered, 0, 1);
-
 /* A moving average stands in for a model. */
 static void filter(void *a, void *b, void *c)
 {
@@ -78,10 +76,6 @@ static void filter(void *a, void *b, void *c)
 	memreport_arena("filter", filter_arena, sizeof(filter_arena),
 			(2 * SAMPLES + TAPS) * sizeof(int16_t));
 	memreport_figure("samples", SAMPLES);
-	k_sem_give(&filtered);
-
-	/* A dump has the stacks of the threads that are alive. */
-	k_sleep(K_FOREVER);
 }
 
 K_THREAD_DEFINE(filter_thread, 1024, filter, NULL, NULL, NULL, 5, 0, 0);
@@ -93,7 +87,7 @@ int main(void)
 		use_stack();
 		sleep_50_ms();
 	}
-	k_sem_take(&filtered, K_FOREVER);
+	k_thread_join(filter_thread, K_FOREVER);
 	printk("Filtered %d samples\n", SAMPLES);
 
 	memreport_dump();
