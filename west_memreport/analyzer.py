@@ -50,7 +50,7 @@ def analyze(
     except OSError as error:
         raise InputError(error.filename or path, error.strerror or str(error)) from error
     report = combine(analyze_image(files, settings) for files in images)
-    return with_tables(report, _tables_in(path / "build.log", images) if path.is_dir() else ())
+    return with_tables(report, tables_in_log(path, images) if path.is_dir() else ())
 
 
 def analyze_image(files: ImageFiles, settings: Settings | None = None) -> Report:
@@ -101,8 +101,9 @@ def with_tables(report: Report, tables: Sequence[Image]) -> Report:
     return replace(report, warnings=tuple(dict.fromkeys(notices)))
 
 
-def _tables_in(log: Path, images: Sequence[ImageFiles]) -> list[Image]:
+def tables_in_log(build_dir: Path, images: Sequence[ImageFiles]) -> list[Image]:
     """Twister keeps the build's output. One that is older than a link is another build's."""
+    log = build_dir / "build.log"
     if not log.is_file() or mtime(log) < max(mtime(files.map) for files in images):
         return []
     return parse_memory_usage(read_lines(log))

@@ -26,6 +26,8 @@ class Settings:
     budget: Path | None = None
     baseline: Path | None = None
     budget_warn_only: bool = False
+    application: Path | None = None
+    """Not a setting of its own: the folder where `memreport.yaml` is looked for."""
 
     @classmethod
     def from_values(cls, values: Mapping[str, str], base: Path) -> Settings:
@@ -51,6 +53,7 @@ class Settings:
             budget=path("BUDGET"),
             baseline=path("BASELINE"),
             budget_warn_only=flag("BUDGET_WARN_ONLY"),
+            application=base,
         )
 
     def overridden_by(self, other: Settings) -> Settings:

@@ -11,39 +11,49 @@ from .failure import mtime, read_failure
 from .image_files import STATE, ImageFiles, read_values
 
 
-def target_descriptions(build_dir: Path) -> list[Path]:
-    return sorted((build_dir / STATE / "targets").glob("*.txt"))
+def target_folders(build_dir: Path) -> list[Path]:
+    return sorted((build_dir / STATE / "targets").glob("*"))
 
 
 def cmake_images(build_dir: Path) -> list[ImageFiles]:
     recorded = read_cmake_cache(build_dir).get("CMAKE_CACHEFILE_DIR")
-    locate = ObjectFiles(build_dir, build_dir, recorded).path
     in_place = Path(recorded or "").resolve() == build_dir.resolve()
-    described = {path.stem: read_values(path) for path in target_descriptions(build_dir)}
-    targets = [values.get("TARGET") for values in described.values()]
+    folders = target_folders(build_dir)
     images = []
-    for key, values in described.items():
-        elf, link_map = locate(values.get("ELF", "")), locate(values.get("MAP", ""))
-        assert elf and link_map
-        state_dir = build_dir / STATE / key
-        failure = read_failure(state_dir, max(mtime(elf), mtime(link_map)) if in_place else 0)
-        has_map = link_map.is_file() and (not failure or failure.map_name)
-        target = values.get("TARGET", key)
-        name = "app" if len(set(targets)) == 1 else target
+    for folder in folders:
+        links = []
+        for values in map(read_values, sorted(folder.glob("*.txt"))):
+            link_dir = ObjectFiles(build_dir, build_dir, recorded).path(
+                values.get("LINK_DIR", "") + "/"
+            )
+            locate = ObjectFiles(link_dir, build_dir, recorded).path
+            if (elf := locate(values.get("ELF", ""))) and (
+                link_map := locate(values.get("MAP", ""))
+            ):
+                links.append((elf, link_map, link_dir, values))
+        if not links:
+            continue
+        # A multi-configuration generator describes each configuration; the latest link counts.
+        elf, link_map, link_dir, values = max(links, key=lambda link: mtime(link[1]))
+        state_dir = build_dir / STATE / folder.name
+        latest = max(mtime(elf), mtime(link_map)) if in_place else 0
+        failure = read_failure(state_dir, latest)
+        settled = not (build_dir / STATE / f"{folder.name}.linking").exists()
+        has_map = settled and link_map.is_file() and (not failure or failure.map_name)
+        name = "app" if len(folders) == 1 else folder.name
         images.append(
             ImageFiles(
-                # A multi-configuration generator has each target once for each configuration.
-                name=name if targets.count(target) == 1 else key,
+                name=name,
                 role=name,
-                elf=elf if elf.is_file() and not failure else None,
+                elf=elf if settled and elf.is_file() and not failure else None,
                 map=link_map if has_map else None,
                 failed=bool(failure or (has_map and not elf.is_file())),
                 errors=failure.errors if failure else "",
                 build_dir=build_dir,
-                link_dir=locate(values.get("LINK_DIR", "")),
+                link_dir=link_dir,
                 output_dir=elf.parent,
                 state_dir=state_dir,
-                target=target,
+                target=folder.name,
                 settings=Settings.from_values(values, Path(values.get("SOURCE_DIR", ""))),
             )
         )

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..readers.elf import MAGIC
-from .cmake_images import cmake_images, target_descriptions
+from .cmake_images import cmake_images, target_folders
 from .image_files import ImageFiles
 from .zephyr_images import is_zephyr_build, read_domains, zephyr_images
 
@@ -28,7 +28,7 @@ def is_elf(path: Path) -> bool:
 
 def build_root(path: Path) -> Path | None:
     """The build directory that `path` is, or whose `zephyr` folder it is."""
-    if (path / "domains.yaml").is_file() or is_zephyr_build(path) or target_descriptions(path):
+    if (path / "domains.yaml").is_file() or is_zephyr_build(path) or target_folders(path):
         return path
     whole = path.absolute()
     return whole.parent if whole.name == "zephyr" and is_zephyr_build(whole.parent) else None

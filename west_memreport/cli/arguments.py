@@ -48,6 +48,10 @@ def add_output_dir(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_open(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--open", action="store_true", help="open the page in a browser")
+
+
 def add_settings(parser: argparse.ArgumentParser, *, models_only: bool = False) -> None:
     """The flags behind `Settings`; `settings_from` collects them."""
     group = parser.add_argument_group("what goes into the report")

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import logging
+import os
 import sys
 from collections.abc import Iterable
+from pathlib import Path
 
 from ..notice import Notice
 from ..render.document import printable
@@ -60,3 +62,15 @@ def emit(text: str) -> None:
         sys.stdout.flush()
         sys.stdout.buffer.write(text.encode("utf-8", "replace"))
     sys.stdout.flush()
+
+
+def show_page(path: Path, *, open_it: bool = False) -> None:
+    """Say where a report's page is, or its JSON if no page could be written."""
+    if not path.is_file():
+        path, open_it = path.with_suffix(".json"), False
+    log.info("Report: %s", printable(os.path.abspath(path)))
+    if open_it:
+        import webbrowser
+
+        if not webbrowser.open(path.resolve().as_uri()):
+            log.warning("no browser was found; open %s yourself", path)

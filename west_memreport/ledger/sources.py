@@ -147,7 +147,7 @@ class Sources:
         for piece in open_pieces:
             if piece.source is None:
                 choices = (
-                    by_object.get(piece.row and piece.row.object or ""),
+                    by_object.get((piece.row and piece.row.object) or ""),
                     by_symbol.get(piece.of or ""),
                     by_symbol.get((piece.of or "").partition(".")[0]),
                     by_file.get(piece.file or ""),

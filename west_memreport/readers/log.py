@@ -91,8 +91,13 @@ def parse_memory_usage(lines: Iterable[str | bytes] | str | bytes) -> list[Image
     A link that failed without a table gives an image too. An image's `regions` have `name`, `used`,
     `size`, `free` and `overflowed_by`; what the output does not say is None.
     """
+    return parse_stream(_terminated(lines))
+
+
+def parse_stream(chunks: Iterable[str | bytes]) -> list[Image]:
+    """`parse_memory_usage` for pieces of output that can end anywhere."""
     parser = LogParser()
-    for line in clean_lines(_terminated(lines)):
+    for line in clean_lines(chunks):
         parser.feed(line)
     return parser.images()
 

@@ -13,6 +13,9 @@ from dataclasses import dataclass
 
 Cell = str | int | float | None
 
+MARKDOWN_LIMIT = 60_000
+"""GitHub takes 65,536 characters in a comment; this leaves room for text around ours."""
+
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 # Besides Markdown's own marks: `$` starts maths on GitHub, and `:name:` is an emoji.
 _MARKDOWN = re.compile(r"[\\`*\[\]|~$]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|:(?=//|\w+:(?!:))")
@@ -63,10 +66,12 @@ def _cell(value: Cell) -> str:
 def to_text(blocks: Iterable[Block]) -> str:
     """Aligned columns for a terminal."""
     lines: list[str] = []
+    previous = None
     for block in blocks:
         if isinstance(block, Heading):
             lines += ["", printable(block.text)] if lines else [printable(block.text)]
         elif isinstance(block, Table):
+            lines += [""] * isinstance(previous, Table)
             rows = [[_cell(cell) for cell in row] for row in (block.columns, *block.rows)]
             widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
             align = block.align.ljust(len(widths), "l")
@@ -76,6 +81,7 @@ def to_text(blocks: Iterable[Block]) -> str:
                 lines.append(("  " + "  ".join(padded)).rstrip())
         else:
             lines.append(printable(block))
+        previous = block
     return "".join(line + "\n" for line in lines)
 
 

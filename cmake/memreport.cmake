@@ -1,0 +1,166 @@
+# Memory reports for firmware outside Zephyr. `memreport --cmake-file` prints this file's path.
+#
+#   memreport_add(<target> [MAP file] [BUDGET file] [BASELINE path] [BUDGET_WARN_ONLY]
+#                 [STRINGS] [REFERENCES] [VELA path...] [ARENA glob...]
+#                 [MODEL_CONSTANTS glob...] [MODEL_WORKSPACE glob...])
+#
+# Each keyword but MAP overrides the variable MEMREPORT_<keyword>. -DMEMREPORT=OFF turns it all off.
+
+include_guard(GLOBAL)
+cmake_policy(PUSH)
+cmake_policy(VERSION 3.20)
+include(${CMAKE_CURRENT_LIST_DIR}/steps.cmake)
+
+function(memreport_add target)
+  set(flags STRINGS REFERENCES BUDGET_WARN_ONLY)
+  set(values BUDGET BASELINE)
+  set(lists VELA ARENA MODEL_CONSTANTS MODEL_WORKSPACE)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "${flags}" "MAP;${values}" "${lists}")
+  if(arg_UNPARSED_ARGUMENTS)
+    message(FATAL_ERROR "memreport_add: unknown arguments: ${arg_UNPARSED_ARGUMENTS}")
+  endif()
+  get_target_property(type ${target} TYPE)
+  if(NOT type STREQUAL "EXECUTABLE")
+    message(FATAL_ERROR "memreport_add: ${target} is not an executable target")
+  endif()
+  get_property(added TARGET ${target} PROPERTY MEMREPORT_DESCRIPTION SET)
+  if(added)
+    return()
+  endif()
+
+  _memreport_once()
+  if(DEFINED MEMREPORT AND NOT MEMREPORT)
+    return()
+  endif()
+  find_package(Python3 3.10 QUIET COMPONENTS Interpreter)
+  if(NOT Python3_Interpreter_FOUND)
+    message(WARNING "memreport: no report for ${target}, because Python 3.10 or later was not "
+                    "found. Install it, or name it with -DPython3_EXECUTABLE.")
+    return()
+  endif()
+
+  foreach(key IN LISTS flags values lists)
+    if(arg_${key})
+      set(MEMREPORT_${key} "${arg_${key}}")
+    endif()
+  endforeach()
+  _memreport_settings(settings)
+  set_target_properties(${target} PROPERTIES
+    MEMREPORT_DESCRIPTION "${settings}SOURCE_DIR=${CMAKE_CURRENT_SOURCE_DIR}\n"
+    MEMREPORT_MAP "${arg_MAP}"
+    MEMREPORT_PYTHON "${Python3_EXECUTABLE}"
+    MEMREPORT_BUDGET "${MEMREPORT_BUDGET}"
+    MEMREPORT_SOURCE_DIR "${CMAKE_CURRENT_SOURCE_DIR}"
+  )
+  # Link options may follow this call, and a post-build step has to be added in the target's own
+  # directory: so finish at the end of that, if it is still open.
+  get_target_property(home ${target} SOURCE_DIR)
+  set(directory "${CMAKE_CURRENT_SOURCE_DIR}")
+  while(directory AND NOT directory STREQUAL home)
+    get_directory_property(directory DIRECTORY "${directory}" PARENT_DIRECTORY)
+  endwhile()
+  if(NOT directory)
+    set(directory "${CMAKE_CURRENT_SOURCE_DIR}")
+  endif()
+  cmake_language(EVAL CODE
+    "cmake_language(DEFER DIRECTORY [[${directory}]] CALL _memreport_finish [[${target}]])"
+  )
+endfunction()
+
+function(_memreport_once)
+  get_property(done GLOBAL PROPERTY MEMREPORT_STARTED)
+  if(NOT done)
+    set_property(GLOBAL PROPERTY MEMREPORT_STARTED TRUE)
+    if(NOT DEFINED MEMREPORT OR MEMREPORT)
+      cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL _memreport_export "${CMAKE_SOURCE_DIR}")
+    endif()
+    # Forget targets that are no longer reported on.
+    file(REMOVE_RECURSE "${CMAKE_BINARY_DIR}/.memreport/targets")
+  endif()
+endfunction()
+
+# compile_commands.json ties each object to its source, for libraries too.
+function(_memreport_export directory)
+  get_directory_property(targets DIRECTORY "${directory}" BUILDSYSTEM_TARGETS)
+  set_property(TARGET ${targets} PROPERTY EXPORT_COMPILE_COMMANDS ON)
+  get_directory_property(children DIRECTORY "${directory}" SUBDIRECTORIES)
+  foreach(child IN LISTS children)
+    _memreport_export("${child}")
+  endforeach()
+endfunction()
+
+# The map that the target asks for already, if any. A second -Map would take it away.
+function(_memreport_existing_map target result)
+  string(TOUPPER "${CMAKE_BUILD_TYPE}" config)
+  set(options "${CMAKE_C_FLAGS} ${CMAKE_EXE_LINKER_FLAGS} ${CMAKE_EXE_LINKER_FLAGS_${config}}")
+  separate_arguments(options NATIVE_COMMAND "${options}")
+  get_property(flags TARGET ${target} PROPERTY LINK_FLAGS)
+  separate_arguments(flags NATIVE_COMMAND "${flags}")
+  get_property(own TARGET ${target} PROPERTY LINK_OPTIONS)
+  get_property(pending TARGET ${target} PROPERTY LINK_LIBRARIES)
+  list(APPEND options ${flags} ${own})
+  set(seen "")
+  while(NOT "${pending}" STREQUAL "")
+    list(POP_FRONT pending library)
+    if(NOT TARGET "${library}")
+      list(APPEND options "${library}")
+    elseif(NOT library IN_LIST seen)
+      list(APPEND seen "${library}")
+      get_property(inherited TARGET ${library} PROPERTY INTERFACE_LINK_OPTIONS)
+      get_property(more TARGET ${library} PROPERTY INTERFACE_LINK_LIBRARIES)
+      list(APPEND options ${inherited})
+      list(APPEND pending ${more})
+    endif()
+  endwhile()
+  set(${result} "" PARENT_SCOPE)
+  foreach(option IN LISTS options)
+    if(NOT option MATCHES "^\\$<" AND option MATCHES "-Map[=, ]\"?((\\$<[^>]*>|[^,\"])+)")
+      set(${result} "${CMAKE_MATCH_1}" PARENT_SCOPE)
+    endif()
+  endforeach()
+endfunction()
+
+function(_memreport_finish target)
+  foreach(name DESCRIPTION MAP PYTHON BUDGET SOURCE_DIR)
+    string(TOLOWER ${name} variable)
+    get_property(${variable} TARGET ${target} PROPERTY MEMREPORT_${name})
+  endforeach()
+  get_property(hook GLOBAL PROPERTY MEMREPORT_HOOK)
+  get_target_property(binary_dir ${target} BINARY_DIR)
+  set(link_dir "${binary_dir}")
+  if(CMAKE_GENERATOR MATCHES "Ninja")
+    set(link_dir "${CMAKE_BINARY_DIR}")
+  endif()
+
+  if(NOT map)
+    _memreport_existing_map(${target} map)
+  endif()
+  if(NOT map)
+    set(map "$<TARGET_FILE_DIR:${target}>/$<TARGET_FILE_BASE_NAME:${target}>.map")
+    target_link_options(${target} PRIVATE "LINKER:-Map=${map}")
+  endif()
+
+  set(description_file "${CMAKE_BINARY_DIR}/.memreport/targets/${target}/link$<CONFIG>.txt")
+  file(GENERATE OUTPUT "${description_file}" CONTENT
+    "${description}TARGET=${target}\nELF=$<TARGET_FILE:${target}>\nMAP=${map}\nLINK_DIR=${link_dir}\n"
+  )
+  _memreport_watch_link(${target} "${python}" ${target})
+
+  set(report "${python}" "${hook}" linked "${CMAKE_BINARY_DIR}" ${target})
+  set(before "")
+  if(binary_dir STREQUAL CMAKE_CURRENT_BINARY_DIR)
+    add_custom_command(TARGET ${target} POST_BUILD COMMAND ${report} VERBATIM)
+  else()
+    set(before "${CMAKE_BINARY_DIR}/.memreport/${target}.reported")
+    add_custom_command(
+      OUTPUT "${before}" COMMAND ${report} COMMAND "${CMAKE_COMMAND}" -E touch "${before}"
+      DEPENDS ${target} COMMENT "Writing the memory report of ${target}" VERBATIM
+    )
+  endif()
+  _memreport_budget_step(
+    ${target}_memreport_budget ${target} "${python}" ${target} "${source_dir}" "${budget}"
+    "${description_file}" ${before}
+  )
+endfunction()
+
+cmake_policy(POP)

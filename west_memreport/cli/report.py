@@ -1,0 +1,52 @@
+"""`memreport report`."""
+
+from __future__ import annotations
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from ..build.layout import build_root
+from ..render.report import render_report
+from ..store import HTML_NAME, refresh, write_reports
+from .arguments import (
+    add_format,
+    add_input,
+    add_open,
+    add_output_dir,
+    add_settings,
+    input_path,
+    settings_from,
+)
+from .console import emit, log_notices, show_page
+from .inputs import load
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_input(parser)
+    add_format(parser)
+    add_output_dir(parser)
+    add_open(parser)
+    add_settings(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    path, settings = input_path(args), settings_from(args)
+    build_dir = build_root(path) if path.is_dir() else None
+    folder = args.output_dir
+    if build_dir:
+        in_place = not (args.format or folder)
+        report = refresh(build_dir, settings, reuse=False, write=in_place)
+    else:
+        in_place = False
+        report = load(path, settings)
+    if args.open and not (folder or in_place):
+        folder = Path(tempfile.mkdtemp(prefix="memreport-"))
+    if folder:
+        write_reports(report, folder)
+    if args.format or not args.output_dir:
+        emit(render_report(report, args.format or "text"))
+    log_notices(report.warnings, name_images=len(report.images) > 1)
+    if folder := folder or (build_dir if in_place else None):
+        show_page(folder / HTML_NAME, open_it=args.open)
+    return 0

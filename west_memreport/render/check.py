@@ -1,0 +1,62 @@
+"""Budget results in each format."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from xml.etree import ElementTree
+
+from ..analysis.records import Check
+from ..serial import to_json
+from .document import MARKDOWN_LIMIT, Block, Heading, Table, printable, to_csv, to_markdown, to_text
+from .summary import budget_table
+
+_CSV_FIELDS = ("image", "region", "rule", "line", "outcome", "actual", "limit", "message")
+_WORST_FIRST = ("failed", "warned", "not_checked", "passed", "not_applicable")
+
+
+def render_check(check: Check, format: str) -> str:
+    if format == "json":
+        return to_json(check)
+    if format == "junit":
+        return _junit(check)
+    if format == "csv":
+        return to_csv(
+            Table(_CSV_FIELDS, [[getattr(r, f) for f in _CSV_FIELDS] for r in check.budgets])
+        )
+    results = sorted(check.budgets, key=lambda result: _WORST_FIRST.index(result.outcome))
+    counts = Counter(result.outcome.replace("_", " ") for result in results)
+    blocks: list[Block] = [Heading("Budgets: " + ", ".join(f"{n} {o}" for o, n in counts.items()))]
+    blocks.append(budget_table(results))
+    return to_markdown(blocks, MARKDOWN_LIMIT) if format == "markdown" else to_text(blocks)
+
+
+def _xml(text: str) -> str:
+    return re.sub("[\ud800-\udfff\ufffe\uffff]", "?", printable(text))
+
+
+def _junit(check: Check) -> str:
+    counts = Counter(result.outcome for result in check.budgets)
+    totals = {
+        "name": "memreport",
+        "tests": str(len(check.budgets)),
+        "failures": str(counts["failed"]),
+        "errors": "0",
+    }
+    root = ElementTree.Element("testsuites", totals)
+    skipped = str(counts["not_checked"] + counts["not_applicable"])
+    suite = ElementTree.SubElement(root, "testsuite", totals, skipped=skipped)
+    for result in check.budgets:
+        message = _xml(result.message)
+        case = ElementTree.SubElement(
+            suite, "testcase", classname=_xml(result.image or "memreport"), name=_xml(result.rule)
+        )
+        if result.outcome == "failed":
+            ElementTree.SubElement(case, "failure", message=message).text = message
+        elif result.outcome in ("not_checked", "not_applicable"):
+            ElementTree.SubElement(case, "skipped", message=message)
+        else:
+            prefix = "warning: " if result.outcome == "warned" else ""
+            ElementTree.SubElement(case, "system-out").text = prefix + message
+    ElementTree.indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n'

@@ -1,0 +1,98 @@
+"""A diff in each format."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ..analysis.records import Diff, ImageDiff, RegionChange
+from ..report import Report
+from ..serial import to_json
+from .document import (
+    MARKDOWN_LIMIT,
+    Block,
+    Heading,
+    Table,
+    byte_count,
+    signed_bytes,
+    to_csv,
+    to_markdown,
+    to_text,
+)
+from .summary import change_table, deltas
+
+_CSV_FIELDS = ("region", "name", "symbol", "source", "change", "old_size", "new_size", "delta")
+
+
+def render_diff(diff: Diff, format: str, *, report: Report, top: int | None = None) -> str:
+    """`report` is the new side, which the page shows too. `top` limits each list; 0 does not."""
+    if format == "json":
+        return to_json(diff)
+    if format == "html":
+        from .html import render_html
+
+        return render_html(replace(report, changes=diff), start="changes")
+    if format == "csv":
+        rows = [
+            (i.name, *(getattr(c, f) for f in _CSV_FIELDS)) for i in diff.images for c in i.changes
+        ]
+        return to_csv(Table(("image", *_CSV_FIELDS), rows))
+    if top is None:
+        top = 10 if format == "markdown" else 20
+    blocks = _blocks(diff, top or None)
+    return to_markdown(blocks, MARKDOWN_LIMIT) if format == "markdown" else to_text(blocks)
+
+
+def _headline(image: ImageDiff) -> str:
+    if image.change in ("added", "removed"):
+        return f"{image.change}, {deltas(image)}"
+    if image.change == "unchanged":
+        return "no change"
+    status = f"{image.old_status} -> {image.new_status}"
+    if all(region.delta is None for region in image.regions):
+        return f"{status}, no figures to compare"
+    return deltas(image) + (f" ({status})" if image.old_status != image.new_status else "")
+
+
+def _note(region: RegionChange) -> str:
+    notes = [region.change] if region.change in ("added", "removed") else []
+    if region.renamed_from:
+        notes.append(f"renamed from {region.renamed_from}")
+    if None not in (region.old_size, region.new_size) and region.old_size != region.new_size:
+        notes.append(f"resized from {byte_count(region.old_size)} to {byte_count(region.new_size)}")
+    return ", ".join(notes)
+
+
+def _blocks(diff: Diff, top: int | None) -> Iterator[Block]:
+    images = diff.images
+    if len(images) > 4:  # A folder of builds: say which differ before saying how.
+        images = tuple(image for image in images if image.change != "unchanged")
+        yield Heading(f"{len(images)} of {len(diff.images)} images changed")
+        if images:
+            yield Table(("Image", "Change"), [(i.name, _headline(i)) for i in images])
+    for image in images:
+        yield Heading(f"{image.name}: {_headline(image)}")
+        regions = [
+            (r.name, r.old_used, r.new_used, signed_bytes(r.delta), _note(r))
+            for r in image.regions
+            if r.old_used or r.new_used or r.change != "unchanged"
+        ]
+        if regions:
+            yield Table(("Region", "Old (B)", "New (B)", "Change", ""), regions, "lrrr")
+        if image.change != "changed":
+            continue
+        if image.files:
+            files = [
+                (f.region, signed_bytes(f.delta), f.source or "(no source file)", f.change)
+                for f in image.files[:top]
+            ]
+            yield Heading(_count("Files", len(files), len(image.files)))
+            yield Table(("Region", "Change", "File", ""), files, "lr")
+        if image.changes:
+            changes = image.changes[:top]
+            yield Heading(_count("Symbols", len(changes), len(image.changes)))
+            yield change_table(changes)
+
+
+def _count(what: str, shown: int, total: int) -> str:
+    return what if shown == total else f"{what}: the largest {shown} of {total:,} changes"

@@ -1,0 +1,123 @@
+"""A report in each format."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..report import Image, Report
+from ..serial import to_json
+from .document import (
+    MARKDOWN_LIMIT,
+    Block,
+    Cell,
+    Heading,
+    Table,
+    percent,
+    to_csv,
+    to_markdown,
+    to_text,
+)
+from .summary import budget_table, changes_of, image_blocks, owner_blocks
+
+
+def render_report(report: Report, format: str) -> str:
+    if format == "json":
+        return to_json(report)
+    if format == "html":
+        from .html import render_html
+
+        return render_html(report)
+    if format == "csv":
+        return to_csv(_csv_table(report))
+    if format == "markdown":
+        notes = [
+            f"Warning: {n.image + ': ' if n.image else ''}{n.message}" for n in report.warnings
+        ]
+        return to_markdown([*_blocks(report, 5), *notes[:20]], MARKDOWN_LIMIT)
+    return to_text(_blocks(report, 10))
+
+
+def _is_folder(report: Report) -> bool:
+    return any(image.build for image in report.images)
+
+
+def _blocks(report: Report, count: int) -> Iterator[Block]:
+    if _is_folder(report):
+        yield from _folder_blocks(report)
+        return
+    for image in report.images:
+        yield from image_blocks(image, changes_of(report, image))
+        if image.models or image.inference:
+            from .model import summary_blocks
+
+            yield from summary_blocks(image)
+        for region in image.regions:
+            if image.items and region.used and not region.overflowed_by:
+                yield Heading(
+                    f"{region.name} of {image.name}" if len(report.images) > 1 else region.name
+                )
+                yield from owner_blocks(image, region.name, count)
+    yield from _partition_blocks(report)
+    if report.budgets:
+        yield from (Heading("Budgets"), budget_table(report.budgets))
+    if report.profile:
+        from .profile import profile_blocks
+
+        yield from profile_blocks(report.profile)
+
+
+def _partition_blocks(report: Report) -> Iterator[Block]:
+    partitions = dict.fromkeys(p for image in report.images for p in image.partitions)
+    if any(partition.image for partition in partitions):
+        rows = [
+            (p.device, p.name, f"{p.address:#010x}", p.size, p.used, p.image or "")
+            for p in partitions
+        ]
+        yield Heading("Partitions")
+        yield Table(
+            ("Device", "Partition", "Address", "Size (B)", "Used (B)", "Image"), rows, "lllrr"
+        )
+
+
+def _folder_blocks(report: Report) -> Iterator[Block]:
+    def row(image: Image) -> list[Cell]:
+        flash, ram = (
+            image.region(a) or image.region(b) for a, b in (("FLASH", "ROM"), ("RAM", "SRAM"))
+        )
+        cells: list[Cell] = [image.name, image.status]
+        for region in (flash, ram):
+            cells += [region.used, percent(region.fraction)] if region else [None, None]
+        others = (r for r in image.regions if r.used and r not in (flash, ram))
+        return [*cells, ", ".join(f"{r.name} {r.used:,} B" for r in others)]
+
+    yield Heading(f"{len({image.build for image in report.images})} builds")
+    columns = ("Build", "Status", "Flash (B)", "Full", "RAM (B)", "Full", "Other regions")
+    yield Table(columns, [row(image) for image in report.images], "llrrrr")
+
+
+def _csv_table(report: Report) -> Table:
+    """The ledger; for a log or a folder of builds, the regions."""
+    if _is_folder(report) or not any(image.items for image in report.images):
+        fields = ("origin", "size", "used", "free", "overflowed_by")
+        return Table(
+            ("image", "board", "status", "region", *fields),
+            [
+                (i.name, i.board, i.status, *(getattr(r, f, None) for f in ("name", *fields)))
+                for i in report.images
+                for r in i.regions or (None,)
+            ],
+        )
+    columns = ["region", "address", "size", "name", "symbol", "kind", "section", "source", "object"]
+    columns += ["text"] * any(item.text for image in report.images for item in image.items)
+    return Table(
+        ("image", *columns, "estimated"),
+        [
+            (
+                image.name,
+                *(getattr(item, column) for column in columns),
+                str(item.estimated).lower(),
+            )
+            for image in report.images
+            for item in image.items
+        ],
+    )

@@ -1,0 +1,127 @@
+"""What a build prints: each region, what changed, and on an overflow who is to blame.
+
+Twister reads a build's output. So no line here starts like the linker's table, has the shape of
+its rows, or repeats its overflow sentence.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from ..analysis.owners import largest_files, largest_items, owner_of
+from ..analysis.records import BudgetResult, Change, ImageDiff
+from ..report import Image, Region, Report
+from .document import Block, Cell, Heading, Table, byte_count, percent, signed_bytes
+
+_BAR = 20
+_FEW = 5
+_STATUS = {"ok": "", "overflow": ": DOES NOT FIT", "failed": ": BUILD FAILED"}
+
+
+def bar(fraction: float | None) -> str:
+    if fraction is None:
+        return ""
+    filled = min(_BAR, max(fraction > 0, round(fraction * _BAR)))
+    return f"[{'#' * filled}{'.' * (_BAR - filled)}]" + "!" * (fraction > 1)
+
+
+def shortened(name: str, width: int = 60) -> str:
+    return name if len(name) <= width else name[: width - 3] + "..."
+
+
+def title(image: Image) -> str:
+    return image.name + (f" ({image.board})" if image.board else "") + _STATUS[image.status]
+
+
+def changes_of(report: Report, image: Image) -> ImageDiff | None:
+    diffs = report.changes.images if report.changes else ()
+    return next((diff for diff in diffs if diff.name == image.name), None)
+
+
+def region_table(regions: Sequence[Region]) -> Table:
+    rows: list[list[Cell]] = [
+        [r.name, r.used, r.size, r.free, percent(r.fraction), bar(r.fraction)] for r in regions
+    ]
+    return Table(("Region", "Used (B)", "Size (B)", "Free (B)", "Full", ""), rows, "lrrrrl")
+
+
+def change_table(changes: Sequence[Change]) -> Table:
+    def what(change: Change) -> str:
+        if change.moved_to or change.moved_from:
+            return (
+                f"moved to {change.moved_to}"
+                if change.moved_to
+                else f"moved from {change.moved_from}"
+            )
+        return change.change + " (estimate)" * change.estimated
+
+    rows = [
+        (c.region, signed_bytes(c.delta), shortened(c.name), c.source or "", what(c))
+        for c in changes
+    ]
+    return Table(("Region", "Change", "Symbol", "Source", ""), rows, "lr")
+
+
+def deltas(diff: ImageDiff) -> str:
+    """`FLASH +1,204 B, RAM -8 B`."""
+    parts = [
+        f"{region.name} {signed_bytes(region.delta)}" for region in diff.regions if region.delta
+    ]
+    return ", ".join(parts) or "no change in size"
+
+
+def owner_blocks(image: Image, region: str, count: int) -> Iterator[Block]:
+    items = [
+        (item.size, shortened(item.name) + " (estimate)" * item.estimated, owner_of(item))
+        for item in largest_items(image, region, count)
+    ]
+    if items:
+        yield Table(("Bytes", f"Largest in {region}", "Source"), items, "r")
+        files = [(size, name) for name, size in largest_files(image, region, count)]
+        yield Table(("Bytes", f"Largest files in {region}"), files, "r")
+
+
+def image_blocks(image: Image, diff: ImageDiff | None) -> Iterator[Block]:
+    yield Heading(title(image))
+    if image.regions:
+        yield region_table(image.regions)
+    if slot := image.slot:
+        if slot.signed:
+            cost = (
+                f"{byte_count(slot.header + slot.tlvs + slot.trailer)} of header, TLVs and trailer"
+            )
+            state = f"{byte_count(abs(slot.headroom))} {'to spare' if slot.headroom >= 0 else 'too large'}"
+            yield f"  Signed for {slot.partition}: {state}, after {cost}"
+    overflowing = [region for region in image.regions if region.overflowed_by]
+    for region in overflowing:
+        yield Heading(f"{region.name} is over by {byte_count(region.overflowed_by)}")
+        yield from owner_blocks(image, region.name, _FEW)
+        if diff:
+            delta = next(r.delta for r in diff.regions if r.name == region.name)
+            yield f"  Since the last good build: {region.name} {signed_bytes(delta)}"
+            if grown := [c for c in diff.changes if c.region == region.name and c.delta > 0]:
+                yield change_table(grown[:_FEW])
+    if diff and image.status == "ok":
+        yield f"  Since the previous different build: {deltas(diff)}"
+        if diff.changes:
+            yield change_table(diff.changes[:_FEW])
+
+
+def budget_table(results: Sequence[BudgetResult]) -> Table:
+    several = len({result.image for result in results if result.image}) > 1
+    rows = [
+        (
+            result.outcome.replace("_", " ").replace("failed", "FAILED"),
+            *([result.image or ""] if several else []),
+            result.rule + (f" (line {result.line})" if result.line else ""),
+            result.message,
+        )
+        for result in results
+    ]
+    return Table(("Outcome", *["Image"] * several, "Budget", "Result"), rows)
+
+
+def summary_blocks(report: Report) -> Iterator[Block]:
+    # Whatever stopped the build goes last, next to the prompt.
+    for image in sorted(report.images, key=lambda image: image.status != "ok"):
+        yield from image_blocks(image, changes_of(report, image))
