@@ -38,6 +38,8 @@ class OptionCost:
     rough: bool | None = None
     """Code that would stay depends on the option, so `retained` can be far off."""
     rough_because: str | None = None
+    selected_by: tuple[str, ...] = ()
+    """The options that hold this one on, if the Kconfig files were read."""
     parent: str | None = None
     """The option that this one nests under, which is also in the list."""
     prompt: str | None = None
@@ -58,7 +60,8 @@ class References:
     referrers: tuple[tuple[int, ...], ...]
     """The items that refer to this one."""
     retained: tuple[int, ...]
-    """The bytes of this item's region that would leave the image with it."""
+    """The bytes of this item's region that would leave the image with it; empty if too much of
+    the graph is hidden to say."""
     roots: dict[str, tuple[int, ...]]
     """The roots, by the reason for which the linker keeps them: `entry point`, `KEEP in ...`."""
     complete: bool = True

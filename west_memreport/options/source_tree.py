@@ -1,0 +1,158 @@
+"""The user's Zephyr tree, as one image's build saw it: CMake conditions and Kconfig files."""
+
+from __future__ import annotations
+
+import os
+import re
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+
+from ..build.image_files import ImageFiles
+from ..files import read_optional
+from ..ledger.paths import PathNames, normalise
+from ..readers.cmake_sources import SourceWalk
+from ..readers.compile_commands import read_compile_commands
+from ..readers.conditions import Condition
+from ..readers.kconfig import read_config
+from ..readers.kconfig_tree import KconfigTree
+
+_MODULE = re.compile(r'^"([^"]+)":"([^"]+)":"([^"]*)"', re.M)
+_FRAGMENT = re.compile(r"^ +- '?(.+(?:\.conf|_defconfig))'?$", re.M)
+
+
+def _identifier(module: str) -> str:
+    return re.sub(r"\W", "_", module).upper()
+
+
+class SourceTree:
+    """Paths are those that the build recorded, with forward slashes."""
+
+    def __init__(self, files: ImageFiles) -> None:
+        self.files, self.config = files, files.config
+        cache = files.cache
+        self.zephyr = normalise(cache.get("ZEPHYR_BASE", ""))
+        self.application = normalise(cache.get("APPLICATION_SOURCE_DIR", ""))
+        self._build = normalise(cache.get("CMAKE_CACHEFILE_DIR", ""))
+        self._texts: dict[str, str] = {}
+
+    @property
+    def at_hand(self) -> bool:
+        """Whether this is a Zephyr build whose sources are where they were."""
+        known = self.config and "ZEPHYR_BASE" in self.files.cache
+        return bool(known and self.read(f"{self.zephyr}/CMakeLists.txt"))
+
+    def read(self, path: str) -> str:
+        """A file's text; empty if it cannot be read. The build directory may have moved."""
+        if path not in self._texts:
+            place: Path | None = Path(path)
+            if self.files.build_dir and path.startswith(self._build + "/"):
+                place = self.files.build_dir / path[len(self._build) + 1 :]
+            elif path.startswith("//") or "\0" in path:  # A share would use the network.
+                place = None
+            self._texts[path] = read_optional(place)
+        return self._texts[path]
+
+    @cached_property
+    def paths(self) -> dict[str, str]:
+        """The path of each compiled file, by the name that items have for it."""
+        names = PathNames.of_build(self.files)
+        entries = read_compile_commands(self.files.build_dir)
+        return {names.source(p): p for p in (normalise(e.source, e.directory) for e in entries)}
+
+    @cached_property
+    def modules(self) -> list[tuple[str, str, str]]:
+        """Each module's name as in variables, its folder, and the folder of its CMake entry."""
+        listed = _MODULE.findall(self.read(f"{self._build}/zephyr_modules.txt"))
+        modules = []
+        for name, folder, entry in listed:
+            if entry.startswith("$"):  # Its glue is in Zephyr, or in another module.
+                roots = (self.application, self.zephyr, *(root for _, root, _ in listed))
+                spellings = dict.fromkeys((name, name.lower(), _identifier(name).lower()))
+                places = (f"{root}/modules/{s}" for root in roots for s in spellings)
+                entry = next((p for p in places if os.path.isfile(f"{p}/CMakeLists.txt")), "")
+            modules.append((_identifier(name), normalise(folder), entry and normalise(entry)))
+        return modules
+
+    @cached_property
+    def _variables(self) -> dict[str, str]:
+        variables = {
+            "ARCH": self.config.get("CONFIG_ARCH", ""),
+            "ARCH_DIR": f"{self.zephyr}/arch",
+            "CMAKE_SOURCE_DIR": self.application,
+            "CMAKE_BINARY_DIR": self._build,
+            "KCONFIG_BINARY_DIR": f"{self._build}/Kconfig",
+            "KCONFIG_BOARD_DIR": f"{self._build}/Kconfig/boards",
+            "SOC_SERIES": self.config.get("CONFIG_SOC_SERIES", ""),
+        }
+        for name, folder, entry in self.modules:
+            variables[f"ZEPHYR_{name}_MODULE_DIR"] = folder
+            variables[f"ZEPHYR_{name}_CMAKE_DIR"] = entry
+            variables[f"ZEPHYR_{name}_KCONFIG"] = f"{entry}/Kconfig"
+        return variables | self.files.cache
+
+    @cached_property
+    def conditions(self) -> dict[str, Condition]:
+        """When each compiled file is built, by the name that items have for it."""
+        walk = SourceWalk(self.paths.values(), self.config, self._variables, self.read)
+        # Zephyr's top file is a third of all the text, and adds its folders unconditionally.
+        walk.directories[self.zephyr] = ()
+        for folder in ("arch", "lib", "soc", "boards", "subsys", "drivers", "kernel"):
+            walk.enter(f"{self.zephyr}/{folder}", PROJECT_SOURCE_DIR=self.zephyr)
+        walk.enter(self.application, PROJECT_SOURCE_DIR=self.application)
+        compiled = "\n".join(self.paths.values())
+        for _, folder, entry in self.modules:
+            if entry and (f"{folder}/" in compiled or f"{entry}/" in compiled):
+                walk.enter(entry, ZEPHYR_CURRENT_MODULE_DIR=folder, ZEPHYR_CURRENT_CMAKE_DIR=entry)
+        by_path = walk.finish()
+        return {name: by_path[path] for name, path in self.paths.items() if path in by_path}
+
+    @cached_property
+    def _kconfig_folders(self) -> dict[str, list[str]]:
+        """The names of the Kconfig files that the build read, by folder."""
+        folders: dict[str, list[str]] = {}
+        listed = self.read(f"{self._build}/zephyr/kconfig/sources.txt")
+        for line in listed.replace("\\", "/").splitlines():
+            folder, _, name = line.rpartition("/")
+            folders.setdefault(folder, []).append(name)
+        return folders
+
+    def kconfig(self, *, whole: bool = False) -> KconfigTree:
+        """The Kconfig files; unless `whole`, without the blocks that are off in this build."""
+        folders = self._kconfig_folders
+
+        def expand(pattern: str) -> list[str]:
+            pattern = normalise(pattern)
+            if "*" not in pattern:
+                return [pattern]
+            # The list has real paths.
+            start, star, rest = pattern.partition("*")
+            fixed, _, stem = start.rpartition("/")
+            real = normalise(os.path.realpath(fixed)) if os.path.isdir(fixed) else fixed
+            folder, _, name = f"{real}/{stem}{star}{rest}".rpartition("/")
+            start, depth = folder.partition("*")[0], folder.count("/")
+            return [
+                f"{place}/{file}"
+                for place, names in folders.items()
+                if place.startswith(start) and place.count("/") == depth
+                if fnmatchcase(place, folder)
+                for file in names
+                if fnmatchcase(file, name)
+            ]
+
+        values = None if whole else self.config
+        tree = KconfigTree(self.zephyr, self._variables, self.read, expand, values)
+        root = normalise(self.files.cache.get("KCONFIG_ROOT", "Kconfig"), self.application)
+        tree.load(root if self.read(root) else f"{self.zephyr}/Kconfig")
+        return tree
+
+    @cached_property
+    def assigned(self) -> set[str]:
+        """The options that a configuration fragment or the command line sets."""
+        cache = self.files.cache
+        fragments = _FRAGMENT.findall(self.read(f"{self._build}/build_info.yml"))
+        for key in ("CONF_FILE", "CACHED_CONF_FILE", "EXTRA_CONF_FILE", "OVERLAY_CONFIG"):
+            fragments += filter(None, cache.get(key, "").split(";"))
+        paths = [Path(normalise(fragment, self.application)) for fragment in fragments]
+        given = self.files.zephyr_file("misc/generated/extra_kconfig_options.conf")
+        return {name for path in (*paths, given) for name in read_config(path)}
