@@ -1,16 +1,81 @@
-"""The report as one HTML file."""
+"""The report as one HTML file, with its styles, script and data inside it."""
 
 from __future__ import annotations
 
+import base64
+import hashlib
+import re
 from pathlib import Path
 
 import jinja2
+from markupsafe import Markup
 
 from ..report import Report
+from .document import byte_count, percent, printable, signed_bytes
+from .html_data import abridge, page_data
+from .html_overview import KINDS, link, overview
+
+_HERE = Path(__file__).parent
+_STYLES = ("theme", "layout", "overview", "browser", "views")
+# Each after those that it imports. They share one scope in the page, so top-level names are unique.
+_SCRIPTS = (
+    *("dom", "format", "state", "data", "csv", "table", "tree", "treemap", "tree_table"),
+    *("browser", "details", "explore", "changes", "map", "model", "runtime", "overview", "main"),
+)
+_MODULE_SYNTAX = re.compile(r"^(?:import [^;]*;\n|export )", re.MULTILINE)
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def render_html(report: Report, *, start: str = "overview") -> str:
-    """The whole page. `start` names the view that it opens on."""
-    loader = jinja2.FileSystemLoader(Path(__file__).parent / "templates")
-    environment = jinja2.Environment(loader=loader, autoescape=True)
-    return environment.get_template("page.html").render(report=report, start=start)
+    """The whole page. It opens on the view `start`, or on the overview if that view has no data."""
+    report, omissions = abridge(report)
+    script = "".join(_MODULE_SYNTAX.sub("", _static(f"{name}.js")) for name in _SCRIPTS)
+    page = _template().render(
+        report=report,
+        overview=overview(report),
+        omissions=omissions,
+        views=_views(report),
+        start=start,
+        kinds=KINDS,
+        link=link,
+        style=Markup("".join(_static(f"{name}.css") for name in _STYLES)),
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        data=Markup(page_data(report)),
+    )
+    # A file name that is not UTF-8 reaches us with lone surrogates, which cannot be written.
+    return _SURROGATE.sub("\ufffd", page)
+
+
+def _static(name: str) -> str:
+    return (_HERE / "static" / name).read_text(encoding="utf-8")
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_HERE / "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        # The template is compiled on every build and rendered once.
+        optimized=False,
+    )
+    environment.filters.update(
+        bytes=byte_count, signed=signed_bytes, percent=percent, text=printable
+    )
+    return environment.get_template("page.html")
+
+
+def _views(report: Report) -> dict[str, str]:
+    """The titles of the views that have data."""
+    images = report.images
+    views = (
+        ("overview", "Overview", True),
+        ("explore", "Explore", any(image.items for image in images)),
+        ("map", "Memory map", any(image.sections or image.partitions for image in images)),
+        ("changes", "Changes", report.changes and report.changes.images),
+        ("model", "Model", any(image.models or image.inference for image in images)),
+        ("runtime", "Run time", report.profile),
+    )
+    return {view: title for view, title, has_data in views if has_data}

@@ -1,0 +1,116 @@
+"""The report as the page's script reads it: items by column, and every repeated name once."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from operator import attrgetter
+
+from ..report import Image, Item, Report
+
+FOLDER_ROWS = 60_000
+"""The most items, and the most changed symbols, in the page of a folder of builds."""
+
+_ADDRESSES = ("address", "load_address", "origin")
+_REPEATED = ("region", "section", "object", "source", "kind")
+_STATUS_ORDER = {"overflow": 0, "failed": 1, "ok": 2}
+
+
+def abridge(report: Report) -> tuple[Report, list[str]]:
+    """A folder's report cut to a size that a browser opens, and what was cut, in words.
+
+    A single build is never cut. Images that do not fit are the last to lose their detail.
+    """
+    if not any(image.build for image in report.images):
+        return report, []
+    notes = []
+    images = list(report.images)
+    order = sorted(range(len(images)), key=lambda n: _STATUS_ORDER[images[n].status])
+    if cut := _beyond_limit((n, len(images[n].items)) for n in order):
+        for n in cut:
+            images[n] = replace(images[n], items=(), sections=(), options=(), references=None)
+        notes.append(
+            f"To keep this page small, it has no symbols or sections for {len(cut):,} of the"
+            f" {len(images):,} images. For one of them, run memreport report on its own folder."
+        )
+    changes = report.changes
+    if changes:
+        diffs = list(changes.images)
+        if cut := _beyond_limit((n, len(diff.changes)) for n, diff in enumerate(diffs)):
+            for n in cut:
+                diffs[n] = replace(diffs[n], changes=(), files=())
+            changes = replace(changes, images=tuple(diffs))
+            notes.append(
+                f"It has only the totals of the changes in {len(cut):,} images."
+                " For one of them, run memreport diff on its own folders."
+            )
+    return replace(report, images=tuple(images), changes=changes), notes
+
+
+def _beyond_limit(counts: Iterable[tuple[int, int]]) -> list[int]:
+    room, cut = FOLDER_ROWS, []
+    for index, count in counts:
+        if count > room:
+            cut.append(index)
+        else:
+            room -= count
+    return cut
+
+
+def page_data(report: Report) -> str:
+    """JSON that is safe inside a script element."""
+    data = {
+        "images": [_image(image) for image in report.images],
+        "changes": report.changes.images if report.changes else (),
+        "profile": report.profile,
+    }
+    text = json.dumps(data, default=_record, separators=(",", ":"), allow_nan=False)
+    return text.replace("<", "\\u003c")
+
+
+def _record(record: object) -> dict[str, object]:
+    """Addresses travel as text, because JavaScript's numbers hold only 53 bits."""
+    fields = dict(vars(record))
+    for name in _ADDRESSES:
+        if fields.get(name) is not None:
+            fields[name] = str(fields[name])
+    return fields
+
+
+def _image(image: Image) -> dict[str, object]:
+    return {**vars(image), "items": _columns(image.items)}
+
+
+def _columns(items: Sequence[Item]) -> dict[str, object]:
+    columns: dict[str, object] = {
+        "name": [item.name for item in items],
+        "size": [item.size for item in items],
+        # 0 stands for a symbol that is spelt as the name.
+        "symbol": [0 if item.symbol == item.name else item.symbol for item in items],
+    }
+    for field in _REPEATED:
+        values: dict[str | None, int] = {}
+        rows = [values.setdefault(value, len(values)) for value in map(attrgetter(field), items)]
+        columns[field] = {"values": list(values), "rows": rows}
+    # Items tile their region, so few need an address: the rest start where the last one ended.
+    starts: dict[int, str] = {}
+    rare: dict[int, dict[str, object]] = {}
+    end = None
+    for index, item in enumerate(items):
+        if item.address != end:
+            starts[index] = str(item.address)
+        end = item.address + item.size
+        if item.aliases or item.estimated or item.run_address is not None or item.text is not None:
+            rare[index] = _rare_fields(item)
+    return {**columns, "starts": starts, "rare": rare}
+
+
+def _rare_fields(item: Item) -> dict[str, object]:
+    fields = {
+        "aliases": item.aliases or None,
+        "estimated": item.estimated or None,
+        "run_address": None if item.run_address is None else str(item.run_address),
+        "text": item.text,
+    }
+    return {name: value for name, value in fields.items() if value is not None}

@@ -1,0 +1,149 @@
+// Changes: what grew and what shrank.
+
+import { createBrowser, matching } from "./browser.js";
+import { chosenImage, hasItems, imageMenu, kindNames, report } from "./data.js";
+import { el, facts } from "./dom.js";
+import { bytes, delta, estimate, knownBytes, plural } from "./format.js";
+import { href } from "./state.js";
+import { bySource, groupedBy, ungrouped } from "./tree.js";
+
+const changeNames = new Map([
+  ["added", "Added"],
+  ["grown", "Grown"],
+  ["shrunk", "Shrunk"],
+  ["removed", "Removed"],
+  ["moved", "Moved"],
+]);
+
+function changeColumns() {
+  const side = (key, title) => ({
+    key,
+    title,
+    value: (node) => node[`${key}_size`] ?? null,
+    show: (node) => !node.children && bytes(node[`${key}_size`]),
+  });
+  const show = (node) => (node.estimated ? estimate(delta(node.size)) : delta(node.size));
+  return [
+    { key: "name", title: "Name", ascends: true, value: (node) => node.name.toLowerCase() },
+    side("old", "Before"),
+    side("new", "After"),
+    { key: "delta", title: "Change", value: (node) => Math.abs(node.size), show },
+  ];
+}
+
+function fromTo(before, after) {
+  return [knownBytes(before) ?? "none", " → ", knownBytes(after) ?? "none"];
+}
+
+function regionFacts(diff, only) {
+  const regions = diff.regions.filter(({ name }) => only === "*" || name === only);
+  const used = regions.filter((region) => region.change !== "unchanged" || region.new_used);
+  const lines = used.map((region) => {
+    const { old_size: before, new_size: after } = region;
+    const resized = before !== null && after !== null && before !== after;
+    const notes = [
+      region.delta !== null && [" · ", delta(region.delta)],
+      ["added", "removed"].includes(region.change) && ` · region ${region.change}`,
+      region.renamed_from && ` · renamed from ${region.renamed_from}`,
+      resized && [" · resized from ", bytes(before), " to ", bytes(after)],
+    ];
+    return [region.name, [fromTo(region.old_used, region.new_used), notes]];
+  });
+  const { old_status: was, new_status: is } = diff;
+  return [["Status", was !== is && `${was ?? "absent"} → ${is ?? "absent"}`], ...lines];
+}
+
+function changeDetails(diff, change) {
+  const image = report.images.find(({ name }) => name === diff.name);
+  const target = { view: "explore", image: diff.name, region: change.region, q: change.name };
+  const present = change.new_size > 0 && change.symbol && image && hasItems(image);
+  return [
+    el("h2", {}, el(`i.swatch.k-${change.change}`), change.name),
+    facts([
+      [changeNames.get(change.change), [delta(change.delta), ` in ${change.region}`]],
+      ["Size", [fromTo(change.old_size, change.new_size), change.estimated && ", an estimate"]],
+      ["Kind", kindNames.get(change.kind)],
+      ["Source", change.source],
+      ["Moved from", change.moved_from],
+      ["Moved to", change.moved_to],
+      ["Symbol", change.symbol !== change.name && change.symbol],
+    ]),
+    present && el("p.hint", {}, el("a", { href: href(target) }, "Show in Explore")),
+  ];
+}
+
+function changedGroupDetails(diff, group, region) {
+  if (!group.parent) {
+    const hint = "A tile's area is the size of its change, whether it grew or shrank.";
+    return [el("h2", {}, diff.name), facts(regionFacts(diff, region)), el("p.hint", {}, hint)];
+  }
+  const file = diff.files.find((one) =>
+    region === "*"
+      ? `${one.region}/${one.source}` === group.id
+      : one.region === region && one.source === group.id,
+  );
+  return [
+    el("h2", {}, group.id),
+    facts([
+      ["Net change", [delta(group.size), ` in ${plural(group.count, "change")}`]],
+      ["Gained", delta((group.weight + group.size) / 2)],
+      ["Lost", delta((group.size - group.weight) / 2)],
+      ["Whole file", file && fromTo(file.old_size, file.new_size)],
+    ]),
+  ];
+}
+
+function noChanges(diff) {
+  let title = "No symbol changed here";
+  if (diff.change === "unchanged") title = "Nothing changed";
+  else if (diff.regions.every((region) => region.delta === null)) title = "Nothing to compare";
+  else if (!diff.changes.length && diff.regions.some((region) => region.delta)) {
+    title = "This page has only the totals of these changes";
+  }
+  return [el("h2", {}, title), facts(regionFacts(diff, "*"))];
+}
+
+function changeSubject(diff) {
+  const leaves = diff.changes.map((change, index) =>
+    Object.assign(change, { index, size: change.delta, weight: Math.abs(change.delta) }),
+  );
+  const touched = new Set(leaves.map((change) => change.region));
+  const regions = diff.regions.filter((region) => touched.has(region.name) || region.new_used);
+  return {
+    leaves,
+    noun: "change",
+    groupings: {
+      source: bySource,
+      kind: groupedBy("Kind", (change) => kindNames.get(change.kind) ?? change.kind),
+      change: groupedBy("Type of change", (change) => changeNames.get(change.change)),
+      none: ungrouped,
+    },
+    regions: regions.map((region) => ({ name: region.name, figure: () => delta(region.delta) })),
+    defaultRegion: regions.length === 1 ? regions[0].name : "*",
+    colour: (change) => change.change,
+    colourNames: changeNames,
+    figure: (node) => delta(node.size),
+    columns: changeColumns,
+    weightKey: "delta",
+    keyOf: (change) => `@${change.index}`,
+    find: (key) => /^@\d+$/.test(key) && leaves[key.slice(1)],
+    search: (query) => matching(leaves, query),
+    tools: () => [imageMenu(report.changes, diff)],
+    details: (node, region) =>
+      node.children ? changedGroupDetails(diff, node, region) : changeDetails(diff, node),
+    empty: () => noChanges(diff),
+    csvHeader: "region name source change old_size new_size delta estimated".split(" "),
+    csvRow: (change) => [
+      ...[change.region, change.name, change.source, change.change],
+      ...[change.old_size, change.new_size, change.delta, change.estimated],
+    ],
+  };
+}
+
+export function changesView() {
+  const firstChanged = report.changes.find((diff) => diff.change !== "unchanged");
+  return createBrowser("changes", () => {
+    const diff = chosenImage(report.changes, firstChanged);
+    return (diff.subject ??= changeSubject(diff));
+  });
+}

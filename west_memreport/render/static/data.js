@@ -1,0 +1,66 @@
+// The report, as html_data.py packs it.
+
+import { menu } from "./dom.js";
+import { go, state } from "./state.js";
+
+export const report = JSON.parse(document.getElementById("data").textContent);
+export const kindNames = new Map(JSON.parse(document.getElementById("kinds").textContent));
+
+/** An image's items, unpacked on first use. */
+export function itemsOf(image) {
+  if (image.unpacked) return image.unpacked;
+  const { name, size, symbol, region, section, object, source, kind, starts, rare } = image.items;
+  let base = 0n;
+  let offset = 0;
+  image.unpacked = name.map((text, index) => {
+    if (index in starts) [base, offset] = [BigInt(starts[index]), 0];
+    const item = {
+      index,
+      name: text,
+      size: size[index],
+      weight: size[index],
+      symbol: symbol[index] === 0 ? text : symbol[index],
+      region: region.values[region.rows[index]],
+      section: section.values[section.rows[index]],
+      object: object.values[object.rows[index]],
+      source: source.values[source.rows[index]],
+      kind: kind.values[kind.rows[index]],
+      base,
+      offset,
+      rare: rare[index],
+    };
+    offset += item.size;
+    return item;
+  });
+  return image.unpacked;
+}
+
+export function addressOf(item) {
+  return item.base + BigInt(item.offset);
+}
+
+/** An item's name in a URL. */
+export function itemKey(item) {
+  return `${item.region}@${addressOf(item).toString(16)}`;
+}
+
+export function itemAt(image, region, address) {
+  return itemsOf(image).find((item) => item.region === region && addressOf(item) === address);
+}
+
+export function hasItems(image) {
+  return image.items.name.length > 0;
+}
+
+/** The one of `images` that the URL names, else `fallback`. */
+export function chosenImage(images, fallback) {
+  return images.find((image) => image.name === state.image) ?? fallback ?? images[0];
+}
+
+export function imageMenu(images, chosen) {
+  if (images.length < 2) return null;
+  const choices = images.map((image) => [image.name, image.name]);
+  return menu("Image", choices, chosen.name, (image) =>
+    go({ image, region: "", zoom: "", select: "" }),
+  );
+}

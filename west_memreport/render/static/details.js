@@ -1,0 +1,129 @@
+// Explore's detail panel.
+
+import { addressOf, itemKey, itemsOf, kindNames } from "./data.js";
+import { bar, el, facts, legend } from "./dom.js";
+import { bytes, count, estimate, hex, percent, plural } from "./format.js";
+import { href, state } from "./state.js";
+
+const ROOT = -1;
+const MOST_REFERRERS = 30;
+
+function code(text) {
+  return text && el("code", {}, text);
+}
+
+function itemLink(item) {
+  const region = state.region === "*" ? "*" : item.region;
+  const target = href({ ...state, region, zoom: "", q: "", select: itemKey(item) });
+  return el("a", { href: target, title: item.source }, item.name);
+}
+
+function joined(nodes) {
+  return nodes.length ? nodes.flatMap((node) => [", ", node]).slice(1) : null;
+}
+
+function byRegion(costs) {
+  return joined(Object.entries(costs ?? {}).map(([name, size]) => [bytes(size), ` in ${name}`]));
+}
+
+function shareOf(image, regionName, size) {
+  const region = image.regions.find(({ name }) => name === regionName);
+  return region?.used ? ` · ${percent(size / region.used, 2)} of what ${region.name} holds` : null;
+}
+
+/** The facts about the copy that start-up makes, seen from either end. */
+function copyFacts(image, item) {
+  const items = itemsOf(image);
+  if (item.rare?.run_address) {
+    const address = BigInt(item.rare.run_address);
+    const copy = items.find((other) => !other.rare?.run_address && addressOf(other) === address);
+    return [["Copied to", [code(hex(address)), copy && [` in ${copy.region}: `, itemLink(copy)]]]];
+  }
+  const address = String(addressOf(item));
+  const stored = items.find((other) => other.rare?.run_address === address);
+  const place = stored && [code(hex(addressOf(stored))), ` in ${stored.region}: `];
+  return [["Copied from", place && [place, itemLink(stored)]]];
+}
+
+function referenceFacts(image, item) {
+  const { references } = image;
+  if (!references) return [];
+  const items = itemsOf(image);
+  const chain = new Set();
+  let index = item.index;
+  for (; index >= 0 && !chain.has(index); index = references.parent[index]) chain.add(index);
+  const steps = [...chain].reverse();
+  const [reason] = Object.entries(references.roots).find(([, all]) => all.includes(steps[0])) ?? [];
+  const links = steps.map((step) => (step === item.index ? item.name : itemLink(items[step])));
+  const why = el(
+    "ol.chain",
+    {},
+    [reason ?? "kept by the linker", ...links].map((step) => el("li", {}, step)),
+  );
+  const referrers = references.referrers[item.index];
+  const named = referrers.slice(0, MOST_REFERRERS).map((other) => itemLink(items[other]));
+  const more = referrers.length - named.length;
+  const retained = references.retained[item.index];
+  return [
+    ["Why linked", index === ROOT && why],
+    ["Referred to by", joined(more ? [...named, `${count(more)} more`] : named)],
+    ["Would free", retained > 0 && [estimate(bytes(retained)), " with what only it needs"]],
+    ["Note", !references.complete && "LTO or missing object files hide some references."],
+  ];
+}
+
+export function itemDetails(image, item, option) {
+  const { aliases, estimated, text } = item.rare ?? {};
+  const size = estimated
+    ? [estimate(bytes(item.size)), ", a share of a merged pool"]
+    : [bytes(item.size), shareOf(image, item.region, item.size)];
+  const sizing = image.options.filter(({ sizes }) =>
+    sizes.some(({ symbol, source }) => symbol === item.symbol && source === item.source),
+  );
+  const section = item.section ? `, section ${item.section}` : "";
+  return [
+    el("h2", {}, el(`i.swatch.k-${item.kind}`), item.name),
+    facts([
+      ["Size", size],
+      ["Address", [code(hex(addressOf(item))), ` in ${item.region}${section}`]],
+      ["Kind", kindNames.get(item.kind)],
+      ["Source", item.source],
+      ["Text", code(text)],
+      ["Symbol", item.symbol !== item.name && code(item.symbol)],
+      ["Aliases", joined((aliases ?? []).map(code))],
+      ...copyFacts(image, item),
+      ["Option", code(option?.name)],
+      ["Sized by", joined(sizing.map(({ name, value }) => code(`${name}=${value}`)))],
+      ...referenceFacts(image, item),
+      ["Object", item.object],
+    ]),
+  ];
+}
+
+function optionFacts(option) {
+  const retained = byRegion(option.retained);
+  const rough = option.rough ? `. Rough: ${option.rough_because ?? "other code needs it"}` : "";
+  return [
+    ["Setting", [code(`${option.name}=${option.value}`), option.prompt && ` · ${option.prompt}`]],
+    ["Own files", byRegion(option.own)],
+    ["Would free", retained && [estimate(retained), rough]],
+  ];
+}
+
+export function groupDetails(image, group, regionName, option, note) {
+  const kinds = [...kindNames].filter(([kind]) => group.colours[kind]);
+  const amount = ` in ${plural(group.count, "item")}`;
+  return [
+    el("h2", {}, group.id || (regionName === "*" ? "All regions" : regionName)),
+    facts([
+      ["Size", [bytes(group.size), amount, group.id && shareOf(image, regionName, group.size)]],
+      ...(option ? optionFacts(option) : []),
+    ]),
+    bar(
+      kinds.map(([kind]) => [kind, group.colours[kind]]),
+      group.size,
+    ),
+    legend(kinds.map(([kind, name]) => [kind, [name, el("b", {}, bytes(group.colours[kind]))]])),
+    note && el("p.hint", {}, note),
+  ];
+}

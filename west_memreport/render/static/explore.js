@@ -1,0 +1,139 @@
+// Explore: who owns each byte.
+
+import { createBrowser, matching } from "./browser.js";
+import {
+  addressOf,
+  chosenImage,
+  hasItems,
+  imageMenu,
+  itemAt,
+  itemKey,
+  itemsOf,
+  kindNames,
+  report,
+} from "./data.js";
+import { groupDetails, itemDetails } from "./details.js";
+import { bar, el } from "./dom.js";
+import { bytes, count, estimate, hex, percent } from "./format.js";
+import { href, state } from "./state.js";
+import { bySource, groupedBy, ungrouped } from "./tree.js";
+
+const HINT = "Click a folder in the treemap to zoom in, or a symbol to see its details.";
+const OPTION_HINT =
+  "An option owns the files that it brings into the build. Code under #ifdef in a file that is" +
+  " built anyway is not seen this way.";
+const MOST_IMAGES_SEARCHED = 8;
+
+function splitObject(item) {
+  const [, archive, member] = /^(?:.*\/)?([^/]+)\(([^/]*)\)$/.exec(item.object ?? "") ?? [];
+  if (archive) return [archive, member];
+  return item.object ? ["(no library)", item.object.split("/").at(-1)] : ["(no object)"];
+}
+
+function optionGrouping(options, optionOf) {
+  return {
+    title: "Kconfig option",
+    key: (item) => item.source,
+    path(item) {
+      const names = [];
+      let option = optionOf.get(item.source);
+      for (; option && !names.includes(option.name); option = options.get(option.parent)) {
+        names.unshift(option.name);
+      }
+      const file = item.source?.split("/").at(-1) ?? "(no source)";
+      return [...(names.length ? names : ["(no option)"]), file];
+    },
+  };
+}
+
+function itemColumns(root) {
+  const share = (node) => {
+    const parts = node.children
+      ? [...kindNames.keys()].map((kind) => [kind, node.colours[kind]])
+      : [[node.kind, node.size]];
+    return [bar(parts, root.size), el("span", {}, percent(node.size / (root.size || 1)))];
+  };
+  const size = (node) => (node.rare?.estimated ? estimate(bytes(node.size)) : bytes(node.size));
+  return [
+    { key: "name", title: "Name", ascends: true, value: (node) => node.name.toLowerCase() },
+    {
+      key: "count",
+      title: "Items",
+      value: (node) => node.count ?? 1,
+      show: (node) => node.children && count(node.count),
+    },
+    { key: "size", title: "Size", value: (node) => node.size, show: size },
+    { key: "share", title: "Share", value: (node) => node.size, show: share },
+  ];
+}
+
+/** A search also takes an address, and finds the item that holds it. */
+function searchItems(image, query) {
+  const found = matching(itemsOf(image), query);
+  if (!/^0x[\da-f]+$/i.test(query.trim())) return found;
+  const address = BigInt(query.trim());
+  const holds = (item) => addressOf(item) <= address && address - addressOf(item) < item.size;
+  return [...new Set([...itemsOf(image).filter(holds), ...found])];
+}
+
+function otherImages(images, image) {
+  if (!state.q || images.length > MOST_IMAGES_SEARCHED) return null;
+  return images.map((other) => {
+    const found = other === image ? 0 : searchItems(other, state.q).length;
+    const target = href({ view: "explore", image: other.name, region: "*", q: state.q });
+    return found > 0 && el("a", { href: target }, `${count(found)} more in ${other.name}`);
+  });
+}
+
+function itemSubject(images, image) {
+  const options = new Map(image.options.map((option) => [option.name, option]));
+  const optionOf = new Map(image.options.flatMap((one) => one.sources.map((file) => [file, one])));
+  const regions = image.regions.filter(({ name }) => image.items.region.values.includes(name));
+  const largest = regions.reduce((a, b) => (b.used > a.used ? b : a), regions[0]);
+  return {
+    leaves: itemsOf(image),
+    noun: "item",
+    groupings: {
+      source: bySource,
+      library: { title: "Library", key: (item) => item.object, path: splitObject },
+      section: groupedBy("Section", (item) => item.section ?? "(between sections)"),
+      kind: groupedBy("Kind", (item) => kindNames.get(item.kind)),
+      ...(optionOf.size && { option: optionGrouping(options, optionOf) }),
+      none: ungrouped,
+    },
+    regions: regions.map(({ name, used }) => ({ name, figure: () => bytes(used) })),
+    defaultRegion: (regions.find((region) => region.overflowed_by) ?? largest)?.name ?? "*",
+    colour: (item) => item.kind,
+    colourNames: kindNames,
+    figure: (node) => bytes(node.size),
+    columns: itemColumns,
+    weightKey: "size",
+    keyOf: itemKey,
+    find(key) {
+      const [, region, address] = /^(.*)@([\da-f]+)$/s.exec(key) ?? [];
+      return address && itemAt(image, region, BigInt(`0x${address}`));
+    },
+    search: (query) => searchItems(image, query),
+    tools: () => [imageMenu(images, image), otherImages(images, image)],
+    details(node, region, group) {
+      if (!node.children) return itemDetails(image, node, optionOf.get(node.source));
+      const note = group === "option" ? OPTION_HINT : !node.parent && HINT;
+      return groupDetails(image, node, region, options.get(node.name), note);
+    },
+    empty: () => el("h2", {}, "Nothing is here"),
+    csvHeader: "region address size name symbol kind section source object estimated".split(" "),
+    csvRow: (item) => [
+      ...[item.region, hex(addressOf(item)), item.size, item.name, item.symbol, item.kind],
+      ...[item.section, item.source, item.object, Boolean(item.rare?.estimated)],
+    ],
+  };
+}
+
+export function exploreView() {
+  const images = report.images.filter(hasItems);
+  const overflowing = images.find((image) => image.status === "overflow");
+  return createBrowser("items", () => {
+    const image = chosenImage(images, overflowing);
+    return (image.subject ??= itemSubject(images, image));
+  });
+}

@@ -1,0 +1,110 @@
+// The frame: tabs, search, unit and theme.
+
+import { ALL_REGIONS } from "./browser.js";
+import { changesView } from "./changes.js";
+import { el, keepingFocus, put, tip } from "./dom.js";
+import { exploreView } from "./explore.js";
+import { refreshSizes, theme, unit } from "./format.js";
+import { mapView } from "./map.js";
+import { modelView } from "./model.js";
+import { enhanceOverview } from "./overview.js";
+import { runtimeView } from "./runtime.js";
+import { go, href, state, watchState } from "./state.js";
+
+// A view is either `{element, update(), searches}`, or `{content()}` for a sheet of cards.
+const viewMakers = {
+  explore: exploreView,
+  map: mapView,
+  changes: changesView,
+  model: modelView,
+  runtime: runtimeView,
+};
+const views = { overview: {} };
+const tabs = new Map([...document.querySelectorAll("[data-view]")].map((a) => [a.dataset.view, a]));
+const search = document.getElementById("search");
+const stage = document.getElementById("view");
+let current = null;
+
+function render() {
+  const wanted = state.view || document.body.dataset.start;
+  const name = tabs.has(wanted) ? wanted : "overview";
+  const view = (views[name] ??= viewMakers[name]());
+  const entering = view !== current;
+  current = view;
+  tip();
+  for (const [target, tab] of tabs) {
+    tab.href = href({ view: target, image: state.image });
+    tab.setAttribute("aria-current", target === name ? "page" : "false");
+  }
+  if (search.value !== state.q) search.value = state.q;
+  document.getElementById("overview").hidden = name !== "overview";
+  stage.hidden = name === "overview";
+  if (view.content) keepingFocus(() => put(stage, el("div.sheet", {}, view.content())));
+  else if (entering) put(stage, view.element);
+  view.update?.();
+  if (entering) {
+    refreshSizes();
+    scrollTo(0, 0);
+  }
+}
+
+function setUpSearch() {
+  search.hidden = !tabs.has("explore");
+  search.addEventListener("input", () => {
+    const elsewhere = current.searches ? {} : { view: "explore", region: ALL_REGIONS };
+    // One entry in the history for each search, not for each letter.
+    go({ q: search.value, zoom: "", select: "", ...elsewhere }, { replace: Boolean(state.q) });
+  });
+  search.addEventListener("keydown", (event) => {
+    if (event.key !== "ArrowDown" && event.key !== "Enter") return;
+    event.preventDefault();
+    const table = stage.querySelector('[role="treegrid"]');
+    table?.focus();
+    table?.dispatchEvent(new KeyboardEvent("keydown", { key: "Home" }));
+  });
+  addEventListener("keydown", (event) => {
+    if (event.key !== "/" || event.ctrlKey || event.metaKey || search.hidden) return;
+    if (event.target.matches("input, select")) return;
+    event.preventDefault();
+    search.focus();
+    search.select();
+  });
+}
+
+function setUpUnits() {
+  const buttons = document.querySelectorAll("#units button");
+  const apply = () => {
+    for (const button of buttons) button.setAttribute("aria-pressed", button.value === unit.get());
+    refreshSizes();
+  };
+  for (const button of buttons) {
+    button.addEventListener("click", () => {
+      unit.set(button.value);
+      apply();
+    });
+  }
+  apply();
+}
+
+function setUpTheme() {
+  const button = document.getElementById("theme");
+  const system = matchMedia("(prefers-color-scheme: dark)");
+  const isDark = () => (theme.get() ? theme.get() === "dark" : system.matches);
+  const apply = () => {
+    document.documentElement.style.colorScheme = isDark() ? "dark" : "light";
+    button.setAttribute("aria-pressed", isDark());
+  };
+  button.addEventListener("click", () => {
+    theme.set(isDark() ? "light" : "dark");
+    apply();
+  });
+  system.addEventListener("change", apply);
+  apply();
+}
+
+document.documentElement.classList.add("live");
+setUpTheme();
+setUpUnits();
+setUpSearch();
+enhanceOverview();
+watchState(render);

@@ -1,0 +1,84 @@
+// Run time: what a run used of what was reserved, and how long its spans took.
+
+import { report } from "./data.js";
+import { bar, card, el } from "./dom.js";
+import { bytes, count, delta, estimate, percent } from "./format.js";
+import { withTable } from "./table.js";
+
+const NEARLY_FULL = 0.9;
+
+function usageCard(usage) {
+  const gauge = (fraction) => [
+    bar([[fraction >= NEARLY_FULL ? "over" : "code", Math.min(1, fraction)]], 1),
+    el(fraction >= NEARLY_FULL ? "span.bad" : "span", {}, percent(fraction)),
+  ];
+  const fraction = (row) => (row.reserved && row.used !== null ? row.used / row.reserved : null);
+  const columns = [
+    { key: "name", title: "Name" },
+    { key: "kind", title: "Kind" },
+    { key: "full", title: "Full", style: "gauged", value: fraction, show: gauge },
+    { key: "used", title: "Used", style: "num", show: bytes },
+    { key: "reserved", title: "Reserved", style: "num", show: bytes },
+    { key: "suggested", title: "Suggested", style: "num", show: (size) => estimate(bytes(size)) },
+    { key: "option", title: "Set by", show: (option) => el("code", {}, option) },
+  ];
+  const note = "A suggested size adds a margin, and holds only for what this run did.";
+  return withTable(card("Reserved against used", note), "usage", columns, usage);
+}
+
+function latencyCard({ cases, emulated }) {
+  const show = (value) => `${count(value, value > 0 && value < 0.01 ? 4 : 3)} ms`;
+  const time = (key, title) => ({ key, title, style: "num", show });
+  const size = (key, title) => ({ key, title, style: "num", show: bytes });
+  const columns = [
+    { key: "function", title: "Function" },
+    { key: "backend", title: "Backend" },
+    { key: "device", title: "Device" },
+    { key: "model", title: "Model" },
+    { key: "calls", title: "Calls", style: "num", show: (calls) => count(calls) },
+    time("latency_mean_ms", "Mean"),
+    time("latency_min_ms", "Min"),
+    time("latency_max_ms", "Max"),
+    size("memory_used", "Memory"),
+    size("memory_peak", "Peak"),
+    { key: "memory_change", title: "Change", style: "num", show: delta },
+    size("stack_used", "Stack"),
+    { key: "error", title: "Failure", show: (error) => el("span.bad", {}, error) },
+  ];
+  let note = null;
+  if (emulated) note = "These times are an emulator's, not the hardware's.";
+  else if (emulated === null) note = "The log does not say whether an emulator gave these times.";
+  return withTable(card("Latency", note), "latency", columns, cases);
+}
+
+function figuresCard(figures) {
+  const columns = [
+    { key: "name", title: "Name" },
+    { key: "value", title: "Value", style: "num", show: (value) => count(value) },
+  ];
+  return withTable(card("The application's figures"), "figures", columns, figures);
+}
+
+export function runtimeView() {
+  const { profile } = report;
+  const place = profile.source === "host" ? "the host" : (profile.board ?? "the target");
+  const warning = ({ code, message }) =>
+    el("li", {}, el("span.badge.warned", {}, code), el("span", {}, message));
+  const notes = profile.notes.map((note) => el("li", {}, note));
+  return {
+    content: () => [
+      el(
+        "div.verdict",
+        {},
+        el("h2", {}, `Measured on ${place}`),
+        !profile.complete && el("p", {}, "The run did not finish, so these figures are partial."),
+      ),
+      profile.warnings.length > 0 &&
+        card("Warnings", null, el("ul.notices", {}, profile.warnings.map(warning))),
+      profile.usage.length > 0 && usageCard(profile.usage),
+      profile.cases.length > 0 && latencyCard(profile),
+      profile.figures.length > 0 && figuresCard(profile.figures),
+      notes.length > 0 && el("ul.notes", {}, notes),
+    ],
+  };
+}
