@@ -44,6 +44,12 @@ def test_html_names_the_model(stripes):
     assert "stripes" in memreport("model", stripes, "--format", "html").stdout
 
 
+def test_output_dir_gets_a_report_that_reads_back(stripes, tmp_path):
+    assert memreport("model", stripes, "--output-dir", tmp_path / "out").stdout == ""
+    assert models(tmp_path / "out" / "memreport.json") == models(stripes)
+    assert (tmp_path / "out" / "memreport.html").is_file()
+
+
 def test_csv_has_unique_columns_and_every_subgraph(tmp_path):
     (tmp_path / "branches.tflite").write_bytes(zoo.branches())
     text = memreport("model", tmp_path / "branches.tflite", "--format", "csv").stdout
@@ -152,6 +158,14 @@ def test_fit_asks_which_of_several_models_to_replace(tmp_path, stripes):
     assert done.returncode == 2 and "--replace one or other" in done.stderr
     (model,) = models(stripes, "--fit", elf, "--replace", "other")
     assert model["fit"]["regions"][0]["delta"] == len(STRIPES) - len(other)
+
+
+def test_fit_leaves_a_shared_arena_large_enough_for_the_other_model(tmp_path, stripes):
+    source = array("one", STRIPES) + array("other", zoo.classifier(width=24)) + "char arena[2560];"
+    elf = link(tmp_path, source)
+    needed = max(model["arena"]["estimate"] for model in models(elf))
+    (model,) = models(stripes, "--fit", elf, "--replace", "one")
+    assert model["fit"]["arena_growth"] == needed - 2560
 
 
 def test_fit_adds_the_model_to_a_firmware_without_one(tmp_path, stripes):

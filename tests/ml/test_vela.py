@@ -162,6 +162,11 @@ def test_the_per_layer_table_goes_to_the_configuration_that_wrote_it(tmp_path):
     assert (found.summary.npu.cycles, len(found.rows)) == (3200, 2)
 
 
+def test_a_spreadsheets_unicode_text_is_recognised(tmp_path):
+    (tmp_path / "net.txt").write_text(CURRENT.replace(",", "\t"), "utf-16")
+    assert read_models(tmp_path / "net.txt")[0][0].npu.cycles == 3200
+
+
 def test_no_layer_is_blamed_for_a_peak_far_above_them_all(tmp_path):
     (tmp_path / "net_per-layer.csv").write_text(OLDER)
     (tmp_path / "net_summary_A.csv").write_text(CURRENT)

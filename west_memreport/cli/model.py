@@ -25,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     what = "a .tflite, a Vela CSV or output folder, a build directory, an ELF or a saved report"
     arguments.add_input(parser, what)
     arguments.add_format(parser)
+    arguments.add_output_dir(parser)
     parser.add_argument(
         "--fit",
         type=Path,
@@ -56,20 +57,25 @@ def run(args: argparse.Namespace) -> int:
     else:
         report = _from_firmware(path, settings)
     log_notices(report.warnings, name_images=len(report.images) > 1)
-    emit(_render(report, args.format))
+    if args.output_dir:
+        from ..store import write_reports
+
+        write_reports(report, args.output_dir)
+    if args.format or not args.output_dir:
+        emit(_render(report, args.format))
     return 0
 
 
-def _analyze(path: Path, settings: Settings) -> Report:
-    from ..analyzer import analyze
+def _load(path: Path, settings: Settings) -> Report:
+    from .inputs import load  # a model file needs none of the firmware's readers
 
-    return analyze(path, settings)
+    return load(path, settings)
 
 
 def _from_files(path: Path, settings: Settings, args: argparse.Namespace) -> Report:
     """A report whose one image stands for the files, as they are in no firmware."""
     if args.fit:
-        build = _analyze(args.fit, replace(settings, vela=()))
+        build = _load(args.fit, replace(settings, vela=()))
         image, old = present_model(build, args.replace)
         models, notices = read_models(path, settings.vela, args.kernels or kernels_in(image, old))
         if any(model.format == "vela" for model in models):
@@ -83,7 +89,7 @@ def _from_files(path: Path, settings: Settings, args: argparse.Namespace) -> Rep
 
 
 def _from_firmware(path: Path, settings: Settings) -> Report:
-    report = _analyze(path, settings)
+    report = _load(path, settings)
     models = [model for image in report.images for model in image.models]
     if not models:
         hint = "finding one by its content needs the ELF"

@@ -77,9 +77,15 @@ def fit(new: Model, image: Image, old: Model | None) -> Model:
 
     arena, had = new.arena, present.arena
     ram = had.region or _main_region(image, "bss")
-    growth = (arena.estimate or 0) - (had.reserved or had.estimate or 0)
+    sharing = [
+        model.arena.estimate or 0
+        for model in image.models
+        if model is not old and had.symbol and model.arena.symbol == had.symbol
+    ]
+    growth = max([arena.estimate or 0, *sharing]) - (had.reserved or had.estimate or 0)
     if had.reserved is not None:
-        arena = replace(compare(arena, had.reserved), symbol=had.symbol, region=had.region)
+        arena = compare(arena, had.reserved, may_shrink=not sharing)
+        arena = replace(arena, symbol=had.symbol, region=had.region)
     elif old:
         notes.append(f"The build's arena was not found, so {ram} changes by the estimates alone.")
     if growth < 0 and _region_fit(image, ram, deltas[ram]).fits is not False:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..errors import InputError
-from ..files import read_bytes
+from ..files import decode, read_bytes
 from ..notice import Notice
 from .describe import describe
 from .flatbuffer import FormatError
@@ -20,19 +20,24 @@ _MODEL_SUFFIXES = (".tflite", ".lite", ".tfl")
 _OTHER_FORMATS = (".onnx", ".h5", ".keras", ".pb", ".pt", ".pte", ".npz", ".tosa")
 
 
-def _is_model_file(path: Path) -> bool:
-    if path.suffix.lower() in _MODEL_SUFFIXES + _OTHER_FORMATS:
-        return True
+def _head(path: Path, size: int) -> bytes:
     if not path.is_file():
-        return False
+        return b""
     with path.open("rb") as file:
-        return file.read(8)[4:] == MAGIC
+        return file.read(size)
+
+
+def _is_model_file(path: Path) -> bool:
+    return path.suffix.lower() in _MODEL_SUFFIXES + _OTHER_FORMATS or _head(path, 8)[4:] == MAGIC
 
 
 def _is_vela_output(path: Path) -> bool:
     if path.is_dir():
         is_build = any((path / name).exists() for name in ("CMakeCache.txt", "zephyr"))
         return not is_build and bool(csv_files(path))
+    if path.suffix.lower() == ".txt":  # a spreadsheet's tab-separated text, or else a build log
+        head = decode(_head(path, 4096))
+        return "sram_memory_used" in head or "\tOp Cycles" in head
     return path.suffix.lower() in (".csv", ".tsv")
 
 

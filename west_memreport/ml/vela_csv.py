@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from .sheet import Row, Sheet
 _MEMORIES = ("sram", "dram", "onchipflash", "offchipflash")
 
 # Each figure's column: in the newer core, in 3.6 and later, in the first form of that table, and
-# in the pass breakdown of 2.x. A column's second occurrence has `2` or, from pandas, `1` appended.
+# in the pass breakdown of 2.x.
 _LAYER_COLUMNS = {
     "operator": ("originaloperator", "tfliteoperator"),
     "npu_operator": ("nngoperator", "operators"),
@@ -22,18 +21,18 @@ _LAYER_COLUMNS = {
     "sram": ("stagingusage", "sramusage", "sramused"),
     "peak_share": ("peak%staging", "peak%", "peak"),
     "cycles": ("opcycles", "cyclestotal"),
-    "cycle_share": ("network%cycles", "network%", "network"),
+    "cycle_share": ("network%cycles", "network%opcycles", "networkopcycles"),
     "npu_cycles": ("npu", "cyclesnpu"),
     "sram_cycles": ("sramac", "cyclessramaccess"),
     "dram_cycles": ("dramac", "cyclesdramaccess"),
     "on_chip_flash_cycles": ("onflashac", "cyclesonchipflashaccess"),
     "off_chip_flash_cycles": ("offflashac", "cyclesoffchipflashaccess"),
     "macs": ("maccount", "nnmacs"),
-    "mac_share": ("network%mac", "network%2", "network%1", "network2", "network1"),
+    "mac_share": ("network%mac", "network%maccount", "networkmaccount"),
     "utilisation": ("util%mac", "util%", "util"),
     "name": ("name",),
 }
-_FRACTIONS = ("network", "network2", "network1", "util")
+_FRACTIONS = ("networkopcycles", "networkmaccount", "util")
 
 
 @dataclass(frozen=True)
@@ -98,7 +97,8 @@ def _summary(sheet: Sheet, header: Row, row: Row) -> Summary:
         start, last = keys.index("totalnpuweights"), keys.index("cyclestotal")
         if not "".join(row.cells[last : last + 1]).strip():
             if last < start or keys[start + 1] != "totalnpuencodedweights":
-                raise _cut_off(sheet, row, len(keys))
+                cause = "lacks a value, and its columns are not in Vela's order"
+                raise InputError(sheet.path, cause, row.line)
             del keys[start]
             row = Row(row.line, row.cells[:last] + row.cells[last + 1 :])
     if len(row.cells) != len(keys):
@@ -147,11 +147,11 @@ def _summary(sheet: Sheet, header: Row, row: Row) -> Summary:
 
 def _layers(sheet: Sheet) -> list[Layer]:
     header = sheet.rows[0]
-    seen: Counter[str] = Counter()
-    keys = []
-    for key in header.keys:
-        seen[key] += 1
-        keys.append(key if seen[key] == 1 else f"{key}{seen[key]}")
+    # Two columns are called Network: each is the share of the one before it. pandas numbers them.
+    keys = [
+        twin[1] + before if (twin := re.fullmatch(r"(network%?)\d?", key)) else key
+        for before, key in zip(["", *header.keys], header.keys, strict=False)
+    ]
     columns = {
         field: next((keys.index(name) for name in names if name in keys), None)
         for field, names in _LAYER_COLUMNS.items()
