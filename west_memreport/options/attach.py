@@ -8,7 +8,9 @@ from ..ledger.link import Link
 from ..notice import Notice
 from ..report import Image
 
-NO_MAP = Notice("no-references", "references are read with the help of the linker map; there is none")
+NO_MAP = Notice(
+    "no-references", "references are read with the help of the linker map; there is none"
+)
 
 
 def attach_options(image: Image, link: Link) -> tuple[Image, list[Notice]]:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from ..report import Image
@@ -34,13 +36,19 @@ def option_costs(
         costs = _with_kconfig(linked, tree, ownership, sized)
     else:
         costs = own_costs(image.items, ownership, sized, tree.config)
-    return tuple(sorted(costs, key=lambda cost: (-weight(cost), cost.name)))
+    return tuple(sorted(costs, key=lambda cost: (-_weight(cost), cost.name)))
 
 
-def weight(cost: OptionCost) -> int:
+def _weight(cost: OptionCost) -> int:
     """What options are ranked by: retained bytes where they are known, in all regions."""
     sizes = cost.total if cost.retained is None else cost.retained
     return sum(sizes.values()) or sum(item.size for item in cost.sizes)
+
+
+def _unlikeness(option: str, other: str) -> int:
+    """Minus the number of words that two names start with alike."""
+    words = zip(option.split("_"), other.split("_"), strict=False)
+    return -len(list(takewhile(lambda pair: pair[0] == pair[1], words)))
 
 
 def _with_kconfig(
@@ -60,14 +68,17 @@ def _with_kconfig(
     for option in pending:
         # A hidden option is a capability or a helper, which users do not think of as a parent.
         around = [name for name in board.enclosing(option) if kconfig.prompt(name)]
-        unknown = not kconfig.definitions(option)
-        ownership.nest(option, by_cmake.lineage(option)[1:] if unknown else around)
+        around += by_cmake.lineage(option)[1:]
+        # LOG_CMDS depends on both LOG and SHELL, and is looked for under the one it is named after.
+        ownership.nest(option, sorted(around, key=partial(_unlikeness, option)))
         if (parent := ownership.parent[option]) and parent not in pending:
             pending.append(parent)
     costs = []
     for cost in own_costs(linked.image.items, ownership, sized, tree.config):
         name = cost.name
-        cost = replace(cost, prompt=kconfig.prompt(name), selected_by=tuple(board.selected_by(name)))
+        cost = replace(
+            cost, prompt=kconfig.prompt(name), selected_by=tuple(board.selected_by(name))
+        )
         if name in retained:
             sizes, doubt = retained[name]
             cost = replace(cost, retained=sizes, rough=bool(doubt), rough_because=doubt)

@@ -87,12 +87,13 @@ class Graph:
         roots = [node for node in (*everything, *self.opaque) if node.root]
         self._spread(sorted(roots, key=lambda node: node is not self.entry))
 
+        self._settle_twins()
         self.unexplained = [n for row, n in self.of_row.items() if n.depth < 0 and row.input_size]
         """What the linker kept and the graph does not reach."""
-        dropped_code = (n for n in everything if n.section and n.section.flags & SHF_EXECINSTR)
-        if self.unexplained and not self._roots.collects:
-            if not any(n.section and n.section.size and not n.row for n in dropped_code):
-                self._keep_whole_objects()
+        code = (n for n in everything if n.section and n.section.flags & SHF_EXECINSTR)
+        collected = (n.section and n.section.size and not n.row for n in code)
+        if self.unexplained and not (self._roots.collects or any(collected)):
+            self._keep_whole_objects()
         self._adopt(self.unexplained, UNSEEN)
 
     @property
@@ -185,7 +186,11 @@ class Graph:
     def _connect(self, node: Node, member: Elf, number: int) -> None:
         if member not in self._relocations:
             self._relocations[member] = Relocations(member)
-        relocations, local, symbols = self._relocations[member], self._sections[member], member.symbols
+        relocations, local, symbols = (
+            self._relocations[member],
+            self._sections[member],
+            member.symbols,
+        )
         edges, wrapped = node.edges, self._roots.wrapped
         for offset, index in relocations.of(number):
             name, _, _, _, binding, section = symbols[index]
@@ -207,6 +212,13 @@ class Graph:
         for companion in relocations.companions.get(number, ()):
             if (target := local.get(companion)) and target is not node:
                 edges.setdefault(target, 0)
+
+    def _settle_twins(self) -> None:
+        """The map cannot tell apart like sections in two archive members of one name."""
+        unplaced = {(n.object, n.name): n for n in self.nodes if n.section and not n.row}
+        for row, node in self.of_row.items():
+            if node.depth < 0 and (twin := unplaced.pop((node.object, node.name), None)):
+                node.row, twin.row, self.of_row[row] = None, row, twin
 
     def _keep_whole_objects(self) -> None:
         """Without garbage collection, an object file is linked whole or not at all."""

@@ -64,7 +64,9 @@ class ImageGraph:
         items = self.image.items
         running = [i for i in node.items if items[i].run_address is None] or node.items
         address = (node.row.address if node.row else 0) + offset
-        inside = (i for i in running if items[i].address <= address < items[i].address + items[i].size)
+        inside = (
+            i for i in running if items[i].address <= address < items[i].address + items[i].size
+        )
         return next(inside, running[0] if running else None)
 
     def record(self) -> References:

@@ -25,12 +25,14 @@ class Retained(NamedTuple):
 
 
 def retained_costs(linked: ImageGraph, tree: SourceTree, board: Switchboard) -> dict[str, Retained]:
-    """For each option that is on, unless the image would have no entry point without it."""
-    graph, options = linked.graph, board.enabled
+    """For each option that is on and has files or a prompt, unless
+    the image would have no entry point without it."""
+    graph = linked.graph
     files_of: dict[str, list[str]] = defaultdict(list)
     for source, condition in tree.conditions.items():
         for name in set(names_in(condition)):
             files_of[name].append(source)
+    options = [name for name in board.enabled if name in files_of or board.can_be_set(name)]
     # In each of these masks, bit n stands for turning off the nth option.
     turned_off: dict[str, int] = defaultdict(int)
     not_built: dict[str | None, int] = defaultdict(int)

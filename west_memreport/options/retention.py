@@ -108,7 +108,7 @@ def _postorder(roots: Sequence[Node]) -> list[Node]:
         stack = [] if root in seen else [(root, iter(root.edges))]
         seen.add(root)
         while stack:
-            node, targets = stack[-1]
+            targets = stack[-1][1]
             if target := next((t for t in targets if t not in seen), None):
                 seen.add(target)
                 stack.append((target, iter(target.edges)))

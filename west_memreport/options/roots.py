@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from ..files import read_optional
@@ -13,6 +12,7 @@ from ..ledger.link import Link
 from ..readers.elf import ElfSection
 from ..readers.link_command import option_values
 from ..readers.objects import split_member
+from ..readers.wildcards import matches
 
 _SHT_NOTE, _SHF_GNU_RETAIN = 7, 0x200000
 _ARRAYS = (14, 15, 16)  # SHT_INIT_ARRAY, SHT_FINI_ARRAY, SHT_PREINIT_ARRAY
@@ -68,9 +68,9 @@ class Roots:
         if name.startswith(self._prefixes):
             for prefix in filter(name.startswith, self._prefixes):
                 for keep in self._keeps[prefix]:
-                    if fnmatchcase(name, keep.section) and _is_file(file, keep.file):
-                        if not any(_is_file(file, pattern) for pattern in keep.excluded):
-                            return f"KEEP in section {keep.output}"
+                    named = matches(name, keep.section) and _is_file(file, keep.file)
+                    if named and not any(_is_file(file, pattern) for pattern in keep.excluded):
+                        return f"KEEP in section {keep.output}"
         if section.flags & _SHF_GNU_RETAIN:
             return "the retain attribute"
         if section.type == _SHT_NOTE or name == ".eh_frame":
@@ -85,10 +85,10 @@ def _is_file(name: str, pattern: str) -> bool:
     file, member = split_member(name)
     archive, colon, inner = pattern.rpartition(":")
     if not colon:
-        return fnmatchcase(file, pattern) or fnmatchcase(member or "", pattern)
+        return matches(file, pattern) or matches(member or "", pattern)
     if not archive:
-        return member is None and fnmatchcase(file, inner)
-    return member is not None and fnmatchcase(file, archive) and fnmatchcase(member, inner or "*")
+        return member is None and matches(file, inner)
+    return member is not None and matches(file, archive) and matches(member, inner or "*")
 
 
 def _read_keep(text: str, start: int, output: str) -> Iterator[_Keep]:

@@ -42,6 +42,7 @@ _SHELL = {
 }
 """What SHELL_DEFINE appends to a shell's name. Its sizes are in its body, not in its arguments."""
 _HEAP, _HEAP_SHARE = "CONFIG_HEAP_MEM_POOL_SIZE", "CONFIG_HEAP_MEM_POOL_ADD_SIZE_"
+_HEAP_AS_SET = "CONFIG_HEAP_MEM_POOL_IGNORE_MIN"
 _CALL = re.compile(r"\b([A-Z_]+(?:DEFINE|DECLARE)\w*)\s*\(\s*$")
 _BOUNDS = re.compile(r"(?:\s*\[[^\[\];]*\])+")
 _DECLARED = re.compile(r"(?:\bstatic\b|^\w)[^;(){}=]*(?:\([^;{}=]*\)[^;(){}=]*)?[\s*]$", re.M)
@@ -65,8 +66,10 @@ def sized_items(items: Iterable[Item], tree: SourceTree) -> dict[str, list[Sized
             name = item.name.partition(".")[0].rpartition("::")[2]
             for option in reader.options_of(name, path):
                 # A size that is larger than the item is from a definition that was not compiled.
-                if 0 < (config_int(tree.config, option) or 0) <= item.size:
-                    sized[option].append(SizedItem(item.symbol, item.source, item.region, item.size))
+                if option == _HEAP or 0 < (config_int(tree.config, option) or 0) <= item.size:
+                    sized[option].append(
+                        SizedItem(item.symbol, item.source, item.region, item.size)
+                    )
     return sized
 
 
@@ -109,7 +112,7 @@ class _Definitions:
         shares = [name for name in config if name.startswith(_HEAP_SHARE)]
         asked = sum(config_int(config, name) or 0 for name in shares)
         raised = (config_int(config, _HEAP) or 0) < asked
-        return shares if raised and "CONFIG_HEAP_MEM_POOL_IGNORE_MIN" not in config else [_HEAP]
+        return [_HEAP, *(shares if raised and _HEAP_AS_SET not in config else ())]
 
     def _through_macro(self, name: str, path: str, depth: int) -> list[str]:
         for text in self._texts(path, name):

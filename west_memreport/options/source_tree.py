@@ -4,21 +4,39 @@ from __future__ import annotations
 
 import os
 import re
-from fnmatch import fnmatchcase
+import stat
+from bisect import bisect_left
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..build.image_files import ImageFiles
-from ..files import read_optional
 from ..ledger.paths import PathNames, normalise
 from ..readers.cmake_sources import SourceWalk
 from ..readers.compile_commands import read_compile_commands
 from ..readers.conditions import Condition
 from ..readers.kconfig import read_config
-from ..readers.kconfig_tree import KconfigTree
+from ..readers.wildcards import matches
 
+if TYPE_CHECKING:
+    from ..readers.kconfig_tree import KconfigTree
+
+_MAX_BYTES = 16 << 20
 _MODULE = re.compile(r'^"([^"]+)":"([^"]+)":"([^"]*)"', re.M)
 _FRAGMENT = re.compile(r"^ +- '?(.+(?:\.conf|_defconfig))'?$", re.M)
+
+
+def _read(path: str) -> str:
+    """For thousands of small files; `read_optional` takes three times as long over each."""
+    try:
+        status = os.stat(path)
+        if not stat.S_ISREG(status.st_mode) or status.st_size > _MAX_BYTES:
+            return ""
+        with open(path, "rb", buffering=0) as file:
+            text = file.read(status.st_size).decode("utf-8", "replace")
+    except (OSError, ValueError):
+        return ""
+    return (text.replace("\r\n", "\n") if "\r" in text else text).removeprefix("\ufeff")
 
 
 def _identifier(module: str) -> str:
@@ -45,12 +63,11 @@ class SourceTree:
     def read(self, path: str) -> str:
         """A file's text; empty if it cannot be read. The build directory may have moved."""
         if path not in self._texts:
-            place: Path | None = Path(path)
+            place = path
             if self.files.build_dir and path.startswith(self._build + "/"):
-                place = self.files.build_dir / path[len(self._build) + 1 :]
-            elif path.startswith("//") or "\0" in path:  # A share would use the network.
-                place = None
-            self._texts[path] = read_optional(place)
+                place = f"{self.files.build_dir}{path[len(self._build) :]}"
+            # Opening another machine's share would use the network.
+            self._texts[path] = "" if place.startswith("//") else _read(place)
         return self._texts[path]
 
     @cached_property
@@ -108,51 +125,45 @@ class SourceTree:
         return {name: by_path[path] for name, path in self.paths.items() if path in by_path}
 
     @cached_property
-    def _kconfig_folders(self) -> dict[str, list[str]]:
-        """The names of the Kconfig files that the build read, by folder."""
-        folders: dict[str, list[str]] = {}
+    def _kconfig_files(self) -> list[str]:
+        """The real paths of the Kconfig files that the build read, sorted."""
         listed = self.read(f"{self._build}/zephyr/kconfig/sources.txt")
-        for line in listed.replace("\\", "/").splitlines():
-            folder, _, name = line.rpartition("/")
-            folders.setdefault(folder, []).append(name)
-        return folders
+        return sorted(listed.replace("\\", "/").splitlines())
+
+    def _kconfig_glob(self, pattern: str) -> list[str]:
+        pattern = normalise(pattern)
+        start, star, rest = pattern.partition("*")
+        if not star:
+            return [pattern]
+        folder, _, stem = start.rpartition("/")
+        for place in (folder, normalise(os.path.realpath(folder))):
+            files, start = self._kconfig_files, f"{place}/{stem}"
+            if near := files[bisect_left(files, start) : bisect_left(files, start + "\uffff")]:
+                depth = start.count("/") + rest.count("/")
+                return [f for f in near if f.count("/") == depth and matches(f, f"{start}*{rest}")]
+        return []
 
     def kconfig(self, *, whole: bool = False) -> KconfigTree:
-        """The Kconfig files; unless `whole`, without the blocks that are off in this build."""
-        folders = self._kconfig_folders
-
-        def expand(pattern: str) -> list[str]:
-            pattern = normalise(pattern)
-            if "*" not in pattern:
-                return [pattern]
-            # The list has real paths.
-            start, star, rest = pattern.partition("*")
-            fixed, _, stem = start.rpartition("/")
-            real = normalise(os.path.realpath(fixed)) if os.path.isdir(fixed) else fixed
-            folder, _, name = f"{real}/{stem}{star}{rest}".rpartition("/")
-            start, depth = folder.partition("*")[0], folder.count("/")
-            return [
-                f"{place}/{file}"
-                for place, names in folders.items()
-                if place.startswith(start) and place.count("/") == depth
-                if fnmatchcase(place, folder)
-                for file in names
-                if fnmatchcase(file, name)
-            ]
+        """The Kconfig files; unless `whole`, without what is off in this build."""
+        from ..readers.kconfig_tree import KconfigTree
 
         values = None if whole else self.config
-        tree = KconfigTree(self.zephyr, self._variables, self.read, expand, values)
+        tree = KconfigTree(self.zephyr, self._variables, self.read, self._kconfig_glob, values)
         root = normalise(self.files.cache.get("KCONFIG_ROOT", "Kconfig"), self.application)
         tree.load(root if self.read(root) else f"{self.zephyr}/Kconfig")
         return tree
 
     @cached_property
-    def assigned(self) -> set[str]:
-        """The options that a configuration fragment or the command line sets."""
+    def fragments(self) -> list[Path]:
+        """The configuration files that were merged."""
         cache = self.files.cache
         fragments = _FRAGMENT.findall(self.read(f"{self._build}/build_info.yml"))
         for key in ("CONF_FILE", "CACHED_CONF_FILE", "EXTRA_CONF_FILE", "OVERLAY_CONFIG"):
             fragments += filter(None, cache.get(key, "").split(";"))
-        paths = [Path(normalise(fragment, self.application)) for fragment in fragments]
+        return [Path(normalise(fragment, self.application)) for fragment in fragments]
+
+    @cached_property
+    def assigned(self) -> set[str]:
+        """The options that a fragment or the command line sets."""
         given = self.files.zephyr_file("misc/generated/extra_kconfig_options.conf")
-        return {name for path in (*paths, given) for name in read_config(path)}
+        return {name for path in (*self.fragments, given) for name in read_config(path)}

@@ -36,6 +36,9 @@ class Switchboard:
         for name in names_in(condition):
             self._watchers[name].add(option)
 
+    def can_be_set(self, option: str) -> bool:
+        return self._kconfig.prompt(option) is not None
+
     def selected_by(self, option: str) -> list[str]:
         selections = self._selections.get(option, ())
         return sorted({name for name, when in selections if holds(when, self._config) is not False})
@@ -54,10 +57,10 @@ class Switchboard:
         for lost in gone:
             for name in sorted(self._watchers.get(lost, ())):
                 # One whose reason to be on is not understood stays.
-                if values.get(name) == "y" and not self._stays(name, values):
-                    if self._stays(name, self._config):
-                        del values[name]
-                        gone.append(name)
+                is_on = values.get(name) == "y"
+                if is_on and not self._stays(name, values) and self._stays(name, self._config):
+                    del values[name]
+                    gone.append(name)
         return gone, values
 
     def _stays(self, option: str, values: Mapping[str, str]) -> bool:

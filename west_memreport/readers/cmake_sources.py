@@ -11,10 +11,10 @@ import posixpath
 import re
 from collections import ChainMap, defaultdict
 from collections.abc import Callable, Iterable, Mapping, MutableMapping
-from fnmatch import fnmatchcase
 
 from .cmake_language import Command, parse_cmake, words_of
 from .conditions import Condition, all_of, holds, parse
+from .wildcards import matches
 
 Guard = tuple[Condition, ...]
 """Conditions that all hold, outermost first."""
@@ -71,7 +71,9 @@ class SourceWalk:
         if directory in self.directories or not (text := self._read(f"{directory}/CMakeLists.txt")):
             return
         self.directories[directory] = guard
-        variables |= dict.fromkeys(("CMAKE_CURRENT_SOURCE_DIR", "CMAKE_CURRENT_LIST_DIR"), directory)
+        variables |= dict.fromkeys(
+            ("CMAKE_CURRENT_SOURCE_DIR", "CMAKE_CURRENT_LIST_DIR"), directory
+        )
         own: _Variables = {name: [(value, ())] for name, value in variables.items()}
         self._run(parse_cmake(text), guard, ChainMap(own, {} if outer is None else outer))
 
@@ -156,9 +158,9 @@ class SourceWalk:
             way = guard + tuple(term for term in own if term not in guard)
             if _UNKNOWN in word:
                 tail = word.rpartition(_UNKNOWN)[2]
-                matches = [path for path in candidates if path.endswith(tail)]
-                if len(matches) == 1:
-                    self._guessed[matches[0]].append(way)
+                alike = [path for path in candidates if path.endswith(tail)]
+                if len(alike) == 1:
+                    self._guessed[alike[0]].append(way)
             elif (path := self._path(word, scope)) in self._compiled:
                 self.ways[path].append(way)
 
@@ -184,7 +186,7 @@ class SourceWalk:
             for pattern in patterns
             if _SOURCE.search(pattern) or pattern.endswith("*")
             for path in sorted(self._compiled)
-            if fnmatchcase(path, pattern)
+            if matches(path, pattern)
             and (values[0][0] == "GLOB_RECURSE" or path.count("/") == pattern.count("/"))
         ]
 
@@ -227,7 +229,9 @@ class SourceWalk:
         bound |= {f"ARGV{number}": [value] for number, value in enumerate(values[:4])}
         if function.name == "macro":
             scope.update(bound)
-        self._run(function.body, guard, scope if function.name == "macro" else ChainMap(bound, scope))
+        self._run(
+            function.body, guard, scope if function.name == "macro" else ChainMap(bound, scope)
+        )
         # The body may have handed its arguments on in a way that is not followed.
         paths = [(self._path(word, scope), own) for word, own in values if _SOURCE.search(word)]
         for path, own in paths:
@@ -247,9 +251,9 @@ class SourceWalk:
         def operand(word: str) -> Condition:
             name = word.strip('"')
             # `${CONFIG_X}` and `${${toggle}}` test the option, as its bare name does.
-            if whole := _INDIRECT.fullmatch(name):
-                if (inner := self._text(whole[1], scope)).startswith("CONFIG_"):
-                    return inner
+            whole = _INDIRECT.fullmatch(name)
+            if whole and (inner := self._text(whole[1], scope)).startswith("CONFIG_"):
+                return inner
             text = self._text(name, scope) if "$" in name else name
             literal = word.startswith('"') or text.isdigit() or text == "y"
             known = text.startswith("CONFIG_") or (literal and "$" not in name)

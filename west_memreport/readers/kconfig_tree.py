@@ -19,6 +19,7 @@ _STATEMENT = re.compile(
     r"\n *(config|menuconfig|if|endif|menu|endmenu|choice|endchoice|comment|configdefault"
     r"|o?r?source)\b *(.*)"
 )
+_DEFINED = re.compile(r"config(?:default)?[ \t]+(\w+)")
 _PROPERTY = re.compile(
     r"\n *(depends on|select|imply|default|def_bool|def_int|def_hex|def_string|prompt|bool|int|hex"
     r"|string|tristate)\b *(.*)"
@@ -44,7 +45,7 @@ class Definition(NamedTuple):
 
 
 class KconfigTree:
-    """With `values`, blocks that are off in that configuration are left unread."""
+    """With `values`, what is off in that configuration can be left unread."""
 
     def __init__(
         self,
@@ -59,6 +60,7 @@ class KconfigTree:
         self._statements: dict[str, list[tuple[str, tuple[Condition, ...], bool]]] = {}
         self._parsed: dict[str, list[Definition]] = {}
         self._open: list[str] = []
+        self._set_names = {name.removeprefix("CONFIG_") for name in values or ()}
 
     @property
     def names(self) -> list[str]:
@@ -76,8 +78,12 @@ class KconfigTree:
         """Read a file, and those that it sources."""
         if path in self._open or len(self._open) > _MAX_DEPTH:
             return
+        text, values = self._read(path), self._values
+        may_skip = values is not None and 'source "' not in text
+        if may_skip and self._set_names.isdisjoint(_DEFINED.findall(text)):
+            return
         self._open.append(path)
-        text = ("\n" + self._read(path)).replace("\\\n", " ").expandtabs()
+        text = ("\n" + text).replace("\\\n", " ").expandtabs()
         parts = _STATEMENT.split(_HELP.sub("", text))
         blocks = [(around, in_choice, True)]
         for keyword, rest, body in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
@@ -86,10 +92,10 @@ class KconfigTree:
                 del blocks[max(1, len(blocks) - 1) :]
             elif keyword in ("if", "menu", "choice"):
                 if live:
-                    depends = _definition(body, (), False).depends
-                    test = _expression(rest) if keyword == "if" else depends
+                    is_if = keyword == "if"
+                    test = _expression(rest) if is_if else _definition(body, (), False).depends
                     around += (test,)
-                    live = self._values is None or holds(test, self._values) is not False
+                    live = values is None or holds(test, values) is not False
                 blocks.append((around, in_choice or keyword == "choice", live))
             elif live and keyword.endswith("source"):
                 for file in self._sourced(path, keyword, rest):
