@@ -75,7 +75,7 @@ def _views(report: Report) -> dict[str, str]:
         ("explore", "Explore", any(image.items for image in images)),
         ("map", "Memory map", any(image.sections or image.partitions for image in images)),
         ("changes", "Changes", report.changes and report.changes.images),
-        ("model", "Model", any(image.models or image.inference for image in images)),
+        ("models", "Model", any(image.models or image.inference for image in images)),
         ("runtime", "Run time", report.profile),
     )
     return {view: title for view, title, has_data in views if has_data}

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from operator import attrgetter
 
+from ..analysis.records import ImageDiff
 from ..report import Image, Item, Report
 
 FOLDER_ROWS = 60_000
@@ -62,7 +63,7 @@ def page_data(report: Report) -> str:
     """JSON that is safe inside a script element."""
     data = {
         "images": [_image(image) for image in report.images],
-        "changes": report.changes.images if report.changes else (),
+        "changes": [_diff(diff) for diff in report.changes.images] if report.changes else (),
         "profile": report.profile,
     }
     text = json.dumps(data, default=_record, separators=(",", ":"), allow_nan=False)
@@ -79,20 +80,32 @@ def _record(record: object) -> dict[str, object]:
 
 
 def _image(image: Image) -> dict[str, object]:
-    return {**vars(image), "items": _columns(image.items)}
+    return {**vars(image), "items": _item_columns(image.items)}
 
 
-def _columns(items: Sequence[Item]) -> dict[str, object]:
+def _diff(diff: ImageDiff) -> dict[str, object]:
+    return {**vars(diff), "changes": _table(diff.changes), "files": _table(diff.files)}
+
+
+def _table(records: Sequence[object]) -> dict[str, object]:
+    return {field: _column(records, field) for field in (vars(records[0]) if records else ())}
+
+
+def _column(records: Sequence[object], field: str) -> dict[str, object]:
+    """Each distinct value once, and for each record the index of its own."""
+    values: dict[object, int] = {}
+    rows = [values.setdefault(value, len(values)) for value in map(attrgetter(field), records)]
+    return {"values": list(values), "rows": rows}
+
+
+def _item_columns(items: Sequence[Item]) -> dict[str, object]:
     columns: dict[str, object] = {
         "name": [item.name for item in items],
         "size": [item.size for item in items],
         # 0 stands for a symbol that is spelt as the name.
         "symbol": [0 if item.symbol == item.name else item.symbol for item in items],
+        **{field: _column(items, field) for field in _REPEATED},
     }
-    for field in _REPEATED:
-        values: dict[str | None, int] = {}
-        rows = [values.setdefault(value, len(values)) for value in map(attrgetter(field), items)]
-        columns[field] = {"values": list(values), "rows": rows}
     # Items tile their region, so few need an address: the rest start where the last one ended.
     starts: dict[int, str] = {}
     rare: dict[int, dict[str, object]] = {}

@@ -127,13 +127,13 @@ def _trouble(image: Image) -> str | None:
 def _verdict(report: Report) -> tuple[str, str]:
     count = len(report.images)
     troubled = [image for image in report.images if _trouble(image)]
-    if len(troubled) > 1:
-        return "bad", f"{len(troubled):,} of {count:,} images overflow or did not link"
+    if len(troubled) > 1 or (troubled and count > _CARDS):
+        return "bad", f"{len(troubled):,} of {count:,} images did not fit or did not link"
     if troubled:
         subject = troubled[0].name if count > 1 else "The firmware"
         return "bad", f"{subject} {_trouble(troubled[0])}"
-    if not count:
-        return "plain", "There is no image"
+    if not any(image.regions for image in report.images):
+        return "plain", "This report has no firmware"
     sized = any(region.size is not None for image in report.images for region in image.regions)
     fits = "The firmware fits" if count == 1 else f"All {count:,} images fit"
     if count == 2:
@@ -182,8 +182,9 @@ def _ranking(
 
 
 def _owners(items: Sequence[Item]) -> list[tuple[str, int]]:
-    """The largest folders and files, none inside another. One that holds over a third of the
-    region says little, so its parts stand in for it."""
+    """The largest folders and files, none inside another. A folder with much of the region in it
+    says little, so its folders stand in for it; its files do so only if it has most of the region.
+    """
     files: Counter[str] = Counter()
     for item in items:
         files[item.source or item.object or "(no source)"] += item.size
@@ -201,7 +202,9 @@ def _owners(items: Sequence[Item]) -> list[tuple[str, int]]:
     while waiting:
         path = waiting.pop()
         inside = children[path]
-        if inside and path not in files and (3 * sizes[path] > total or len(inside) == 1):
+        largest = max(inside, key=lambda child: (sizes[child], child), default=None)
+        too_broad = sizes[path] > total * (2 / 3 if largest in files else 1 / 6)
+        if inside and path not in files and (too_broad or len(inside) == 1):
             waiting += inside
         else:
             owners.append((path, sizes[path]))

@@ -37,8 +37,8 @@ function searchText({ name, symbol, rare }) {
 /**
  * A view that browses `subject()`, which gives, for the image in the URL:
  *
- * - `name`, `leaves`, `noun` and `groupings`; `regions` as `{name, figure()}`; `defaultRegion`
- * - `colour(leaf)`, `colourNames`, `figure(node)`, `columns(root)` and `weightKey` to draw them
+ * - `leaves`, `noun` and `groupings`; `regions` as `{name, figure()}`; `defaultRegion`
+ * - `colour(leaf)`, `colourNames`, `figure(node)`, `columns(root, flat)` and `weightKey` to draw them
  * - `keyOf(leaf)` and `find(key)` for the URL, and `search(query)`
  * - `tools()`, `details(node, root)`, `empty()`, `csvHeader` and `csvRow(leaf)`
  */
@@ -158,6 +158,7 @@ export function createBrowser(title, subject) {
       if (node === root) return el("b", {}, name);
       return el("a", { href: href({ ...state, zoom: node.id, select: "" }) }, name);
     });
+    if (crumbs.contains(document.activeElement)) table.element.focus({ preventScroll: true });
     put(crumbs, links);
     const matches = state.q ? ` matching “${state.q}”` : "";
     put(status, el("b", {}, data.figure(root)), ` in ${plural(root.count, data.noun)}${matches}`);
@@ -166,11 +167,11 @@ export function createBrowser(title, subject) {
   }
 
   function drawTable() {
-    const columns = data.columns(root);
+    const flat = Boolean(state.q.trim() || data.groupings[group].flat);
+    const columns = data.columns(root, flat);
     const named = columns.find((column) => column.key === state.sort.replace(/^-/, ""));
     const column = named ?? columns.find((column) => column.key === data.weightKey);
     const sign = named && !state.sort.startsWith("-") ? 1 : -1;
-    const flat = Boolean(state.q.trim() || data.groupings[group].flat);
     table.show({ root, flat, columns, order: { column, sign } });
   }
 
@@ -201,7 +202,7 @@ export function createBrowser(title, subject) {
     root = tree.groups.get(state.zoom) ?? tree.root;
     if (changed("toolbar", tree, state.sort)) drawToolbar();
     if (panes.hidden) return;
-    if (changed("zoom", root)) drawZoom();
+    if (changed("zoom", root, state.sort)) drawZoom();
     if (changed("table", root, state.sort)) drawTable();
     drawSelection();
   }

@@ -1,7 +1,7 @@
 // Changes: what grew and what shrank.
 
 import { createBrowser, matching } from "./browser.js";
-import { chosenImage, hasItems, imageMenu, kindNames, report } from "./data.js";
+import { chosenImage, hasItems, imageMenu, kindNames, recordsOf, report } from "./data.js";
 import { el, facts } from "./dom.js";
 import { bytes, delta, estimate, knownBytes, plural } from "./format.js";
 import { href } from "./state.js";
@@ -15,18 +15,27 @@ const changeNames = new Map([
   ["moved", "Moved"],
 ]);
 
-function changeColumns() {
-  const side = (key, title) => ({
+const gained = (node) => (node.weight + node.size) / 2;
+const lost = (node) => (node.weight - node.size) / 2;
+
+/** A group's size before and after is not known here, as it has only the symbols that changed. */
+function changeColumns(root, flat) {
+  const side = (key, title, value) => ({
     key,
     title,
-    value: (node) => node[`${key}_size`] ?? null,
-    show: (node) => !node.children && bytes(node[`${key}_size`]),
+    value,
+    show: (node) => (flat || value(node) > 0) && bytes(value(node)),
   });
+  const sides = flat
+    ? [
+        side("old", "Before", (node) => node.old_size),
+        side("new", "After", (node) => node.new_size),
+      ]
+    : [side("gained", "Gained", gained), side("lost", "Lost", lost)];
   const show = (node) => (node.estimated ? estimate(delta(node.size)) : delta(node.size));
   return [
     { key: "name", title: "Name", ascends: true, value: (node) => node.name.toLowerCase() },
-    side("old", "Before"),
-    side("new", "After"),
+    ...sides,
     { key: "delta", title: "Change", value: (node) => Math.abs(node.size), show },
   ];
 }
@@ -77,7 +86,7 @@ function changedGroupDetails(diff, group, region) {
     const hint = "A tile's area is the size of its change, whether it grew or shrank.";
     return [el("h2", {}, diff.name), facts(regionFacts(diff, region)), el("p.hint", {}, hint)];
   }
-  const file = diff.files.find((one) =>
+  const file = recordsOf(diff.files).find((one) =>
     region === "*"
       ? `${one.region}/${one.source}` === group.id
       : one.region === region && one.source === group.id,
@@ -86,26 +95,26 @@ function changedGroupDetails(diff, group, region) {
     el("h2", {}, group.id),
     facts([
       ["Net change", [delta(group.size), ` in ${plural(group.count, "change")}`]],
-      ["Gained", delta((group.weight + group.size) / 2)],
-      ["Lost", delta((group.size - group.weight) / 2)],
+      ["Gained", bytes(gained(group))],
+      ["Lost", bytes(lost(group))],
       ["Whole file", file && fromTo(file.old_size, file.new_size)],
     ]),
   ];
 }
 
-function noChanges(diff) {
+function noChanges(diff, leaves) {
   let title = "No symbol changed here";
   if (diff.change === "unchanged") title = "Nothing changed";
   else if (diff.regions.every((region) => region.delta === null)) title = "Nothing to compare";
-  else if (!diff.changes.length && diff.regions.some((region) => region.delta)) {
+  else if (!leaves.length && diff.regions.some((region) => region.delta)) {
     title = "This page has only the totals of these changes";
   }
   return [el("h2", {}, title), facts(regionFacts(diff, "*"))];
 }
 
 function changeSubject(diff) {
-  const leaves = diff.changes.map((change, index) =>
-    Object.assign(change, { index, size: change.delta, weight: Math.abs(change.delta) }),
+  const leaves = recordsOf(diff.changes).map((change) =>
+    Object.assign(change, { size: change.delta, weight: Math.abs(change.delta) }),
   );
   const touched = new Set(leaves.map((change) => change.region));
   const regions = diff.regions.filter((region) => touched.has(region.name) || region.new_used);
@@ -131,7 +140,7 @@ function changeSubject(diff) {
     tools: () => [imageMenu(report.changes, diff)],
     details: (node, region) =>
       node.children ? changedGroupDetails(diff, node, region) : changeDetails(diff, node),
-    empty: () => noChanges(diff),
+    empty: () => noChanges(diff, leaves),
     csvHeader: "region name source change old_size new_size delta estimated".split(" "),
     csvRow: (change) => [
       ...[change.region, change.name, change.source, change.change],

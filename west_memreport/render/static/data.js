@@ -35,6 +35,16 @@ export function itemsOf(image) {
   return image.unpacked;
 }
 
+/** The records of a table that was packed by column. */
+export function recordsOf(table) {
+  const columns = Object.entries(table);
+  return (columns[0]?.[1].rows ?? []).map((_, index) => {
+    const record = { index };
+    for (const [field, { values, rows }] of columns) record[field] = values[rows[index]];
+    return record;
+  });
+}
+
 export function addressOf(item) {
   return item.base + BigInt(item.offset);
 }
@@ -58,7 +68,7 @@ export function chosenImage(images, fallback) {
 }
 
 export function imageMenu(images, chosen) {
-  if (images.length < 2) return null;
+  if (images.length < 2 && report.images.length < 2) return null;
   const choices = images.map((image) => [image.name, image.name]);
   return menu("Image", choices, chosen.name, (image) =>
     go({ image, region: "", zoom: "", select: "" }),

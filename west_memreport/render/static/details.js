@@ -31,18 +31,18 @@ function shareOf(image, regionName, size) {
   return region?.used ? ` · ${percent(size / region.used, 2)} of what ${region.name} holds` : null;
 }
 
-/** The facts about the copy that start-up makes, seen from either end. */
+/** The tie between a load image and the place where it runs, seen from either end. */
 function copyFacts(image, item) {
   const items = itemsOf(image);
   if (item.rare?.run_address) {
     const address = BigInt(item.rare.run_address);
     const copy = items.find((other) => !other.rare?.run_address && addressOf(other) === address);
-    return [["Copied to", [code(hex(address)), copy && [` in ${copy.region}: `, itemLink(copy)]]]];
+    return [["Runs at", [code(hex(address)), copy && [` in ${copy.region}: `, itemLink(copy)]]]];
   }
   const address = String(addressOf(item));
   const stored = items.find((other) => other.rare?.run_address === address);
   const place = stored && [code(hex(addressOf(stored))), ` in ${stored.region}: `];
-  return [["Copied from", place && [place, itemLink(stored)]]];
+  return [["Stored at", place && [place, itemLink(stored)]]];
 }
 
 function referenceFacts(image, item) {

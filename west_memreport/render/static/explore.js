@@ -24,13 +24,30 @@ const OPTION_HINT =
   " built anyway is not seen this way.";
 const MOST_IMAGES_SEARCHED = 8;
 
-function splitObject(item) {
-  const [, archive, member] = /^(?:.*\/)?([^/]+)\(([^/]*)\)$/.exec(item.object ?? "") ?? [];
-  if (archive) return [archive, member];
-  return item.object ? ["(no library)", item.object.split("/").at(-1)] : ["(no object)"];
+/** For each path its file name, or all of it where two files have one name. */
+function shortNames(paths) {
+  const fileName = (path) => path.split("/").at(-1);
+  const uses = new Map();
+  for (const name of [...new Set(paths)].map(fileName)) uses.set(name, (uses.get(name) ?? 0) + 1);
+  return (path) => (uses.get(fileName(path)) > 1 ? path : fileName(path));
 }
 
-function optionGrouping(options, optionOf) {
+function libraryGrouping(objects) {
+  const split = (object) => /^(.+)\(([^()]*)\)$/s.exec(object)?.slice(1) ?? [object];
+  const short = shortNames(objects.filter(Boolean).map((object) => split(object)[0]));
+  return {
+    title: "Library",
+    key: (item) => item.object,
+    path(item) {
+      if (!item.object) return ["(no object)"];
+      const [file, member] = split(item.object);
+      return member ? [short(file), member] : ["(no library)", short(file)];
+    },
+  };
+}
+
+function optionGrouping(sources, options, optionOf) {
+  const short = shortNames(sources.filter(Boolean));
   return {
     title: "Kconfig option",
     key: (item) => item.source,
@@ -40,13 +57,13 @@ function optionGrouping(options, optionOf) {
       for (; option && !names.includes(option.name); option = options.get(option.parent)) {
         names.unshift(option.name);
       }
-      const file = item.source?.split("/").at(-1) ?? "(no source)";
+      const file = item.source ? short(item.source) : "(no source)";
       return [...(names.length ? names : ["(no option)"]), file];
     },
   };
 }
 
-function itemColumns(root) {
+function itemColumns(root, flat) {
   const share = (node) => {
     const parts = node.children
       ? [...kindNames.keys()].map((kind) => [kind, node.colours[kind]])
@@ -64,7 +81,7 @@ function itemColumns(root) {
     },
     { key: "size", title: "Size", value: (node) => node.size, show: size },
     { key: "share", title: "Share", value: (node) => node.size, show: share },
-  ];
+  ].filter(({ key }) => !flat || key !== "count");
 }
 
 /** A search also takes an address, and finds the item that holds it. */
@@ -95,10 +112,12 @@ function itemSubject(images, image) {
     noun: "item",
     groupings: {
       source: bySource,
-      library: { title: "Library", key: (item) => item.object, path: splitObject },
+      library: libraryGrouping(image.items.object.values),
       section: groupedBy("Section", (item) => item.section ?? "(between sections)"),
       kind: groupedBy("Kind", (item) => kindNames.get(item.kind)),
-      ...(optionOf.size && { option: optionGrouping(options, optionOf) }),
+      ...(optionOf.size && {
+        option: optionGrouping(image.items.source.values, options, optionOf),
+      }),
       none: ungrouped,
     },
     regions: regions.map(({ name, used }) => ({ name, figure: () => bytes(used) })),

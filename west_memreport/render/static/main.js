@@ -16,7 +16,7 @@ const viewMakers = {
   explore: exploreView,
   map: mapView,
   changes: changesView,
-  model: modelView,
+  models: modelView,
   runtime: runtimeView,
 };
 const views = { overview: {} };

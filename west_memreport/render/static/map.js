@@ -1,11 +1,13 @@
 // Memory map: partitions, regions, sections and gaps by address.
 
 import { csvButton } from "./csv.js";
-import { chosenImage, hasItems, imageMenu, itemsOf, report } from "./data.js";
+import { chosenImage, hasItems, imageMenu, itemsOf, kindNames, report } from "./data.js";
 import { bar, card, el, legend, put, svg, tipped } from "./dom.js";
 import { bytes, hex, percent } from "./format.js";
 import { href } from "./state.js";
 import { compare, withTable } from "./table.js";
+
+const FIXED_HEIGHTS = { gap: 16, free: 40, overflow: 23 };
 
 /** `blocks` by address, with a block of the type `gap` in each hole after `start`. */
 function withGaps(blocks, start) {
@@ -64,13 +66,12 @@ function sectionKinds(image) {
 
 function blockRow(image, region, block, largest) {
   const { section, type } = block;
-  const height =
-    type === "gap" ? 16 : 23 + 64 * Math.sqrt(Math.min(1, block.size / largest)) ** 1.5;
+  const height = FIXED_HEIGHTS[type] ?? 23 + 64 * (block.size / largest) ** 0.75;
   const target = { view: "explore", image: image.name, region: region.name, group: "section" };
   const linked = section && hasItems(image);
   let note = null;
-  if (type === "load copy") note = `copied to ${hex(section.address)}`;
-  else if (section?.load_region) note = `loaded from ${hex(section.load_address)}`;
+  if (type === "load copy") note = `runs at ${hex(section.address)}`;
+  else if (section?.load_region) note = `stored at ${hex(section.load_address)}`;
   block.element = el(
     linked ? "a.block" : "div.block",
     {
@@ -90,8 +91,7 @@ function blockRow(image, region, block, largest) {
   return block.element;
 }
 
-function regionColumn(image, { region, blocks }) {
-  const sizes = blocks.filter((block) => block.section).map((block) => block.size);
+function regionColumn(image, { region, blocks }, largest) {
   const fill = region.size
     ? [" of ", bytes(region.size), ` · ${percent(region.used / region.size, 2)}`]
     : null;
@@ -106,7 +106,7 @@ function regionColumn(image, { region, blocks }) {
         parts.map((block) => [block.colour, block.size]),
         whole,
       ),
-    blocks.map((block) => blockRow(image, region, block, Math.max(...sizes))),
+    blocks.map((block) => blockRow(image, region, block, largest)),
   );
 }
 
@@ -146,6 +146,8 @@ function sectionsCard(image) {
   for (const block of blocks) {
     block.colour = block.section ? (kinds.get(block.name) ?? "group") : "none";
   }
+  const largest = image.sections.reduce((most, { size }) => Math.max(most, size), 0);
+  const shown = [...kindNames].filter(([kind]) => blocks.some(({ colour }) => colour === kind));
   // Memories that store the image go on the left, and those that it fills at run time on the right.
   const isFilled = ({ blocks }) =>
     !blocks.some(({ type }) => type === "load copy") &&
@@ -157,7 +159,7 @@ function sectionsCard(image) {
       el(
         "div.side",
         {},
-        side.map((column) => regionColumn(image, column)),
+        side.map((column) => regionColumn(image, column, largest)),
       ),
     );
   const ties = svg("svg", { class: "ties", "aria-hidden": true });
@@ -167,6 +169,7 @@ function sectionsCard(image) {
     "Sections",
     "The bars are to scale; the rows give small sections room.",
     diagram,
+    legend(shown),
   );
   const rows = () => [
     ["region", "address", "size", "type", "name"],

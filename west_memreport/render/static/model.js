@@ -2,7 +2,7 @@
 
 import { chosenImage, imageMenu, report } from "./data.js";
 import { bar, card, el, facts, legend, tipped } from "./dom.js";
-import { bytes, count, estimate, hex, knownBytes, percent, plural } from "./format.js";
+import { bytes, count, delta, estimate, hex, knownBytes, percent, plural } from "./format.js";
 import { withTable } from "./table.js";
 
 const SHARES = [
@@ -238,6 +238,33 @@ function layersCard(model) {
   return withTable(section, "layers", layerColumns(layers), layers, marks);
 }
 
+function fitCard({ fit }) {
+  if (!fit) return null;
+  const verdict =
+    fit.fits === null
+      ? "Whether it fits is unknown"
+      : `By estimate, it ${fit.fits ? "fits" : "does not fit"}`;
+  const place = fit.replaces
+    ? `In ${fit.image}, in place of ${fit.replaces}`
+    : `Added to ${fit.image}`;
+  const free = (size) => (size < 0 ? el("b.bad", {}, bytes(size)) : bytes(size));
+  const columns = [
+    { key: "name", title: "Region" },
+    { key: "size", title: "Size", style: "num", show: bytes },
+    { key: "used", title: "Used now", style: "num", show: bytes },
+    { key: "delta", title: "Change", style: "num", show: delta },
+    { key: "free", title: "Free afterwards", style: "num", show: free },
+  ];
+  const section = withTable(card(verdict, place), "fit", columns, fit.regions);
+  const operators = fit.new_operators.join(", ");
+  const notes = facts([
+    ["Change of arena", fit.arena_growth && delta(fit.arena_growth)],
+    ["Not counted", operators && `the kernels' code for ${operators}`],
+  ]);
+  if (notes.children.length) section.append(notes);
+  return section;
+}
+
 function modelCards(model) {
   const ports =
     model.outputs.length > 0 && `${model.inputs.join(", ")} → ${model.outputs.join(", ")}`;
@@ -247,6 +274,7 @@ function modelCards(model) {
     : [];
   const notes = [...assumed, ...model.notes].map((note) => el("li", {}, note));
   return [
+    fitCard(model),
     card(
       model.name,
       ports,

@@ -24,7 +24,8 @@ function enhanceImageTable(section) {
     oninput() {
       const words = filter.value.toLowerCase().split(/\s+/);
       for (const row of rows) {
-        const text = row.cells[0].textContent.toLowerCase();
+        const { name, board, status } = report.images[row.dataset.image];
+        const text = [name, board, status].join(" ").toLowerCase();
         row.hidden = !words.every((word) => text.includes(word));
       }
     },

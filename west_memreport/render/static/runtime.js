@@ -33,7 +33,7 @@ function latencyCard({ cases, emulated }) {
   const columns = [
     { key: "function", title: "Function" },
     { key: "backend", title: "Backend" },
-    { key: "device", title: "Device" },
+
     { key: "model", title: "Model" },
     { key: "calls", title: "Calls", style: "num", show: (calls) => count(calls) },
     time("latency_mean_ms", "Mean"),
@@ -43,6 +43,8 @@ function latencyCard({ cases, emulated }) {
     size("memory_peak", "Peak"),
     { key: "memory_change", title: "Change", style: "num", show: delta },
     size("stack_used", "Stack"),
+    size("stack_high_water", "Stack mark"),
+    { key: "device", title: "Device" },
     { key: "error", title: "Failure", show: (error) => el("span.bad", {}, error) },
   ];
   let note = null;

@@ -5,7 +5,8 @@ import { count } from "./format.js";
 
 const TITLE_HEIGHT = 19;
 const INSET = 2;
-const MOST_TILES = 1400;
+const LABELLED_AREA = 1700;
+const MOST_TILES = 2800;
 
 /** Boxes for `nodes`, largest first, that fill `box` and are as square as they can be. */
 function squarify(nodes, box) {
@@ -40,6 +41,13 @@ function squarify(nodes, box) {
 function snap({ x, y, w, h }) {
   const [left, top] = [Math.round(x), Math.round(y)];
   return { x: left, y: top, w: Math.round(x + w) - left - 1, h: Math.round(y + h) - top - 1 };
+}
+
+/** A group that would open into nothing but nameless specks says more as one tile. */
+function isWorthOpening(node, { w, h }) {
+  if (!node.children || w < 64 || h < 50) return false;
+  const largest = node.children.reduce((most, child) => Math.max(most, child.weight), 0);
+  return (w * (h - TITLE_HEIGHT) * largest) / node.weight >= LABELLED_AREA;
 }
 
 function placed({ x, y, w, h }) {
@@ -84,13 +92,19 @@ export function createTreemap(options) {
 
   function addTile(node, box, depth) {
     if (box.w < 1 || box.h < 1) return;
-    const opens = node.children && box.w >= 56 && box.h >= 46;
+    const opens = isWorthOpening(node, box);
+    // A small tile would otherwise show nothing but the prefix.
+    const name = node.children ? node.name.replace(/^CONFIG_/, "") : node.name;
     const tile = el(opens ? `div.frame.depth-${depth % 2}` : `div.tile.k-${options.colour(node)}`, {
       style: placed(box),
     });
+    if (node.restOf) tile.classList.add("rest");
+    else if (node.children) tile.classList.add("closed");
     if (box.w >= 38 && box.h >= 17) {
-      const roomy = opens ? box.w >= 7 * node.name.length + 76 : box.h >= 34 && box.w >= 58;
-      put(tile, el("b", {}, node.name), roomy && el("small", {}, options.figure(node)));
+      const roomy = opens ? box.w >= 7 * name.length + 76 : box.h >= 34 && box.w >= 58;
+      put(tile, el("b", {}, name), roomy && el("small", {}, options.figure(node)));
+    } else if (box.w >= 17 && box.h >= 60) {
+      put(tile, el("b.upright", {}, name));
     }
     nodes.set(tile, node);
     boxes.set(node, box);
@@ -120,7 +134,7 @@ export function createTreemap(options) {
     if (!root || !w || drawnAs === `${w} ${h}`) return;
     drawnAs = `${w} ${h}`;
     [nodes, boxes] = [new Map(), new Map()];
-    leastArea = Math.max(90, (w * h) / MOST_TILES / 2);
+    leastArea = Math.max(90, (w * h) / MOST_TILES);
     if (root.weight) addChildren(root, { x: 0, y: 0, w: w + 1, h: h + 1 }, 0);
     put(layer, [...nodes.keys()]);
     for (const ring of Object.keys(rings)) mark(ring, marked[ring]);
