@@ -92,7 +92,7 @@ class Graph:
         """What the linker kept and the graph does not reach."""
         code = (n for n in everything if n.section and n.section.flags & SHF_EXECINSTR)
         collected = (n.section and n.section.size and not n.row for n in code)
-        if self.unexplained and not (self._roots.collects or any(collected)):
+        if self.unexplained and not (self._roots.collects or self.opaque or any(collected)):
             self._keep_whole_objects()
         self._adopt(self.unexplained, UNSEEN)
 

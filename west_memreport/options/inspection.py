@@ -13,7 +13,6 @@ from ..errors import InputError, MemreportError
 from ..ledger.ledger import build_ledger
 from ..ledger.link import load_link
 from ..notice import Notice
-from ..readers.saved_report import read_report
 from ..report import Image
 from .attach import NO_MAP
 from .costs import option_costs
@@ -57,6 +56,7 @@ def _without_collector() -> Iterator[None]:
     try:
         yield
     finally:
+        gc.freeze()  # Nor is it worth searching once, now or at exit.
         if was_on:
             gc.enable()
 
@@ -88,6 +88,8 @@ def options_of(path: Path, only: str | None = None) -> Options:
     """The options of a build's images, or those that a saved report has."""
     notices: list[Notice] = []
     if path.suffix.lower() == ".json":
+        from ..readers.saved_report import read_report
+
         saved = read_report(path).images
         _check_name(only, [image.name for image in saved])
         found = [(image, image.options) for image in saved if only in (None, image.name)]

@@ -69,7 +69,8 @@ class Roots:
             for prefix in filter(name.startswith, self._prefixes):
                 for keep in self._keeps[prefix]:
                     named = matches(name, keep.section) and _is_file(file, keep.file)
-                    if named and not any(_is_file(file, pattern) for pattern in keep.excluded):
+                    excluded = () if self._lld else keep.excluded  # lld keeps those too.
+                    if named and not any(_is_file(file, pattern) for pattern in excluded):
                         return f"KEEP in section {keep.output}"
         if section.flags & _SHF_GNU_RETAIN:
             return "the retain attribute"

@@ -147,8 +147,22 @@ class SourceTree:
         """The Kconfig files; unless `whole`, without what is off in this build."""
         from ..readers.kconfig_tree import KconfigTree
 
+        # Half of the files describe other SoCs and shields, and one lists every compatible.
+        cache = self.files.cache
+        socs = [normalise(soc) + "/" for soc in cache.get("SOC_DIRECTORIES", "").split(";") if soc]
+        skipped = [f"{self._build}/Kconfig/Kconfig.dts"]
+        skipped += [f"{self.zephyr}/soc/"] if socs else []
+        skipped += [] if cache.get("CACHED_SHIELD") else [f"{self.zephyr}/boards/shields/"]
+        unwanted = () if whole else tuple(skipped)
+        wanted = (*socs, f"{self.zephyr}/soc/Kconfig", f"{self.zephyr}/soc/common/")
+
+        def expand(pattern: str) -> list[str]:
+            if pattern.startswith(unwanted) and not pattern.startswith(wanted):
+                return []
+            return self._kconfig_glob(pattern)
+
         values = None if whole else self.config
-        tree = KconfigTree(self.zephyr, self._variables, self.read, self._kconfig_glob, values)
+        tree = KconfigTree(self.zephyr, self._variables, self.read, expand, values)
         root = normalise(self.files.cache.get("KCONFIG_ROOT", "Kconfig"), self.application)
         tree.load(root if self.read(root) else f"{self.zephyr}/Kconfig")
         return tree
