@@ -98,7 +98,7 @@ void memreport_port_write(const char *line)
 static void identify_firmware(void)
 {
 #ifdef CONFIG_ARCH_POSIX
-	/* From the host's link. The image starts with the build ID, which covers the constants. */
+	/* From the host's link. A build ID lies in this range, and covers the constants. */
 	extern const char __executable_start[], __etext[];
 	const char *const bounds[] = {__executable_start, __etext, __etext, __etext};
 #else

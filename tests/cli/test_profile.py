@@ -69,6 +69,14 @@ def test_a_file_s_format_follows_its_name(log, name, start):
     assert log.with_name(name).read_text().startswith(start)
 
 
+def test_an_output_directory_gets_a_report_of_the_results_alone(log):
+    memreport("profile", "--log", log, "--output-dir", "out")
+    report = json.loads(log.with_name("out").joinpath("memreport.json").read_text())
+    assert (report["images"], report["profile"]["cases"][0]["function"]) == ([], "invoke")
+    page = log.with_name("out").joinpath("memreport.html").read_text("utf-8")
+    assert page == memreport("profile", "--log", log, "--format", "html").stdout
+
+
 def test_strict_turns_a_warning_into_status_1(log):
     memreport("profile", "--log", log, "--strict")
     log.write_bytes(console(LINES[:-1]))

@@ -97,6 +97,13 @@ def test_an_option_is_named_only_where_its_value_and_name_fit(built, symbol, fie
     assert (usage.symbol, usage.option) == (symbol, option)
 
 
+def test_a_suggestion_includes_what_the_kernel_takes_from_a_stack(built):
+    firmware, at, identity = built
+    lines = dump(f"stack used=1024 size=1984 at={at['z_main_stack']}", identity=identity)
+    (usage,) = profile_of(lines, firmware).usage
+    assert (usage.option, usage.suggested) == ("CONFIG_MAIN_STACK_SIZE", 1024 + 256 + 64)
+
+
 def test_a_heap_s_reserved_and_suggested_sizes_include_its_bookkeeping(built):
     firmware, at, identity = built
     heap = f"heap used=1000 size=4016 at={at['kheap__system_heap']} owner={at['_system_heap']}"

@@ -9,8 +9,9 @@ from pathlib import Path
 from ..errors import MemreportError
 from ..files import write_atomic
 from ..profile.records import Profile
-from ..render.profile import FORMATS, render_profile, usage_csv
-from .arguments import add_format
+from ..render.profile import render_profile, usage_csv
+from ..report import Report
+from .arguments import add_format, add_output_dir
 from .console import emit, log, log_notices, progress
 
 PASSES_ON_ARGUMENTS = True
@@ -24,7 +25,7 @@ examples:
 
 GPU and NPU memory is not measured.
 """
-_SUFFIXES = {".json": "json", ".csv": "csv", ".txt": "text"}
+_SUFFIXES = {".json": "json", ".csv": "csv", ".html": "html", ".txt": "text"}
 _ONLY_WITH = {
     "backend": ("model",),
     "runs": ("model",),
@@ -83,13 +84,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help="the limit of a run (default: 60) or a model's case (default: 300); 0 is none",
     )
-    add_format(parser, FORMATS)
+    add_format(parser)
+    add_output_dir(parser)
     add("--table", choices=("cases", "usage"), help="the table that CSV holds (default: cases)")
     add(
         "--output",
         type=Path,
         metavar="FILE",
-        help="write there too: Markdown, unless --format or .json, .csv or .txt says otherwise",
+        help="write there too: Markdown, unless --format or the name's ending says otherwise",
     )
     add("--strict", action="store_true", help="exit with 1 on a warning or a failed case")
 
@@ -108,12 +110,18 @@ def run(args: argparse.Namespace) -> int:
     if isinstance(result, int):
         return result
 
+    report = Report(images=(), profile=result)
+
     def rendered(format: str | None) -> str:
+        if format == "html":
+            from ..render.html import render_html
+
+            return render_html(report)
         if format == "csv" and args.table == "usage":
             return usage_csv(result)
         return render_profile(result, format or "markdown")
 
-    if args.format in ("json", "csv"):  # The other formats spell them out.
+    if args.format in ("json", "csv", "html"):  # Text and Markdown spell them out.
         log_notices(result.warnings)
     for case in result.cases if mode == "model" else ():
         if case.error:
@@ -122,6 +130,10 @@ def run(args: argparse.Namespace) -> int:
     if args.output:
         write_atomic(args.output, rendered(file_format))
         log.info("Wrote %s", args.output)
+    if args.output_dir:
+        from ..store import write_reports
+
+        write_reports(report, args.output_dir)
     if mode == "model" and not any(case.calls for case in result.cases):
         raise MemreportError("no model could be measured")
     return int(args.strict and (bool(result.warnings) or not result.complete))
@@ -136,6 +148,8 @@ def _check_usage(args: argparse.Namespace, mode: str, file_format: str | None) -
         if mode not in modes and value is not None and value is not False:
             hint = f"; it goes with --{modes[0]}" if len(modes) == 1 else ""
             raise MemreportError(f"--{name.replace('_', '-')} does not go with {doing}{hint}")
+    if args.output_dir and (args.output_dir / "CMakeCache.txt").is_file():
+        raise MemreportError("--output-dir would overwrite a build's reports; name another folder")
     if args.table and file_format != "csv":
         raise MemreportError("--table goes with CSV; the other formats hold every table")
     inputs = [Path(args.log)] if args.log else args.model or []

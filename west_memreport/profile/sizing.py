@@ -53,7 +53,9 @@ def usage_of(kind: UsageKind, record: Record, firmware: Firmware | None) -> Usag
         option = _KERNEL_OPTIONS["malloc_arena"]
         option = option if config_int(firmware.config, option) == -1 else None
         name += " (the RAM left over)" if option else ""
-    suggested = _suggested(kind, used, reserved - size)
+    # With user mode or a large guard, a thread gets less than the option's value.
+    configured = config_int(firmware.config, option) if firmware and option else None
+    suggested = _suggested(kind, used, max(reserved, configured or 0) - size)
     return Usage(kind, name, reserved, used, suggested, option, symbol.name if symbol else None)
 
 
@@ -62,9 +64,9 @@ def _suggested(kind: UsageKind, used: int | None, bookkeeping: int) -> int | Non
         return None
     if kind == "arena":
         return _round_up(used + 16, 16)
-    # Without the build, a heap's bookkeeping is not known; it is about 100 B.
-    margin = max(used // 4, 128) + (bookkeeping or 128 if kind == "heap" else 0)
-    return _round_up(used + margin, 64)
+    if kind == "heap" and not bookkeeping:
+        bookkeeping = 128  # Not known without the heap's symbol; it is about 100 B.
+    return _round_up(used + max(used // 4, 128) + bookkeeping, 64)
 
 
 def _round_up(size: int, step: int) -> int:

@@ -8,13 +8,13 @@ from ..report import SCHEMA_VERSION
 from ..serial import to_json
 from .document import Block, Cell, Heading, Table, percent, to_csv, to_markdown, to_text
 
-FORMATS = ("markdown", "text", "json", "csv")
+_FORMATS = ("markdown", "text", "json", "csv")
 
 
 def render_profile(profile: Profile, format: str) -> str:
-    """The whole of a profile in one of `FORMATS`; as CSV, its cases."""
-    if format not in FORMATS:
-        raise MemreportError(f"{format!r} is not a format ({', '.join(FORMATS)})")
+    """The whole of a profile as Markdown, text or JSON; as CSV, its cases."""
+    if format not in _FORMATS:
+        raise MemreportError(f"{format!r} is not a format ({', '.join(_FORMATS)})")
     if format == "json":
         return to_json({"schema_version": SCHEMA_VERSION, **vars(profile)})
     if format == "csv":
