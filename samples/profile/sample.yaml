@@ -16,7 +16,7 @@ tests:
     harness_config:
       type: multi_line
       regex:
-        - "MEMREPORT/1 1\\.\\d+ span name=allocate .* calls=3 "
+        - "MEMREPORT/1 1\\.\\d+ span name=allocate calls=3 "
         - "MEMREPORT/1 1\\.\\d+ end "
   sample.memreport.profile.off:
     extra_configs:
