@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from operator import attrgetter
 from typing import NamedTuple
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 
 from ..analysis.records import Change, ImageDiff
 from ..report import Image, Item, Region, Report
@@ -81,7 +81,7 @@ class Overview(NamedTuple):
 
 
 def link(view: str, image: str, **state: str) -> str:
-    return "#" + urlencode({"view": view, "image": image, **state}, quote_via=quote, safe="/")
+    return "#" + urlencode({"view": view, "image": image, **state}, safe="/", errors="replace")
 
 
 def overview(report: Report) -> Overview:
