@@ -12,7 +12,19 @@ from west_memreport.options.own import charge_files
 from west_memreport.readers.cmake_sources import SourceWalk
 from west_memreport.readers.conditions import holds
 
-OPTIONS = ["NET", "NET_TCP", "NET_UDP", "LOG", "LOG_FILE", "GLOB", "LOOP", "MACRO", "EXPRESSION", "EARLY", "HIDDEN"]
+OPTIONS = [
+    "NET",
+    "NET_TCP",
+    "NET_UDP",
+    "LOG",
+    "LOG_FILE",
+    "GLOB",
+    "LOOP",
+    "MACRO",
+    "EXPRESSION",
+    "EARLY",
+    "HIDDEN",
+]
 FILES = {
     "helpers.cmake": """
         function(target_sources_ifdef toggle target scope)

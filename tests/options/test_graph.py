@@ -90,7 +90,7 @@ def test_roots_aliases_and_weak_symbols_resolve_as_in_the_linker(tmp_path, use_l
     assert_equals_the_linker(linked)
     assert functions_reached(linked) == functions_linked(firmware.elf) - {"reset"}
     assert "by_table_in_extra" in functions_reached(linked)
-    assert not {"by_weak_handler", "by_list_in_extra", "by_other_hook"} & functions_reached(linked)
+    assert not {"by_weak_handler", "by_table_in_main", "by_other_hook"} & functions_reached(linked)
 
 
 def cmake_build(folder, sources, link_options, compile_options=(), libraries=""):

@@ -15,59 +15,59 @@ from west_memreport.readers.kconfig_tree import KconfigTree
 FILES = {
     "Kconfig": """
 menuconfig SHELL
-	bool "The \\"shell\\" # not a comment"  # a comment
-	select RING
-	imply HISTORY
-	help
-	  if this were read as code,
-	  config GHOST
-	  would exist.
+        bool "The \\"shell\\" # not a comment"  # a comment
+        select RING
+        imply HISTORY
+        help
+          if this were read as code,
+          config GHOST
+          would exist.
 
-	  depends on NOTHING
+          depends on NOTHING
 
 if SHELL
 source "parts/*/Kconfig"
 endif # SHELL
 
 config RING
-	bool
+        bool
 
 config HISTORY
-	bool
-	prompt "History"
+        bool
+        prompt "History"
 
 config SERIAL
-	bool "Serial"
-	select RING if SIZE >= 0x10 && \\
-		!OFF
+        bool "Serial"
+        select RING if SIZE >= 0x10 && \\
+                !OFF
 
 config SIZE
-	int "Size"
-	default 32
+        int "Size"
+        default 32
 
 config OFF
-	bool "Off"
+        bool "Off"
 
 config ASSIGNED
-	bool "Assigned, and selected too"
+        bool "Assigned, and selected too"
 
 config FOLLOWS
-	def_bool SHELL || OFF
+        def_bool SHELL || OFF
 
 config FIRST_DEFAULT_WINS
-	bool "Defaults"
-	default n if !SERIAL
-	default y
+        bool "Defaults"
+        default n if !SERIAL
+        default y
 
 menu "Drivers"
-	depends on SERIAL
+        depends on SERIAL
 
 choice
-	prompt "Mode"
+        prompt "Mode"
 config POLLED
-	bool "Polled"
+        bool "Polled"
 config DMA
-	bool "DMA"
+        bool "DMA"
 endchoice
 endmenu
 """,

@@ -72,7 +72,8 @@ def _spans(
             continue
         node = graph.of_row.get(row)
         end = row.address + row.size
-        literals = list(_literals(_content(link, row), row.name))
+        content = _content(link, row)
+        literals = list(_literals(content, row.name)) if content else []
         for (_, literal), (following, _) in zip(
             literals, [*literals[1:], (row.size, b"")], strict=False
         ):
@@ -86,7 +87,8 @@ def _spans(
 
 
 def _content(link: Link, row: Row) -> bytes:
-    return link.elf.read(row.address, row.size) if link.elf and MERGED.search(row.name) else b""
+    is_pool = (".str" in row.name or ".cst" in row.name) and MERGED.search(row.name)
+    return link.elf.read(row.address, row.size) if link.elf and is_pool else b""
 
 
 def _share(graph: Graph, holders: tuple[Node, ...]) -> Node:

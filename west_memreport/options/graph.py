@@ -80,6 +80,9 @@ class Graph:
         for name, reason in self._roots.symbols.items():
             if node := self._defined(name):
                 node.root = node.root or reason
+        for name, node in self._globals.items():
+            if name.startswith("__acle_se_"):
+                node.root = node.root or "a secure gateway's entry function"
         everything = [node for nodes in self._sections.values() for node in nodes.values()]
         for node in everything:
             if node.section and not node.root:

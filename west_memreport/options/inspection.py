@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..build.layout import find_images
 from ..errors import InputError, MemreportError
@@ -20,7 +21,9 @@ from .own import charge_files
 from .records import OptionCost
 from .references import ImageGraph
 from .source_tree import SourceTree
-from .why import Answer, Inquiry, Why
+
+if TYPE_CHECKING:
+    from .why import Answer, Why
 
 _NO_TREE = (
     "option costs need a Zephyr build directory, with its .config and compile_commands.json, and "
@@ -62,14 +65,14 @@ def _without_collector() -> Iterator[None]:
 
 
 def _linked_images(
-    path: Path, only: str | None, notices: list[Notice]
+    path: Path, only: str | None, notices: list[Notice], *, tfm: bool
 ) -> Iterator[tuple[Image, SourceTree, ImageGraph | None]]:
     if not path.exists():
         raise InputError(path, "does not exist")
     images = find_images(path)
     _check_name(only, [files.name for files in images])
     for files in images:
-        if only in (None, files.name) and (files.elf or files.map):
+        if only in (None, files.name) and (files.elf or files.map) and (tfm or not files.parent):
             link = load_link(files)
             image = build_ledger(link)
             linked = ImageGraph(image, link) if link.map else None
@@ -96,7 +99,7 @@ def options_of(path: Path, only: str | None = None) -> Options:
     else:
         found = [
             (image, option_costs(image, tree, linked))
-            for image, tree, linked in _linked_images(path, only, notices)
+            for image, tree, linked in _linked_images(path, only, notices, tfm=False)
         ]
     if not any(costs for _, costs in found):
         raise InputError(path, f"has no Kconfig options: {_NO_TREE}")
@@ -116,12 +119,14 @@ def options_of(path: Path, only: str | None = None) -> Options:
 
 @_without_collector()
 def why(path: Path, name: str, only: str | None = None) -> Why:
+    from .why import Inquiry, Why
+
     if path.suffix.lower() == ".json":
         raise InputError(path, "is a saved report; `why` needs the build's object files")
     notices: list[Notice] = []
     answers: list[Answer] = []
     inquiries: list[tuple[Inquiry, ImageGraph]] = []
-    for image, tree, linked in _linked_images(path, only, notices):
+    for image, tree, linked in _linked_images(path, only, notices, tfm=True):
         if linked:
             sources = {item.source for item in image.items if item.source}
             conditions = tree.conditions if tree.at_hand else {}

@@ -149,7 +149,9 @@ class Original:
         for folder in self.domains or [""]:
             files = ImageFiles(build_dir=self.build_dir / folder)
             saved = mtime(files.zephyr_file(".config"))
-            current = all(mtime(path) <= saved for path in SourceTree(files).fragments)
+            # The fragment with the command line's values is written anew at every CMake run.
+            fragments = [p for p in SourceTree(files).fragments if p.parent.name != "generated"]
+            current = all(mtime(path) <= saved for path in fragments)
             if current and files.zephyr_file(".config.old"):
                 edited.append(folder)
         return edited

@@ -135,7 +135,7 @@ class Inquiry:
         files = [Kept(file, size_of(group)) for file, group in by_source.items()]
         files.sort(key=lambda kept: -sum(kept.sizes.values()))
         option = self._owner.get(source or "")
-        through = None if option else next((s for s in reversed(chain) if s.option), None)
+        through = None if option else self._nearest_with_option(chain)
         return Answer(
             image=linked.image.name,
             name=name,
@@ -151,6 +151,17 @@ class Inquiry:
             option=through.option if through else option,
             option_through=through.name if through and through is not chain[-1] else None,
         )
+
+    def _nearest_with_option(self, chain: Sequence[Step]) -> Step | None:
+        """What the application calls has no option behind it, and nor has all that startup does."""
+        entry = self._linked.graph.entry
+        startup = self._owner.get(entry.source or "") if entry else None
+        for step in reversed(chain):
+            if step.option and step.option != startup:
+                return step
+            if (step.source or "").startswith("app/"):
+                break
+        return None
 
     def _step(self, node: Node, index: int | None) -> Step:
         item = None if index is None else self._items[index]
