@@ -211,6 +211,9 @@ def _changes(before: dict[Hashable, _Entry], after: dict[Hashable, _Entry]) -> I
     gone = [entry for key, entry in before.items() if key not in after]
     come = [entry for key, entry in after.items() if key not in before]
 
+    # Ordinals are all that there is to go by if one side does not know the devicetree's paths.
+    by_ordinal = not all(any(" (/" in e.key for e in side.values()) for side in (before, after))
+
     def has_name(entry: _Entry) -> bool:
         return bool(entry.item.symbol) or " of " in entry.key
 
@@ -219,8 +222,7 @@ def _changes(before: dict[Hashable, _Entry], after: dict[Hashable, _Entry]) -> I
         come,
         lambda e: (e.region, e.key, e.size) if has_name(e) else None,
         lambda e: (e.region, e.key) if has_name(e) else None,
-        # Only one side knows the devicetree's paths.
-        lambda e: (e.region, e.item.symbol) if e.item.symbol else None,
+        lambda e: (e.region, e.item.symbol) if by_ordinal and e.item.symbol else None,
         lambda e: (e.key, e.source) if e.item.symbol else None,
     ):
         if old and new and old.region != new.region:

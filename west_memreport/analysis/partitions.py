@@ -79,11 +79,9 @@ class _Flash:
             raise InputError(path, "is not the partition manager's list of partitions") from error
         slots = [p for name, p in found.items() if name in ("mcuboot_primary", "s0", "s1")]
         # A slot spans its header's pad and the application; it is shown in place of both.
-        parts = [
-            p for name, p in found.items()
-            if name not in spans and not any(s is not p and _holds(s, p.address, p.device) for s in slots)
-        ]  # fmt: skip
-        self.partitions = list(dict.fromkeys([*slots, *parts]))
+        leaves = [p for name, p in found.items() if name not in spans]
+        rest = [p for p in leaves if not any(_holds(s, p.address, p.device) for s in slots)]
+        self.partitions = slots + rest
         self.mapped = [p for p in self.partitions if "external" not in p.device]
         labels = {"slot0_partition": "mcuboot_primary", "slot1_partition": "mcuboot_secondary"}
         self.by_label = {label: found[name] for label, name in labels.items() if name in found}

@@ -66,7 +66,7 @@ def signing_of(config: Mapping[str, str], write_block: int, folders: list[Path])
     def on(name: str) -> bool:
         return f"CONFIG_MCUBOOT_{name}" in config
 
-    key_file = (option("-k", "--key") or [config.get("CONFIG_MCUBOOT_SIGNATURE_KEY_FILE")])[-1]
+    key_file = [config.get("CONFIG_MCUBOOT_SIGNATURE_KEY_FILE"), *option("-k", "--key")][-1]
     secret_file = config.get("CONFIG_MCUBOOT_ENCRYPTION_KEY_FILE")
     key, secret = (_read_key(name, folders) if name else None for name in (key_file, secret_file))
     guessed = bool((key_file and not key) or (secret_file and not secret))

@@ -79,9 +79,9 @@ def _cores(socs: Sequence[str], roots: Roots) -> dict[str, list[str]]:
     return cores
 
 
-def _variants(node: Any, below: str, core: str | None = None) -> Iterator[str]:
+def _variants(node: Any, below: str, core: str = "") -> Iterator[str]:
     for variant in _entries(node, "variants"):
-        if core is None or variant.get("cpucluster") == core:
+        if not core or variant.get("cpucluster") == core:
             qualifier = f"{variant.get('qualifier', below)}/{variant.get('name')}"
             yield qualifier
             yield from _variants(variant, qualifier)
@@ -101,7 +101,7 @@ def board_targets(name: str, roots: Roots) -> tuple[dict[str, list[str]], list[s
     qualifiers: list[str] = []
     for soc in socs:
         soc_name = str(soc.get("name"))
-        for core in cores[soc_name] or [None]:
+        for core in cores[soc_name] or [""]:
             base = f"{soc_name}/{core}" if core else soc_name
             qualifiers += [base, *_variants(soc, base, core)]
     qualifiers += [qualifier for entry in entries for qualifier in _variants(entry, "")]

@@ -1,4 +1,4 @@
-"""Where the CMake and Zephyr files are: beside the package in a checkout, inside it if installed."""
+"""The CMake and Zephyr files: beside the package in a checkout, and inside it once installed."""
 
 from __future__ import annotations
 

@@ -21,7 +21,8 @@ class BuildWatch:
         self._before = self._times()
 
     def _times(self) -> dict[Path, int]:
-        patterns = ("zephyr/*.map", "tfm/bin/*.map", f"{STATE}/{BUDGET_BROKEN}", "CMakeCache.txt")
+        patterns = ["*.map", "zephyr/*.map", "tfm/bin/*.map"]
+        patterns += [f"{STATE}/{BUDGET_BROKEN}", "CMakeCache.txt"]
         files = (
             f for p in patterns for prefix in ("", "*/") for f in self._build_dir.glob(prefix + p)
         )
@@ -45,11 +46,10 @@ class BuildWatch:
             assert files.state_dir and files.build_dir
             if domains and files.name not in domains:
                 continue
-            own = [p for p in changed if p.parent.parent == files.build_dir]
-            linked = any(path.suffix == ".map" for path in own)
+            linked = any(p.suffix == ".map" and p.parent == files.output_dir for p in changed)
             if linked and files.failed:
                 continue  # The link's own files tell that.
-            reached_budget = any(path.name == BUDGET_BROKEN for path in own)
+            reached_budget = files.build_dir / STATE / BUDGET_BROKEN in changed
             if succeeded or reached_budget or (linked and files.elf):
                 clear_failure(files.state_dir)
             elif not _is_up_to_date(files) or (len(images) == 1 and changed):

@@ -178,9 +178,8 @@ def existing_build_dir() -> Path:
         ]
         found = [p for p in found if build_root(p) and not any(q in p.parents for q in found)]
         if len(found) > 1 and not build_root(Path()):
-            raise MemreportError(
-                f"several builds fit build.dir-fmt; name one: {', '.join(map(str, sorted(found)[:8]))}"
-            )
+            names = ", ".join(map(str, sorted(found)[:8]))
+            raise MemreportError(f"several builds fit build.dir-fmt; name one: {names}")
         candidates[1:1] = found
     for candidate in candidates:
         if build_root(candidate):

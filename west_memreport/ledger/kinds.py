@@ -77,5 +77,6 @@ def describe(section_name: str) -> str | None:
 
 
 def without_path(section_name: str) -> str:
-    """Zephyr puts the source's path in some names: `.noinit."WEST_TOPDIR/a/b.c".0`."""
-    return re.sub(r'\.?".*"(\.\d+)?', "", section_name) or "section"
+    """Zephyr puts the source's path in some names: `.noinit."WEST_TOPDIR/a/b.c".0`, where newer
+    assemblers drop the quotes."""
+    return re.sub(r'\.?".*"(\.\d+)?|\.[^./\\]*[/\\].*', "", section_name) or "section"

@@ -103,12 +103,15 @@ def _joined(pieces: list[Piece]) -> list[Piece]:
     joined: list[Piece] = []
     for piece in pieces:
         last = joined[-1] if joined else None
-        if last and last.kind == piece.kind == "string" and not (last.symbol or piece.symbol):
-            if (last.row, last.source, last.of) == (piece.row, piece.source, piece.of):
-                last.size += piece.size
-                continue
-        joined.append(piece)
+        if last and piece.kind == "string" and not piece.symbol and _owner(last) == _owner(piece):
+            last.size += piece.size
+        else:
+            joined.append(piece)
     return joined
+
+
+def _owner(piece: Piece) -> tuple[object, ...]:
+    return piece.kind, piece.symbol, piece.row, piece.source, piece.of
 
 
 def _section(section: Placed) -> Section:

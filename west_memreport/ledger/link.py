@@ -152,15 +152,15 @@ def load_link(files: ImageFiles) -> Link:
 
 def _difference(elf: Elf, link_map: LinkMap) -> str | None:
     places = {(s.name, s.address, s.size) for s in link_map.sections}
-    for section in elf.sections:
-        place = (section.name, section.address, section.size)
-        if section.allocated and section.size and place not in places:
-            # objcopy can add a section after the link, so only a section of both counts.
-            if any(name == section.name for name, _, _ in places):
-                return f"section {section.name} differs"
-    sized = [section.name for section in elf.sections if section.allocated and section.size]
-    if sized and not set(sized) & {name for name, _, _ in places}:
+    names = {name for name, _, _ in places}
+    sized = [section for section in elf.sections if section.allocated and section.size]
+    # objcopy can add a section after the link, so only the sections of both count.
+    shared = [section for section in sized if section.name in names]
+    if sized and not shared:
         return "they share no section"
+    for section in shared:
+        if (section.name, section.address, section.size) not in places:
+            return f"section {section.name} differs"
     if elf.relocatable:
         return None
     addresses = {s.name: s.address for s in elf.symbols if s.binding == STB_GLOBAL and s.size}

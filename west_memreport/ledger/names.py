@@ -24,7 +24,8 @@ class Names:
         if piece.symbol:
             return self.symbol(piece.symbol)
         if piece.of:
-            return f"({piece.what} {'at' if piece.kind == 'reserved' else 'of'} {self.symbol(piece.of)})"
+            word = "at" if piece.kind == "reserved" else "of"
+            return f"({piece.what} {word} {self.symbol(piece.of)})"
         return f"({piece.what})"
 
     def symbol(self, symbol: str) -> str:

@@ -108,6 +108,8 @@ class Cutter:
         content = elf.content(section.elf) if elf and section.elf else None
         rows = section.rows
         if not self._link.map or not any(row.size for row in rows):
+            if self._link.map and not marks and is_alignment(section.address, section.size, 8):
+                return [padding(section.address, section.size)]
             if self._link.map and not section.stored:
                 return [Piece(section.address, section.size, "reserved", what="reserved")]
             rows = [Row("input", _dotted(section.name), section.address, section.size)]
@@ -147,14 +149,15 @@ class Cutter:
     def _marks_without_elf(self, row: Row) -> list[_Mark]:
         """After a failed link the object files still have the static names and the sizes."""
         found = self._link.input_section(row) if describe(row.name) is None else None
-        if found and found[1].size == row.size:
+        if found:
             member, section = found
             if id(member) not in self._object_marks:
                 self._object_marks[id(member)] = self._by_section(member.symbols)
-            marks = self._object_marks[id(member)].get(section.number, ())
-            return [
-                m._replace(address=m.address + row.address) for m in marks if m.address < row.size
-            ]
+            own = self._object_marks[id(member)].get(section.number, [])
+            # Relaxation shortens a section, and then only a lone symbol's place is still known.
+            lost = section.size - row.size
+            if not lost or (own and own[0].address == own[-1].address):
+                return [m._replace(address=row.address + max(0, m.address - lost)) for m in own]
         end = row.address + row.size
         thumb = ~1 if row.name.startswith(".text") and row.address % 2 == 0 else ~0
         shown = sorted(
@@ -187,7 +190,8 @@ class _RowCutter:
         if not marks or describe(row.name) in ("strings", "constants"):
             yield from self._unnamed(cursor, row.size, whole=True)
             return
-        groups = [list(group) for _, group in groupby(marks, key=lambda mark: mark.address)]
+        inside = (mark for mark in marks if mark.address < end)
+        groups = [list(group) for _, group in groupby(inside, key=lambda mark: mark.address)]
         open_ended: Piece | None = None  # an unsized symbol, which runs up to the next
         last: Piece | None = None
         for group in groups:
@@ -205,7 +209,7 @@ class _RowCutter:
             elif address > cursor:
                 yield from self._unnamed(cursor, address - cursor)
             start = max(address, cursor)
-            if start >= end:
+            if start == end:
                 continue
             cursor = min(address + size, end) if size else start
             last = self._named(start, cursor - start, group)
@@ -247,6 +251,12 @@ class _RowCutter:
         what = describe(row.name)
         if what is None and kind in ("rodata", "code") and size > 2 and _is_text(data):
             kind, what = "string", "strings"
+            # Zeros after the last terminator only align what follows.
+            text_size = min(size, len(data.rstrip(b"\0")) + 1)
+            if text_size < size and not row.object:
+                yield Piece(address, text_size, kind, self.owner, what=what)
+                yield padding(address + text_size, size - text_size)
+                return
         elif what is None and not row.object:
             kind = "unknown" if kind != "linker" else kind
         named = symbol_in(row.name)

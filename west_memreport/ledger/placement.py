@@ -95,7 +95,9 @@ def place(link: Link, regions: list[MemoryRegion]) -> Placement:
             entry.region = by_name[statement.load_region]
         elif not (gnu and statement and statement.has_address):
             entry.region = _by_address(entry.address, regions, pointers)
+        skipped = 0
         if entry.region:
+            skipped = max(0, entry.address - pointers[entry.region.name])
             pointers[entry.region.name] = entry.address + size
 
         copied = entry.load_address != entry.address
@@ -107,7 +109,14 @@ def place(link: Link, regions: list[MemoryRegion]) -> Placement:
         counts = entry.stored or bool(statement and (statement.align_with_input or not gnu))
         if home and home is not entry.region and counts and (entry.region or not statement):
             entry.load_region = home
-            pointers[home.name] = entry.load_address + size
+            start = entry.load_address
+            if statement and not gnu:
+                # lld advances both pointers for alignment, and its map shows the load address by
+                # way of the segment, which for bss is not where the pointer stood.
+                start = pointers[home.name] + skipped * (not statement.has_address)
+                start += -start % section.alignment
+                entry.load_address = entry.load_address if entry.stored else start
+            pointers[home.name] = start + size
         placed.append(entry)
     used = {region.name: max(0, pointers[region.name] - region.origin) for region in regions}
     return Placement([entry for entry in placed if entry.size], regions, used)
@@ -120,10 +129,9 @@ def _statements(script: Script, gnu: bool) -> dict[str, ScriptSection]:
         if statement.name in statements and not statement.region:
             continue
         # GNU ld carries `AT > REGION` on to the next section of the same region.
-        placed_by_hand = statement.load_region or statement.has_load_address
-        if gnu and previous and not placed_by_hand and not statement.has_address:
-            if statement.region == previous.region:
-                statement = replace(statement, load_region=previous.load_region)
+        explicit = statement.load_region or statement.has_load_address or statement.has_address
+        if gnu and previous and not explicit and statement.region == previous.region:
+            statement = replace(statement, load_region=previous.load_region)
         statements[statement.name] = previous = statement
     return statements
 

@@ -67,6 +67,8 @@ class MapSection:
     size: int
     load_address: int
     rows: list[Row] = field(default_factory=list)
+    alignment: int = 1
+    """Only lld's map has it."""
     moves_dot: bool = False
     """The script assigns to `.` in it, which keeps it even if it is empty."""
 

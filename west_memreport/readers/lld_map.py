@@ -10,7 +10,7 @@ from .link_map import NOT_IN_MEMORY, LinkMap, MapSection, Row
 
 _HEADER = re.compile(r" *VMA +LMA +Size +Align +Out +In +Symbol *\n")
 #  8000100  8000100       18     4         app/libapp.a(main.c.obj):(.text.main)
-_LINE = re.compile(r" *([0-9a-f]{1,16}) +([0-9a-f]{1,16}) +([0-9a-f]{1,16}) +\d+ ( *)(\S.*)")
+_LINE = re.compile(r" *([0-9a-f]{1,16}) +([0-9a-f]{1,16}) +([0-9a-f]{1,16}) +(\d{1,20}) ( *)(\S.*)")
 _ASSIGNMENT = re.compile(r"(?:(?:PROVIDE|HIDDEN|PROVIDE_HIDDEN) ?\( ?)?(\S+) [-+*/|&]?= (.*)")
 _DATA_WORD = re.compile(r"(BYTE|SHORT|LONG|QUAD) ?\(")
 INTERNAL = "<internal>"
@@ -29,7 +29,7 @@ def parse(text: str, path: Path) -> LinkMap:
         row = _LINE.match(line)
         if not row:
             continue
-        address, size, level, what = int(row[1], 16), int(row[3], 16), len(row[4]) // 8, row[5]
+        address, size, level, what = int(row[1], 16), int(row[3], 16), len(row[5]) // 8, row[6]
         assignment = _ASSIGNMENT.match(what) if level < 2 else None
         if assignment and assignment[1] != ".":
             link_map.script_symbols.add(assignment[1])
@@ -38,7 +38,7 @@ def parse(text: str, path: Path) -> LinkMap:
             section = None
             complete |= what == ".shstrtab"
             if not assignment and not NOT_IN_MEMORY.match(what) and "(" not in what:
-                section = MapSection(what, address, size, int(row[2], 16))
+                section = MapSection(what, address, size, int(row[2], 16), [], int(row[4]) or 1)
                 link_map.sections.append(section)
         elif section is None:
             continue

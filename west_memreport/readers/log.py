@@ -195,7 +195,9 @@ class LogParser:
             complete = size and (percent or not line[row.end() :].strip())
             if not complete and not (in_table and _is_cut_off(line[row.end() :])):
                 continue
-            if not complete and link and name in link.rows:
+            # lld lists a region again for each of its aliases.
+            if link and name in link.rows and (not complete or (in_table and link.has_header)):
+                self._quiet_lines = 0
                 continue
             link = self._link(new=bool(link and name in link.rows))
             if len(link.rows) < MAX_REGIONS:

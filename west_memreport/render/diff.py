@@ -55,7 +55,7 @@ def _headline(image: ImageDiff) -> str:
 
 
 def _note(region: RegionChange) -> str:
-    notes = [region.change] if region.change in ("added", "removed") else []
+    notes: list[str] = [region.change] if region.change in ("added", "removed") else []
     if region.renamed_from:
         notes.append(f"renamed from {region.renamed_from}")
     if None not in (region.old_size, region.new_size) and region.old_size != region.new_size:

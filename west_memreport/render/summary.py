@@ -85,13 +85,10 @@ def image_blocks(image: Image, diff: ImageDiff | None) -> Iterator[Block]:
     yield Heading(title(image))
     if image.regions:
         yield region_table(image.regions)
-    if slot := image.slot:
-        if slot.signed:
-            cost = (
-                f"{byte_count(slot.header + slot.tlvs + slot.trailer)} of header, TLVs and trailer"
-            )
-            state = f"{byte_count(abs(slot.headroom))} {'to spare' if slot.headroom >= 0 else 'too large'}"
-            yield f"  Signed for {slot.partition}: {state}, after {cost}"
+    if (slot := image.slot) and slot.signed:
+        cost = byte_count(slot.header + slot.tlvs + slot.trailer)
+        state = byte_count(abs(slot.headroom)) + (" to spare" if slot.headroom >= 0 else " too big")
+        yield f"  Signed for {slot.partition}: {state}, after {cost} of header, TLVs and trailer"
     overflowing = [region for region in image.regions if region.overflowed_by]
     for region in overflowing:
         yield Heading(f"{region.name} is over by {byte_count(region.overflowed_by)}")

@@ -1,0 +1,107 @@
+from dataclasses import replace
+
+import pytest
+
+from west_memreport.analysis.budgets import check_budgets, path_pattern
+from west_memreport.errors import InputError
+from west_memreport.readers.budget_file import read_budget_file
+from west_memreport.report import Image, Item, Region, Report
+
+
+def report(bluetooth=600):
+    sizes = {"zephyr/subsys/bluetooth/host/gatt.c": bluetooth, "app/main.c": 300}
+    items = tuple(
+        Item("FLASH", 0, n, "f", "f", "text", None, False, s, "code") for s, n in sizes.items()
+    )
+    region = Region.of("FLASH", 0, 1000, sum(sizes.values()))
+    return Report(
+        images=(Image("blinky", "app", "dk@1.0/soc/cpuapp", None, "ok", (region,), items=items),)
+    )
+
+
+def check(tmp_path, rule, subject=None, **options):
+    (tmp_path / "b.yaml").write_text(f"budgets:\n- {{{rule}}}\n")
+    (result,) = check_budgets(subject or report(), read_budget_file(tmp_path / "b.yaml"), **options)
+    return result.outcome
+
+
+@pytest.mark.parametrize(
+    ("rule", "last_good", "first_bad"),
+    [
+        ("max: {}", "900", "899"),
+        ("max: {}", "90%", "89.99%"),
+        ("min_free: {}", "100", "101"),
+        ("min_free: {}", "10%", "10.01%"),
+        ("path: 'zephyr/subsys/bluetooth/**', max: {}", "600", "599"),
+        ("max_growth: {}", "100", "99"),
+        ("max_growth: {}", "12.5%", "12.4%"),
+        ("path: zephyr, max_growth: {}", "100", "99"),
+        ("image: app, board: dk, max: {}", "900", "899"),
+        ("image: blinky, board: dk/soc/cpuapp, max: {}", "900", "899"),
+    ],
+)
+def test_each_limit_holds_to_the_byte(tmp_path, rule, last_good, first_bad):
+    outcomes = [
+        check(tmp_path, "region: FLASH, " + rule.format(n), baseline=report(500))
+        for n in (last_good, first_bad)
+    ]
+    assert outcomes == ["passed", "failed"]
+
+
+def test_a_rule_or_the_whole_file_can_only_warn(tmp_path):
+    assert check(tmp_path, "region: FLASH, max: 1, warn: true") == "warned"
+    assert check(tmp_path, "region: FLASH, max: 1", warn_only=True) == "warned"
+
+
+def test_growth_without_a_baseline_is_not_checked(tmp_path):
+    assert check(tmp_path, "region: FLASH, max_growth: 0") == "not_checked"
+
+
+@pytest.mark.parametrize(
+    ("rule", "words", "for_another_build"),
+    [
+        ("region: FLSH, max: 1", "did you mean 'FLASH'", False),
+        ("region: flash, max: 1", "did you mean 'FLASH'", False),
+        (
+            "region: FLASH, path: 'zephyr/subsys/blutooth/**', max: 1",
+            r"did you mean 'zephyr/subsys/bluetooth/\*\*'",
+            False,
+        ),
+        ("model: kws, max_flash: 1", "no model matches", False),
+        ("region: FLASH, image: blinki, max: 1", "did you mean 'blinky'", True),
+        ("region: FLASH, board: d, max: 1", "no board matches", True),
+    ],
+)
+def test_a_rule_that_matches_nothing_never_passes(tmp_path, rule, words, for_another_build):
+    with pytest.raises(InputError, match=rf"b\.yaml:2: .*{words}"):
+        check(tmp_path, rule)
+    if for_another_build:
+        assert check(tmp_path, rule, in_build=True) == "not_applicable"
+    else:
+        with pytest.raises(InputError):
+            check(tmp_path, rule, in_build=True)
+
+
+def test_a_build_without_regions_is_not_applicable_in_the_hook(tmp_path):
+    image = replace(report().images[0], regions=(Region.of("RAM", 0, None, 900, inferred=True),))
+    assert (
+        check(tmp_path, "region: RAM, max: 1", Report(images=(image,)), in_build=True)
+        == "not_applicable"
+    )
+
+
+@pytest.mark.parametrize(
+    ("glob", "matches"),
+    [
+        ("a/**", True),
+        ("a/b", True),
+        ("a\\b\\", True),
+        ("**/c.c", True),
+        ("a/*/c.?", True),
+        ("*.c", False),
+        ("a/b/c", False),
+        ("b/**", False),
+    ],
+)
+def test_path_patterns(glob, matches):
+    assert bool(path_pattern(glob).fullmatch("a/b/c.c")) == matches
