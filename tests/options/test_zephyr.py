@@ -92,7 +92,8 @@ def test_try_measures_what_options_predicts_and_leaves_the_build_alone(built, tm
     diff = json.loads(done.stdout)
     deltas = {region["name"]: region["delta"] for region in diff["images"][0]["regions"]}
     assert deltas == {name: used - table[name] for name, used in linker_table(done.stderr).items()}
-    assert deltas["FLASH"] == pytest.approx(-retained["FLASH"], abs=8)
+    # The padding between the sections that stay changes too.
+    assert deltas["FLASH"] == pytest.approx(-retained["FLASH"], abs=16)
     assert deltas["RAM"] == pytest.approx(-300, abs=8)
     (warning,) = diff["warnings"]
     assert "CONFIG_APP_BLOCK_SIZE=512" in warning["message"]

@@ -36,7 +36,9 @@ def _read(path: str) -> str:
             text = file.read(status.st_size).decode("utf-8", "replace")
     except (OSError, ValueError):
         return ""
-    return (text.replace("\r\n", "\n") if "\r" in text else text).removeprefix("\ufeff")
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.removeprefix("\ufeff")
 
 
 def _identifier(module: str) -> str:
@@ -174,7 +176,11 @@ class SourceTree:
         fragments = _FRAGMENT.findall(self.read(f"{self._build}/build_info.yml"))
         for key in ("CONF_FILE", "CACHED_CONF_FILE", "EXTRA_CONF_FILE", "OVERLAY_CONFIG"):
             fragments += filter(None, cache.get(key, "").split(";"))
-        return [Path(normalise(fragment, self.application)) for fragment in fragments]
+        return [
+            Path(normalise(fragment, self.application))
+            for fragment in fragments
+            if "\0" not in fragment
+        ]
 
     @cached_property
     def assigned(self) -> set[str]:
