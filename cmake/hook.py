@@ -125,7 +125,8 @@ def budget(build_dir: str, key: str, budget_file: str, required: str) -> int:
         watched = [budget_file if exists else os.path.dirname(budget_file)]
         had_one = os.path.exists(stamp + ".used")
         within = True
-        if exists or required == "1" or had_one:
+        had_failed = os.path.exists(os.path.join(build_dir, ".memreport", key, "failed.txt"))
+        if exists or required == "1" or had_one or had_failed:
             _find_package()
             from pathlib import Path
 

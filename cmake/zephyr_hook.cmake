@@ -2,7 +2,11 @@
 
 include(${CMAKE_CURRENT_LIST_DIR}/steps.cmake)
 
-if(DEFINED MEMREPORT AND NOT MEMREPORT)
+if(NOT CONFIG_MEMREPORT OR (DEFINED MEMREPORT AND NOT MEMREPORT))
+  # Nothing would keep an earlier build's reports current.
+  foreach(folder "${CMAKE_BINARY_DIR}" "${CMAKE_BINARY_DIR}/zephyr")
+    file(REMOVE "${folder}/memreport.json" "${folder}/memreport.html")
+  endforeach()
   return()
 endif()
 

@@ -21,6 +21,10 @@ class InputError(MemreportError):
         return f"{self.path}{f':{self.line}' if self.line else ''}: {self.cause}"
 
 
+class WriteError(InputError):
+    """A file that cannot be written."""
+
+
 def nearest(name: str, known: Iterable[str], count: int = 1, cutoff: float = 0.5) -> list[str]:
     """The known names closest to a mistyped one, ignoring case."""
     import difflib

@@ -70,7 +70,7 @@ class History:
                 os.replace(self._folder / _GOOD, self._folder / _PREVIOUS)
         write_atomic(self._folder / _GOOD, to_json(report))
         # A report that lacks something for want of a package is not worth reusing.
-        lacking = any(notice.code == "mangled-names" for notice in report.warnings)
+        lacking = any(notice.code == "missing-package" for notice in report.warnings)
         write_atomic(self._folder / _ID, f"{image.elf_sha256} {'' if lacking else self._inputs}\n")
 
 

@@ -23,6 +23,8 @@ def install_hint(module: str | None, *, portable: bool = False) -> str:
     A `portable` hint goes into a report, so it leaves out the interpreter's path.
     """
     top = (module or "west-memreport").partition(".")[0]
+    if top == __package__:
+        return f"{module} is missing, so the installation is incomplete; install it again"
     package = _DISTRIBUTIONS.get(top, top)
     python = "python" if portable else sys.executable
     if os.name != "nt":

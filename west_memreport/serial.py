@@ -16,7 +16,8 @@ from .errors import InputError
 
 T = TypeVar("T")
 
-_one_line = json.JSONEncoder(default=vars, allow_nan=False).encode
+_one_line = json.JSONEncoder(default=vars, allow_nan=False, check_circular=False).encode
+_MANY = 50
 
 
 def to_json(value: object) -> str:
@@ -32,12 +33,24 @@ def _is_table(value: object) -> bool:
     )
 
 
+def _fields(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else getattr(value, "__dict__", {})
+
+
+def _has_table(fields: dict[str, Any]) -> bool:
+    return any(_is_table(value) or _has_table(_fields(value)) for value in fields.values())
+
+
 def _layout(value: Any, newline: str) -> str:
     inner = newline + " "
     if _is_table(value):
+        if len(value) > _MANY and not _has_table(first := _fields(value[0])):
+            # One call of the encoder. A quote in a string is escaped, so this matches no string.
+            start = "{" + _one_line(next(iter(first), ""))
+            body = _one_line(value)[1:-1].replace("}, " + start, "}," + inner + start)
+            return "[" + inner + body + newline + "]"
         return "[" + ",".join(inner + _layout(row, inner) for row in value) + newline + "]"
-    fields = value if isinstance(value, dict) else getattr(value, "__dict__", None)
-    if fields and any(v and type(v) in (tuple, list) and _is_table(v) for v in fields.values()):
+    if _has_table(fields := _fields(value)):
         rows = (f"{inner}{_one_line(key)}: {_layout(v, inner)}" for key, v in fields.items())
         return "{" + ",".join(rows) + newline + "}"
     return _one_line(value)

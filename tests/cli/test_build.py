@@ -89,6 +89,17 @@ def test_a_compile_error_keeps_its_status_and_text_and_says_failed(project):
     assert project.report["images"][0]["status"] == "ok"
 
 
+def test_a_failure_is_cleared_by_a_build_that_has_nothing_to_link(project):
+    project.west("memreport")
+    project.edit("CMakeLists.txt", "memreport_add(logger)", "memreport_add(logger) oops(")
+    assert project.west("memreport", check=False).returncode == 7
+    assert project.report["images"][0]["status"] == "failed"
+    project.edit("CMakeLists.txt", " oops(", "")
+
+    assert "Linking" not in project.west("build").stdout
+    assert project.report["images"][0]["status"] == "ok"
+
+
 def test_a_broken_budget_fails_the_build_but_the_image_is_ok(project):
     (project.source / "memreport.yaml").write_text("budgets: [{region: RAM, max: 1}]")
     for _ in range(2):

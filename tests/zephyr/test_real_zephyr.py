@@ -149,7 +149,6 @@ class TestOneImage:
     def test_turning_the_hook_off_leaves_the_firmware_as_it_was(self, app):
         firmware = app.build_dir / "zephyr" / "zephyr.bin"
         with_hook = firmware.read_bytes()
-        (app.build_dir / "memreport.json").unlink()
 
         app.west("build", "--", "-DCONFIG_MEMREPORT=n")
 

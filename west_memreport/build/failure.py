@@ -27,6 +27,10 @@ def mtime(path: Path | None) -> int:
 
 def record_failure(state_dir: Path, failure: Failure) -> None:
     write_atomic(state_dir / _NAME, f"{failure.map_name or ''}\n{failure.errors}")
+    # Without its stamp the budget step runs in the next build that succeeds, even one that has
+    # nothing to link, and clears the note.
+    with contextlib.suppress(OSError):
+        state_dir.with_name(f"{state_dir.name}.budget").unlink()
 
 
 def clear_failure(state_dir: Path) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import os
 import sys
@@ -28,6 +29,11 @@ def configure_logging(level: int) -> None:
     log.setLevel(level)
     if not any(isinstance(handler, _Handler) for handler in log.handlers):
         log.addHandler(_Handler())
+
+
+def collect_rarely() -> None:
+    """A report makes many objects and next to no cycles, so looking for them is wasted time."""
+    gc.set_threshold(1_000_000)
 
 
 def log_lines(text: str) -> None:

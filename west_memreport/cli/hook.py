@@ -16,7 +16,7 @@ from ..render.document import Heading, to_text
 from ..render.summary import budget_table, summary_blocks
 from ..report import Report
 from ..store import HTML_NAME, part_of, refresh
-from .console import configure_logging, log, log_lines, log_notices, show_page
+from .console import collect_rarely, configure_logging, log, log_lines, log_notices, show_page
 
 QUIET = "MEMREPORT_QUIET"
 """Set this environment variable to 1, and a build prints only a broken budget or a fault."""
@@ -33,6 +33,7 @@ def log_summary(report: Report, *, budgets: bool = False) -> None:
 def _start() -> bool:
     quiet = os.environ.get(QUIET, "0") not in ("", "0")
     configure_logging(logging.ERROR if quiet else logging.INFO)
+    collect_rarely()
     return quiet
 
 
@@ -72,6 +73,7 @@ def after_link(build_dir: Path, key: str, failure: tuple[int, str] | None) -> No
 def check_budget(build_dir: Path, key: str) -> tuple[bool, list[Path]]:
     """Whether the build is within its budgets, and the baselines that this depends on."""
     _start()
+    clear_failure(build_dir / STATE / key)
     own = _images(build_dir, key)
     results = part_of(_refresh(build_dir)[0], {files.name for files in own}).budgets
     log_lines(to_text([Heading("Budgets"), budget_table(results)] if results else []))

@@ -15,7 +15,7 @@ from importlib import import_module
 
 from ..errors import MemreportError, did_you_mean
 from ..version import __version__
-from .console import configure_logging, log
+from .console import collect_rarely, configure_logging, log
 
 VERBS = {
     "report": ("report", "report on a build directory, ELF, map, build log or saved report"),
@@ -39,6 +39,7 @@ def main(
     """Run a command line and return its exit status."""
     arguments = list(sys.argv[1:] if argv is None else argv)
     configure_logging(level)
+    collect_rarely()
     try:
         return _dispatch(arguments, prog)
     except SystemExit as stop:  # argparse, after --help or bad usage

@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from ..build.layout import build_root
+from ..errors import WriteError
 from ..render.report import render_report
 from ..store import HTML_NAME, refresh, write_reports
 from .arguments import (
@@ -18,7 +19,7 @@ from .arguments import (
     input_path,
     settings_from,
 )
-from .console import emit, log_notices, show_page
+from .console import emit, log, log_notices, show_page
 from .inputs import load
 
 
@@ -34,12 +35,15 @@ def run(args: argparse.Namespace) -> int:
     path, settings = input_path(args), settings_from(args)
     build_dir = build_root(path) if path.is_dir() else None
     folder = args.output_dir
-    if build_dir:
-        in_place = not (args.format or folder)
-        report = refresh(build_dir, settings, reuse=False, write=in_place)
-    else:
-        in_place = False
+    in_place = bool(build_dir) and not (args.format or folder)
+    if not build_dir:
         report = load(path, settings)
+    else:
+        try:
+            report = refresh(build_dir, settings, reuse=False, write=in_place)
+        except WriteError as error:  # Someone else's build can still be read.
+            log.warning("%s", error)
+            report, in_place = refresh(build_dir, settings, write=False), False
     if args.open and not (folder or in_place):
         folder = Path(tempfile.mkdtemp(prefix="memreport-"))
     if folder:

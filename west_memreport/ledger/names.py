@@ -50,7 +50,7 @@ class Names:
             import pycxxfilt
         except ImportError:
             hint = install_hint("pycxxfilt", portable=True)
-            self._link.warn("mangled-names", f"C++ and Rust names stay mangled, because {hint}")
+            self._link.warn("missing-package", f"C++ and Rust names stay mangled, because {hint}")
             return str
 
         def demangle(symbol: str) -> str:

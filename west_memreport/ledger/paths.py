@@ -77,22 +77,18 @@ class PathNames:
         return cls(roots, workspace)
 
     @classmethod
-    def of_units(cls, units: Iterable[tuple[str, str]]) -> PathNames:
-        """With only DWARF to go by, recognise the folders from the files in them."""
-        units = list(units)
-        paths = [normalise(name, directory) for directory, name in units]
-        zephyr = next(
-            (p[: -len("/kernel/init.c")] for p in paths if p.endswith("/kernel/init.c")), None
-        )
-        own = [
-            (d, p)
-            for (d, _), p in zip(units, paths, strict=True)
-            if not _TOOLCHAIN_SOURCE.search(p)
-        ]
-        mains = [(d, p) for d, p in own if re.search(r"/main\.\w+$", p)]
-        build = next(iter(Counter(d for d, _ in mains or own).most_common(1)), (None,))[0]
-        application = posixpath.dirname(mains[0][1]).removesuffix("/src") if mains else None
-        roots = [(application or build, "app"), (build, "build"), (zephyr, "zephyr")]
+    def of_units(cls, units: Iterable[tuple[str, str]], main: tuple[str, str] | None) -> PathNames:
+        """With only DWARF to go by, recognise the folders from the files in them. A unit is its
+        compile directory and name; `main` is the one that defines `main()`."""
+        paths = {normalise(name, directory): directory for directory, name in units}
+        kernel = "/kernel/init.c"
+        zephyr = next((path.removesuffix(kernel) for path in paths if path.endswith(kernel)), None)
+        folders = Counter(d for path, d in paths.items() if not _TOOLCHAIN_SOURCE.search(path))
+        build = main[0] if main else max(folders, key=folders.__getitem__, default=None)
+        application = None if zephyr else build
+        if main and not (zephyr and normalise(main[1], main[0]).startswith(zephyr + "/kernel/")):
+            application = posixpath.dirname(normalise(main[1], main[0])).removesuffix("/src")
+        roots = [(application, "app"), (build, "build"), (zephyr, "zephyr")]
         return cls(roots, posixpath.dirname(zephyr) if zephyr else None)
 
     def source(self, path: str, directory: str = "") -> str:

@@ -17,6 +17,7 @@ from ..readers.compile_commands import Compilation, read_compile_commands
 from ..readers.elf import STT_FILE, Elf
 from ..readers.link_map import Row
 from ..readers.objects import is_lto_object, split_member
+from ..requirements import install_hint
 from .kinds import LINKER_OBJECTS
 from .link import Link
 from .paths import PathNames, normalise
@@ -49,7 +50,11 @@ class Sources:
     def names(self) -> PathNames:
         if self._link.files.cache:
             return PathNames.of_build(self._link.files)
-        return PathNames.of_units(self._debug.units if self._debug else ())
+        if not self._debug or not self._link.elf:
+            return PathNames((), None)
+        main = next((s for s in self._link.elf.symbols if s.name == "main"), None)
+        unit = self._debug.unit_at(main.address, main.name) if main else None
+        return PathNames.of_units(self._debug.units, unit)
 
     @cached_property
     def _debug(self) -> DebugSources | None:
@@ -57,7 +62,12 @@ class Sources:
 
         if not self._link.elf:
             return None
-        debug = read_debug_sources(self._link.elf, lto_only=bool(self._by_file_name))
+        try:
+            debug = read_debug_sources(self._link.elf, lto_only=bool(self._by_file_name))
+        except ModuleNotFoundError as error:
+            hint = install_hint(error.name, portable=True)
+            self._link.warn("missing-package", f"debug information is not read, because {hint}")
+            return None
         if debug.damaged:
             self._link.warn("bad-dwarf", "part of the debug information cannot be read")
         return debug

@@ -47,10 +47,6 @@ def _blocks(report: Report, count: int) -> Iterator[Block]:
         return
     for image in report.images:
         yield from image_blocks(image, changes_of(report, image))
-        if image.models or image.inference:
-            from .model import summary_blocks
-
-            yield from summary_blocks(image)
         for region in image.regions:
             if image.items and region.used and not region.overflowed_by:
                 yield Heading(

@@ -89,6 +89,10 @@ def image_blocks(image: Image, diff: ImageDiff | None) -> Iterator[Block]:
         cost = byte_count(slot.header + slot.tlvs + slot.trailer)
         state = byte_count(abs(slot.headroom)) + (" to spare" if slot.headroom >= 0 else " too big")
         yield f"  Signed for {slot.partition}: {state}, after {cost} of header, TLVs and trailer"
+    if image.models or image.inference:
+        from .model import summary_blocks as model_blocks
+
+        yield from model_blocks(image)
     overflowing = [region for region in image.regions if region.overflowed_by]
     for region in overflowing:
         yield Heading(f"{region.name} is over by {byte_count(region.overflowed_by)}")
