@@ -159,8 +159,10 @@ def test_several_targets_and_same_named_members_stay_apart(project):
     write_files(
         project.source,
         {
-            "a/util.c": "static volatile char pool[8]; int one(void) { return pool[1]; }",
-            "b/util.c": "static volatile char pool[24]; int two(void) { return pool[2]; }",
+            "a/util.c": "static volatile char pool[8]; int one(void) { return pool[1]; }"
+            "static volatile int twin; int unused(void) { return twin; }",
+            "b/util.c": "static volatile char pool[24]; static volatile int twin;"
+            "int two(void) { return pool[2] + twin; }",
             "tool/main.c": "int one(void), two(void); int main(void) { return one() + two(); }",
             "tool/CMakeLists.txt": """
                 add_library(both STATIC ../a/util.c ../b/util.c)
@@ -182,8 +184,10 @@ def test_several_targets_and_same_named_members_stay_apart(project):
     project.build_dir.rename(moved)
 
     assert [image["name"] for image in report["images"]] == ["logger", "tool"]
-    pools = {i.size: i.source for i in analyze(moved).images[1].items if i.symbol == "pool"}
-    assert pools == {8: "app/a/util.c", 24: "app/b/util.c"}
+    pools = {
+        i.size: i.source for i in analyze(moved).images[1].items if i.symbol in ("pool", "twin")
+    }
+    assert pools == {8: "app/a/util.c", 24: "app/b/util.c", 4: "app/b/util.c"}
     assert (moved / "logger.memreport.html").is_file()
     assert (moved / "tool" / "memreport.html").is_file()
 

@@ -94,9 +94,15 @@ class Link:
     def _match_rows(self, rows: list[Row], members: list[Elf]) -> None:
         # An archive can hold two members of one name, and an object two sections of one name.
         free: dict[str, list[tuple[Elf, ElfSection]]] = defaultdict(list)
+        gone = []
+        if self.map and len(members) > 1:
+            gone = self.map.discarded(rows[0].object or "")[::-1]
         for member in members:
             for section in member.sections:
-                free[section.name].append((member, section))
+                if gone[-1:] == [section.name]:
+                    gone.pop()
+                else:
+                    free[section.name].append((member, section))
         previous = None
         for row in rows:
             candidates = free.get(row.name)

@@ -21,6 +21,7 @@ _FOREIGN = (
     (r"Preferred load address is", "the Microsoft linker"),
     (r"^Memory map\n", "gold"),
 )
+_DISCARDED = re.compile(r"\n (\S[^\n]*?)\s+0x0+ +0x[0-9a-f]+\Z")
 NOT_IN_MEMORY = re.compile(
     r"\.(z?debug|stab|comment$|line$|xt\.|xtensa\.info|note\.GNU-stack|gnu\.build\.attr|gnu\.lto"
     r"|symtab$|strtab$|shstrtab$|mdebug|pdr$|\w+\.attributes$|gnu_debuglink)"
@@ -95,6 +96,18 @@ class LinkMap:
     inputs: list[str] = field(default_factory=list)
     """The files given to GNU ld, in order."""
     output: str | None = None
+    preamble: str = field(default="", repr=False)
+    """What precedes the regions. It is long and seldom needed, so it stays text."""
+
+    def discarded(self, object_name: str) -> list[str]:
+        """The sections of an object that GNU ld collected, in the object's own order."""
+        names = []
+        end = self.preamble.find(ending := f" {object_name}\n")
+        while end >= 0:
+            if row := _DISCARDED.search(self.preamble, max(0, end - 4096), end):
+                names.append(row[1])
+            end = self.preamble.find(ending, end + 1)
+        return names
 
 
 def foreign_linker(text: str) -> str | None:

@@ -12,10 +12,14 @@ from itertools import pairwise
 from typing import Any
 
 from ..analysis.records import Check, Diff
+from ..options.inspection import Options
+from ..options.why import Why
 from ..report import Report
 from ..serial import is_required
 
-DOCUMENTS: dict[str, type] = {"report": Report, "diff": Diff, "check": Check}
+DOCUMENTS: dict[str, type] = {
+    root.__name__.lower(): root for root in (Report, Diff, Check, Options, Why)
+}
 
 _SCALARS = {int: "integer", float: "number", str: "string", bool: "boolean"}
 
