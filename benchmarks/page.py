@@ -68,19 +68,30 @@ def generate(count: int) -> Report:
     return Report(images=(Image("app", "app", None, None, "ok", tuple(regions), (), tuple(items)),))
 
 
-def measure(browser: Browser, path: Path, count: int, runs: int) -> tuple[float, float]:
-    """Milliseconds to open, and for the slowest query; each is a median over fresh pages."""
-    opens, searches = [], []
-    for _ in range(runs):
-        page = browser.new_page(viewport={"width": 1440, "height": 900})
-        page.add_init_script(_OPENED)
-        page.goto(f"{path.as_uri()}#view=explore&region=*")
-        opens.append(page.evaluate("window.opened"))
-        searches.append([page.evaluate(_SEARCH, query) for query in QUERIES])
-        if f"{count:,} items" not in page.inner_text(".status"):
-            sys.exit("the page does not show the report")
-        page.close()
-    return statistics.median(opens), max(map(statistics.median, zip(*searches, strict=True)))
+def run_once(browser: Browser, path: Path, count: int) -> list[tuple[float, float]]:
+    """For opening and then each query: milliseconds on the clock, and of the main thread's CPU."""
+    page = browser.new_page(viewport={"width": 1440, "height": 900})
+    page.add_init_script(_OPENED)
+    session = page.context.new_cdp_session(page)
+    session.send("Performance.enable", {"timeDomain": "threadTicks"})
+    page.goto(f"{path.as_uri()}#view=explore&region=*")
+    steps, spent = [], 0.0
+    for script, query in (("window.opened", None), *((_SEARCH, query) for query in QUERIES)):
+        clock = page.evaluate(script, query)
+        metrics = {m["name"]: m["value"] for m in session.send("Performance.getMetrics")["metrics"]}
+        steps.append((clock, 1000 * (metrics["ThreadTime"] - spent)))
+        spent = metrics["ThreadTime"]
+    if f"{count:,} items" not in page.inner_text(".status"):
+        sys.exit("the page does not show the report")
+    page.close()
+    return steps
+
+
+def measure(browser: Browser, path: Path, count: int, runs: int) -> list[float]:
+    """Medians over fresh pages: opening's clock and CPU, then the slowest query's."""
+    steps = zip(*(run_once(browser, path, count) for _ in range(runs)), strict=True)
+    opening, *queries = (list(map(statistics.median, zip(*s, strict=True))) for s in steps)
+    return [*opening, *map(max, zip(*queries, strict=True))]
 
 
 def main() -> int:
@@ -90,22 +101,25 @@ def main() -> int:
     args = parser.parse_args()
     if not (chromium := shutil.which("chromium")):
         sys.exit("chromium is not on PATH")
-    print("| Items | File (KB) | Open (ms) | Slowest search (ms) |\n|---:|---:|---:|---:|")
+    print("| Items | File (KB) | Open (ms) | Its CPU (ms) | Slowest search (ms) | Its CPU (ms) |")
+    print("|---:" * 6 + "|")
     results = []
     with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
         browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
         for count in (args.items // 10, args.items):
             path = Path(folder, f"{count}.html")
             path.write_text(render_html(generate(count)), encoding="utf-8")
-            opened, searched = measure(browser, path, count, args.runs)
-            size = path.stat().st_size / 1000
-            print(f"| {count:,} | {size:,.0f} | {opened:,.0f} | {searched:,.0f} |")
-            results.append((opened, searched))
-    growth = [large / small for small, large in zip(*results, strict=True)]
+            results.append(measure(browser, path, count, args.runs))
+            figures = (count, path.stat().st_size / 1000, *results[-1])
+            print(f"| {' | '.join(f'{figure:,.0f}' for figure in figures)} |")
+    _, opening, _, search = (large / small for small, large in zip(*results, strict=True))
     print(
-        f"\nTen times the items: {growth[0]:.1f} times as long to open, {growth[1]:.1f} to search."
+        f"\nTen times the items take {opening:.1f} times the CPU to open, {search:.1f} to search."
     )
-    return int(opened > MAX_OPEN_MS or searched > MAX_SEARCH_MS or max(growth) > MAX_GROWTH)
+    opened, _, searched, _ = results[-1]
+    return int(
+        opened > MAX_OPEN_MS or searched > MAX_SEARCH_MS or max(opening, search) > MAX_GROWTH
+    )
 
 
 if __name__ == "__main__":

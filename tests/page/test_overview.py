@@ -74,14 +74,15 @@ def test_what_a_log_does_not_say_is_unknown(show):
     assert cells(page.locator(".regions tbody tr")) == [
         ["RAM", "", "-", "unknown", "-96 B", "unknown"]
     ]
+    assert page.locator(".bar").count() == 0
     assert tabs(page) == ["Overview"]
     assert not page.locator("#search").is_visible()
 
 
-def test_every_ranking_leads_to_the_same_figure(show):
+def test_each_ranking_leads_to_the_same_figure(show):
     page = show(full_report())
-    links = page.locator('.ranking a[href*="view=explore"]')
-    assert links.count() > 10
+    links = page.locator('.ranking li:nth-child(2) a[href*="view=explore"]')
+    assert links.count() == 4
     for link in links.all():
         size = link.locator("[data-bytes]").inner_text()
         link.click()

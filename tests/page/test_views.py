@@ -3,6 +3,8 @@
 from dataclasses import replace
 
 from tests.page.reports import (
+    IN_FLASH,
+    IN_RAM,
     cells,
     details,
     full_report,
@@ -71,8 +73,19 @@ def test_changes_sum_to_the_region_and_are_coloured_by_direction(show):
     assert [line["delta"] for line in save_csv(page, "changes")] == ["1000", "-200", "-80"]
 
 
+def test_a_symbol_that_moved_to_another_region_is_coloured_as_growth_there(show):
+    old = Report(images=(image(),))
+    new = Report(
+        images=(image((IN_FLASH[0], *IN_FLASH[2:]), (*IN_RAM[:1], IN_FLASH[1], *IN_RAM[1:])),)
+    )
+    page = show(replace(new, changes=diff_reports(old, new)), "view=changes")
+    page.click(".tile.k-grown")
+    assert (details(page)["Moved"], details(page)["Moved from"]) == ("+9,000 B in RAM", "FLASH")
+    assert page.inner_text(".tile.k-shrunk b") == "tcp_input"
+
+
 def test_changes_add_up_by_file(show):
-    page = show(full_report(), "view=changes")
+    page = show(full_report(), "view=changes&group=source")
     assert dict(tree(page, "delta"))["app/src/main.c"] == "-280 B"
     row(page, "app/src/main.c").click()
     assert details(page)["Whole file"] == "684 B → 404 B"

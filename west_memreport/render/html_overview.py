@@ -95,13 +95,13 @@ def overview(report: Report) -> Overview:
             items[item.region].append(item)
         rows = [_row(image, region, items[region.name], diff) for region in image.regions]
         for region in image.regions:
-            if region.overflowed_by and len(overflows) < _CARDS:
+            if region.overflowed_by and items[region.name] and len(overflows) < _CARDS:
                 overflows.append((image, _ranking(image, region, items[region.name], diff)))
-        fitting = (r for r in image.regions if items[r.name] and not r.overflowed_by)
-        largest = [] if compact else heapq.nlargest(2, fitting, key=lambda r: r.used or 0)
+        largest = heapq.nlargest(0 if compact else 2, image.regions, key=lambda r: r.used or 0)
+        largest = [r for r in largest if items[r.name] and not r.overflowed_by]
         rankings = [_ranking(image, r, items[r.name], None) for r in image.regions if r in largest]
         changes = _changed(image, diff.changes) if diff and not compact else []
-        shown = {kind for row in rows for kind, _ in row.bar}
+        shown = {kind for row in rows if row.region.size for kind, _ in row.bar}
         kinds = [kind for kind in KINDS if kind in shown]
         summaries.append(Summary(number, image, rows, kinds, rankings, changes, diff))
     if compact:

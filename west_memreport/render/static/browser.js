@@ -4,7 +4,7 @@ import { csvButton } from "./csv.js";
 import { el, keepingFocus, legend, menu, put } from "./dom.js";
 import { count, plural } from "./format.js";
 import { go, href, state } from "./state.js";
-import { ancestors, buildTree, ownerOf, underRegions } from "./tree.js";
+import { ancestors, buildTree, heaviest, ownerOf, underRegions } from "./tree.js";
 import { createTreeTable } from "./tree_table.js";
 import { createTreemap } from "./treemap.js";
 
@@ -12,33 +12,27 @@ export const ALL_REGIONS = "*";
 
 /** The leaves in which every word of `query` occurs, in any case. */
 export function matching(leaves, query) {
-  const words = query.toLowerCase().split(/\s+/).filter(Boolean);
-  if (!words.length) return leaves;
-  const inOwner = new Map();
-  return leaves.filter((leaf) => {
-    leaf.words ??= searchText(leaf);
-    const owner = leaf.source ?? leaf.object ?? "";
-    if (!inOwner.has(owner)) {
-      const path = owner.toLowerCase();
-      inOwner.set(
-        owner,
-        words.filter((word) => !path.includes(word)),
-      );
-    }
-    return inOwner.get(owner).every((word) => leaf.words.includes(word));
-  });
-}
-
-function searchText({ name, symbol, rare }) {
-  if (symbol === name && !rare) return name.toLowerCase();
-  return [name, symbol, rare?.aliases, rare?.text].flat().join("\n").toLowerCase();
+  let found = leaves;
+  for (const word of query.split(/\s+/).filter(Boolean)) {
+    const pattern = new RegExp(word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");
+    const inOwner = new Map();
+    found = found.filter(({ name, symbol, source, object, rare }) => {
+      if (pattern.test(name) || (symbol && symbol !== name && pattern.test(symbol))) return true;
+      if (rare && pattern.test([rare.aliases, rare.text].flat().join("\n"))) return true;
+      const owner = source ?? object ?? "";
+      if (!inOwner.has(owner)) inOwner.set(owner, pattern.test(owner));
+      return inOwner.get(owner);
+    });
+  }
+  return found;
 }
 
 /**
  * A view that browses `subject()`, which gives, for the image in the URL:
  *
- * - `leaves`, `noun` and `groupings`; `regions` as `{name, figure()}`; `defaultRegion`
+ * - `leaves`, `noun`, `groupings` and `defaultGroup`; `regions` as `{name, figure()}`; `defaultRegion`
  * - `colour(leaf)`, `colourNames`, `figure(node)`, `columns(root, flat)` and `weightKey` to draw them
+ * - optionally `coloursFor(group)`, the colours that a closed group may take
  * - `keyOf(leaf)` and `find(key)` for the URL, and `search(query)`
  * - `tools()`, `details(node, root)`, `empty()`, `csvHeader` and `csvRow(leaf)`
  */
@@ -51,8 +45,7 @@ export function createBrowser(title, subject) {
   const zoom = (node) => go({ zoom: node.id, select: "" });
   const colour = (node) => {
     const { colours } = node.restOf ?? node;
-    if (!colours) return data.colour(node);
-    return Object.keys(colours).reduce((a, b) => (colours[b] > colours[a] ? b : a));
+    return colours ? heaviest(colours, data.coloursFor?.(node)) : data.colour(node);
   };
 
   function hover(node) {
@@ -197,7 +190,7 @@ export function createBrowser(title, subject) {
     const names = data.regions.map(({ name }) => name);
     region = names.includes(state.region) ? state.region : data.defaultRegion;
     if (state.region === ALL_REGIONS && names.length > 1) region = ALL_REGIONS;
-    group = Object.hasOwn(data.groupings, state.group) ? state.group : "source";
+    group = Object.hasOwn(data.groupings, state.group) ? state.group : data.defaultGroup;
     if (changed("tree", data, region, group, state.q)) drawTree();
     root = tree.groups.get(state.zoom) ?? tree.root;
     if (changed("toolbar", tree, state.sort)) drawToolbar();

@@ -7,6 +7,9 @@ import { bytes, delta, estimate, knownBytes, plural } from "./format.js";
 import { href } from "./state.js";
 import { bySource, groupedBy, ungrouped } from "./tree.js";
 
+// So few read best as a plain list.
+const FEW_CHANGES = 20;
+
 const changeNames = new Map([
   ["added", "Added"],
   ["grown", "Grown"],
@@ -14,6 +17,11 @@ const changeNames = new Map([
   ["removed", "Removed"],
   ["moved", "Moved"],
 ]);
+
+/** A move that changes the size takes the colour of that change. */
+function changeColour({ change, delta: size }) {
+  return change !== "moved" || !size ? change : size > 0 ? "grown" : "shrunk";
+}
 
 const gained = (node) => (node.weight + node.size) / 2;
 const lost = (node) => (node.weight - node.size) / 2;
@@ -67,7 +75,7 @@ function changeDetails(diff, change) {
   const target = { view: "explore", image: diff.name, region: change.region, q: change.name };
   const present = change.new_size > 0 && change.symbol && image && hasItems(image);
   return [
-    el("h2", {}, el(`i.swatch.k-${change.change}`), change.name),
+    el("h2", {}, el(`i.swatch.k-${changeColour(change)}`), change.name),
     facts([
       [changeNames.get(change.change), [delta(change.delta), ` in ${change.region}`]],
       ["Size", [fromTo(change.old_size, change.new_size), change.estimated && ", an estimate"]],
@@ -127,9 +135,12 @@ function changeSubject(diff) {
       change: groupedBy("Type of change", (change) => changeNames.get(change.change)),
       none: ungrouped,
     },
+    defaultGroup: leaves.length > FEW_CHANGES ? "source" : "none",
     regions: regions.map((region) => ({ name: region.name, figure: () => delta(region.delta) })),
     defaultRegion: regions.length === 1 ? regions[0].name : "*",
-    colour: (change) => change.change,
+    colour: changeColour,
+    coloursFor: ({ size }) =>
+      size > 0 ? ["grown", "added"] : size ? ["shrunk", "removed"] : ["moved"],
     colourNames: changeNames,
     figure: (node) => delta(node.size),
     columns: changeColumns,

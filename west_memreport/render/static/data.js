@@ -69,7 +69,7 @@ export function chosenImage(images, fallback) {
 
 export function imageMenu(images, chosen) {
   if (images.length < 2 && report.images.length < 2) return null;
-  const choices = images.map((image) => [image.name, image.name]);
+  const choices = images.map(({ name, change }) => [name, change ? `${name} (${change})` : name]);
   return menu("Image", choices, chosen.name, (image) =>
     go({ image, region: "", zoom: "", select: "" }),
   );

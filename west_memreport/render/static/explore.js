@@ -120,6 +120,7 @@ function itemSubject(images, image) {
       }),
       none: ungrouped,
     },
+    defaultGroup: "source",
     regions: regions.map(({ name, used }) => ({ name, figure: () => bytes(used) })),
     defaultRegion: (regions.find((region) => region.overflowed_by) ?? largest)?.name ?? "*",
     colour: (item) => item.kind,

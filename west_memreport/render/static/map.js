@@ -6,6 +6,7 @@ import { bar, card, el, legend, put, svg, tipped } from "./dom.js";
 import { bytes, hex, percent } from "./format.js";
 import { href } from "./state.js";
 import { compare, withTable } from "./table.js";
+import { heaviest } from "./tree.js";
 
 const FIXED_HEIGHTS = { gap: 16, free: 40, overflow: 23 };
 
@@ -60,8 +61,8 @@ function sectionKinds(image) {
     if (!tallies.has(section)) tallies.set(section, {});
     tallies.get(section)[kind] = (tallies.get(section)[kind] ?? 0) + size;
   }
-  const most = (tally) => Object.keys(tally).reduce((a, b) => (tally[b] > tally[a] ? b : a));
-  return new Map([...tallies].map(([section, tally]) => [section, most(tally)]));
+
+  return new Map([...tallies].map(([section, tally]) => [section, heaviest(tally)]));
 }
 
 function blockRow(image, region, block, largest) {
@@ -97,15 +98,17 @@ function regionColumn(image, { region, blocks }, largest) {
     : null;
   const parts = blocks.filter(({ type }) => type !== "overflow" && type !== "free");
   const whole = Math.max(region.size ?? 0, region.used ?? 0);
+  const gauge = bar(
+    parts.map((block) => [block.colour, block.size]),
+    whole,
+  );
+  if (region.overflowed_by)
+    gauge.append(el("b.beyond", { style: `left:${(100 * region.size) / whole}%` }));
   return el(
     "div.region",
     {},
     el("header", {}, el("h3", {}, region.name), el("p", {}, bytes(region.used), fill)),
-    region.size !== null &&
-      bar(
-        parts.map((block) => [block.colour, block.size]),
-        whole,
-      ),
+    region.size !== null && gauge,
     blocks.map((block) => blockRow(image, region, block, largest)),
   );
 }

@@ -1,8 +1,19 @@
 // Leaves gathered into a tree. A leaf has a signed `size` and a `weight`, which is its area.
 
 function newGroup(name, id, parent) {
-  const group = { name, id, parent, children: [], size: 0, weight: 0, count: 0, colours: {} };
+  const group = {
+    name,
+    id,
+    parent,
+    children: [],
+    named: new Map(),
+    size: 0,
+    weight: 0,
+    count: 0,
+    colours: {},
+  };
   parent?.children.push(group);
+  parent?.named.set(name, group);
   return group;
 }
 
@@ -17,16 +28,20 @@ export function buildTree(leaves, grouping, colourOf) {
   const makeHome = (leaf) => {
     let group = root;
     for (const name of grouping.path(leaf)) {
-      const id = group.id ? `${group.id}/${name}` : name;
-      if (!groups.has(id)) groups.set(id, newGroup(name, id, group));
-      group = groups.get(id);
+      if (!group.named.has(name)) {
+        const id = group.id ? `${group.id}/${name}` : name;
+        groups.set(id, newGroup(name, id, group));
+      }
+      group = group.named.get(name);
     }
     homes.set(grouping.key(leaf), group);
     return group;
   };
   for (const leaf of leaves) (homes.get(grouping.key(leaf)) ?? makeHome(leaf)).children.push(leaf);
   addUp(root, colourOf);
-  if (grouping.joinsFolders) joinFolders(root, groups);
+  for (const top of grouping.byRegion ? root.children : [root]) {
+    if (grouping.joinsFolders) joinFolders(top, groups);
+  }
   return {
     root,
     groups,
@@ -39,8 +54,8 @@ function addUp(group, colourOf) {
   for (const child of group.children) {
     if (child.children) {
       addUp(child, colourOf);
-      for (const [colour, weight] of Object.entries(child.colours)) {
-        colours[colour] = (colours[colour] ?? 0) + weight;
+      for (const colour in child.colours) {
+        colours[colour] = (colours[colour] ?? 0) + child.colours[colour];
       }
     } else {
       const colour = colourOf(child);
@@ -82,6 +97,11 @@ export function leavesOf(group, leaves = []) {
   return leaves;
 }
 
+/** The key of `tally` with the largest value, among `keys`. */
+export function heaviest(tally, keys = Object.keys(tally)) {
+  return keys.reduce((a, b) => ((tally[b] ?? 0) > (tally[a] ?? 0) ? b : a));
+}
+
 export function ownerOf(leaf) {
   return leaf.source ?? leaf.object ?? "(no source)";
 }
@@ -105,6 +125,7 @@ export function underRegions(grouping) {
   const keys = new Map();
   return {
     ...grouping,
+    byRegion: true,
     key(leaf) {
       // Joining the two names for each leaf would take longer than all the rest of a search.
       if (!keys.has(leaf.region)) keys.set(leaf.region, new Map());

@@ -7,6 +7,19 @@ import { leavesOf } from "./tree.js";
 const ROW_HEIGHT = 26;
 const SPARE_ROWS = 6;
 
+/** Stable. Values are all text or all whole numbers. */
+function sortedBy(nodes, value, sign) {
+  const { length } = nodes;
+  const values = nodes.map(value);
+  if (!values.every((one) => typeof one === "number" && one * length < 2 ** 50)) {
+    const order = [...nodes.keys()].sort((a, b) => sign * compare(values[a], values[b]));
+    return order.map((index) => nodes[index]);
+  }
+  // With each index folded into its value the sort needs no callback, and is several times faster.
+  const keys = new Float64Array(values.map((one, index) => sign * one * length + index)).sort();
+  return nodes.map((_, at) => nodes[keys[at] - Math.floor(keys[at] / length) * length]);
+}
+
 /**
  * `options` are `label(node, flat)`, `select(node)`, `zoom(node)`, `zoomOut()`, `hover(node)` and
  * `sort(text)`. A column is `{key, title, value(node), show(node)}`; the first holds the tree.
@@ -45,11 +58,7 @@ export function createTreeTable(options) {
   let opened = new Set();
   let selected = null;
 
-  function sorted(nodes) {
-    const { column, sign } = view.order;
-    const keyed = nodes.map((node) => ({ node, value: column.value(node) }));
-    return keyed.sort((a, b) => sign * compare(a.value, b.value)).map(({ node }) => node);
-  }
+  const sorted = (nodes) => sortedBy(nodes, view.order.column.value, view.order.sign);
 
   function listRows() {
     rows = [];
@@ -161,7 +170,8 @@ export function createTreeTable(options) {
   function scrollTo(index) {
     const [top, height] = [index * ROW_HEIGHT, element.clientHeight - head.offsetHeight];
     const [above, below] = [element.scrollTop - top, top + ROW_HEIGHT - element.scrollTop - height];
-    if (Math.max(above, below) > 2 * ROW_HEIGHT) element.scrollTop = top - height / 2;
+    if (Math.max(above, below) > 2 * ROW_HEIGHT)
+      element.scrollTop = top - ROW_HEIGHT * Math.floor(height / ROW_HEIGHT / 2);
     else if (above > 0) element.scrollTop -= above;
     else if (below > 0) element.scrollTop += below;
   }

@@ -50,6 +50,19 @@ function isWorthOpening(node, { w, h }) {
   return (w * (h - TITLE_HEIGHT) * largest) / node.weight >= LABELLED_AREA;
 }
 
+/** Stripes at the foot of a closed group, in proportion, for its colours other than `main`. */
+function bands(group, main, height) {
+  let bottom = 0;
+  return Object.keys(group.colours)
+    .sort()
+    .flatMap((colour) => {
+      const share = Math.round((height * group.colours[colour]) / group.weight);
+      if (colour === main || share < 4) return [];
+      bottom += share;
+      return el(`i.k-${colour}`, { style: `bottom:${bottom - share}px;height:${share}px` });
+    });
+}
+
 function placed({ x, y, w, h }) {
   return `left:${x}px;top:${y}px;width:${w}px;height:${h}px`;
 }
@@ -100,12 +113,14 @@ export function createTreemap(options) {
     });
     if (node.restOf) tile.classList.add("rest");
     else if (node.children) tile.classList.add("closed");
-    if (box.w >= 38 && box.h >= 17) {
+    if (!opens && box.w >= 180 && box.h >= 110) tile.classList.add("large");
+    if (box.w >= 17 && box.w < 58 && box.h >= 2 * box.w + 20) {
+      put(tile, el("b.upright", {}, name));
+    } else if (box.w >= 38 && box.h >= 17) {
       const roomy = opens ? box.w >= 7 * name.length + 76 : box.h >= 34 && box.w >= 58;
       put(tile, el("b", {}, name), roomy && el("small", {}, options.figure(node)));
-    } else if (box.w >= 17 && box.h >= 60) {
-      put(tile, el("b.upright", {}, name));
     }
+    if (node.children && !opens) tile.prepend(...bands(node, options.colour(node), box.h));
     nodes.set(tile, node);
     boxes.set(node, box);
     if (!opens) return;
