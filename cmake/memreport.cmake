@@ -75,7 +75,7 @@ function(_memreport_once)
       cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL _memreport_export "${CMAKE_SOURCE_DIR}")
     endif()
     # Forget targets that are no longer reported on.
-    file(REMOVE_RECURSE "${CMAKE_BINARY_DIR}/.memreport/targets")
+    file(REMOVE_RECURSE "${CMAKE_BINARY_DIR}/CMakeFiles/memreport/targets")
   endif()
 endfunction()
 
@@ -140,7 +140,7 @@ function(_memreport_finish target)
     target_link_options(${target} PRIVATE "LINKER:-Map=${map}")
   endif()
 
-  set(description_file "${CMAKE_BINARY_DIR}/.memreport/targets/${target}/link$<CONFIG>.txt")
+  set(description_file "${CMAKE_BINARY_DIR}/CMakeFiles/memreport/targets/${target}/link$<CONFIG>.txt")
   file(GENERATE OUTPUT "${description_file}" CONTENT
     "${description}TARGET=${target}\nELF=$<TARGET_FILE:${target}>\nMAP=${map}\nLINK_DIR=${link_dir}\n"
   )
@@ -151,7 +151,7 @@ function(_memreport_finish target)
   if(binary_dir STREQUAL CMAKE_CURRENT_BINARY_DIR)
     add_custom_command(TARGET ${target} POST_BUILD COMMAND ${report} VERBATIM)
   else()
-    set(before "${CMAKE_BINARY_DIR}/.memreport/${target}.reported")
+    set(before "${CMAKE_BINARY_DIR}/CMakeFiles/memreport/${target}.reported")
     add_custom_command(
       OUTPUT "${before}" COMMAND ${report} COMMAND "${CMAKE_COMMAND}" -E touch "${before}"
       DEPENDS ${target} COMMENT "Writing the memory report of ${target}" VERBATIM

@@ -26,7 +26,7 @@ function(_memreport_finish_zephyr)
   endforeach()
 
   _memreport_settings(settings)
-  set(settings_file "${CMAKE_BINARY_DIR}/.memreport/settings.txt")
+  set(settings_file "${CMAKE_BINARY_DIR}/CMakeFiles/memreport/settings.txt")
   file(GENERATE OUTPUT "${settings_file}" CONTENT "${settings}")
 
   set(budget "${CONFIG_MEMREPORT_BUDGET}")

@@ -137,8 +137,8 @@ def _apply_budget(
         from .analysis.budgets import check_budgets
         from .readers.budget_file import read_budget_file
     except ModuleNotFoundError as error:
-        log.warning("%s is not checked: %s", path.name, install_hint(error.name))
-        return ()
+        hint = install_hint(error.name, portable=True)
+        return (BudgetResult(path.name, None, None, None, "not_checked", hint),)
     baseline = None
     try:
         baseline = analyze(settings.baseline) if settings.baseline else None

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -51,6 +52,14 @@ def test_each_limit_holds_to_the_byte(tmp_path, rule, last_good, first_bad):
 def test_a_rule_or_the_whole_file_can_only_warn(tmp_path):
     assert check(tmp_path, "region: FLASH, max: 1, warn: true") == "warned"
     assert check(tmp_path, "region: FLASH, max: 1", warn_only=True) == "warned"
+
+
+@pytest.mark.parametrize(("key", "figure"), [("max_flash", 2000), ("max_arena", 4096)])
+def test_a_models_flash_and_arena_have_budgets(tmp_path, key, figure):
+    model = SimpleNamespace(name="kws", file_bytes=2000, arena=SimpleNamespace(reserved=4096))
+    subject = Report(images=(replace(report().images[0], models=(model,)),))
+    outcomes = [check(tmp_path, f"model: 'k*', {key}: {n}", subject) for n in (figure, figure - 1)]
+    assert outcomes == ["passed", "failed"]
 
 
 def test_growth_without_a_baseline_is_not_checked(tmp_path):

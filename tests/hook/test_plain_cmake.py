@@ -205,6 +205,29 @@ def test_without_any_package_the_json_is_written_and_the_pip_command_given(proje
     ]
 
 
+def test_without_pyyaml_a_budget_is_one_warning_and_not_a_silent_pass(project, tmp_path):
+    venv.create(tmp_path / "bare", symlinks=os.name != "nt")
+    project.configure(f"-DPython3_EXECUTABLE={next((tmp_path / 'bare').glob('*/python'))}")
+    (project.source / "memreport.yaml").write_text("budgets: [{region: RAM, max: 1}]")
+
+    output = project.build().output
+
+    assert (output.count("pip install Jinja2"), output.count("pip install PyYAML")) == (1, 1)
+    assert [result["outcome"] for result in project.report["budgets"]] == ["not_checked"]
+
+
+@pytest.mark.parametrize("generator", GENERATORS)
+def test_deleting_the_state_folder_does_not_break_the_build(tmp_path, generator):
+    project = Project(tmp_path, generator)
+    project.build()
+    shutil.rmtree(project.build_dir / ".memreport")
+    project.edit("src/main.c", "LOG_LENGTH 1024", "LOG_LENGTH 2048")
+
+    done = project.build()
+
+    assert figures(project.report["images"][0]) == linker_table(done.output)
+
+
 @pytest.mark.parametrize("fault", ["crash", "unwritable"])
 def test_a_fault_of_the_hook_is_one_warning_and_leaves_no_stale_report(project, tmp_path, fault):
     copy = tmp_path / "checkout"

@@ -8,11 +8,11 @@ from ..readers.cmake_cache import read_cmake_cache
 from ..readers.objects import ObjectFiles
 from ..settings import Settings
 from .failure import mtime, read_failure
-from .image_files import STATE, ImageFiles, read_values
+from .image_files import CONFIGURED, STATE, ImageFiles, read_values
 
 
 def target_folders(build_dir: Path) -> list[Path]:
-    return sorted((build_dir / STATE / "targets").glob("*"))
+    return sorted((build_dir / CONFIGURED / "targets").glob("*"))
 
 
 def cmake_images(build_dir: Path) -> list[ImageFiles]:

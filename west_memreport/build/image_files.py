@@ -13,6 +13,8 @@ from ..settings import Settings
 
 STATE = ".memreport"
 """The folder, in a build directory, of everything that is kept between builds."""
+CONFIGURED = "CMakeFiles/memreport"
+"""What the hook writes at configure time. Steps depend on it, and STATE can be deleted."""
 
 
 def read_values(path: Path) -> dict[str, str]:

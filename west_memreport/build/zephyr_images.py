@@ -11,7 +11,7 @@ from ..files import read_optional, read_text
 from ..readers.log import role_of
 from ..settings import Settings
 from .failure import mtime, read_failure
-from .image_files import STATE, ImageFiles, read_values
+from .image_files import CONFIGURED, STATE, ImageFiles, read_values
 
 _STAGES = ("zephyr_pre0", "zephyr_pre1", "zephyr_prebuilt", "zephyr_final")
 _ONE_LINK = 2 * 10**9  # A link's ELF and map are written within this many nanoseconds.
@@ -56,7 +56,7 @@ def zephyr_images(build_dir: Path) -> list[ImageFiles]:
     application = Path(cache.get("APPLICATION_SOURCE_DIR", build_dir))
     prefix = "CONFIG_MEMREPORT_"
     values = {key[len(prefix) :]: value for key, value in config.items() if key.startswith(prefix)}
-    values |= read_values(build_dir / STATE / "settings.txt")
+    values |= read_values(build_dir / CONFIGURED / "settings.txt")
     settings = Settings.from_values(values, application)
     image = ImageFiles(
         name=name,

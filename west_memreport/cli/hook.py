@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
+from importlib import import_module
 from pathlib import Path
 
 from ..build.failure import Failure, clear_failure, mtime, record_failure
@@ -72,10 +73,13 @@ def after_link(build_dir: Path, key: str, failure: tuple[int, str] | None) -> No
 
 def check_budget(build_dir: Path, key: str) -> tuple[bool, list[Path]]:
     """Whether the build is within its budgets, and the baselines that this depends on."""
-    _start()
     clear_failure(build_dir / STATE / key)
     own = _images(build_dir, key)
+    configure_logging(logging.ERROR)  # The step after the link has given the report's warnings.
     results = part_of(_refresh(build_dir)[0], {files.name for files in own}).budgets
+    _start()
+    if results:
+        import_module("yaml")  # If it is missing nothing was checked, and the hook says so.
     log_lines(to_text([Heading("Budgets"), budget_table(results)] if results else []))
     broken = [result for result in results if result.outcome in ("failed", "warned")]
     for result in broken:

@@ -88,11 +88,10 @@ def image_blocks(image: Image, diff: ImageDiff | None) -> Iterator[Block]:
     if (slot := image.slot) and slot.signed:
         cost = byte_count(slot.header + slot.tlvs + slot.trailer)
         state = byte_count(abs(slot.headroom)) + (" to spare" if slot.headroom >= 0 else " too big")
-        yield f"  Signed for {slot.partition}: {state}, after {cost} of header, TLVs and trailer"
-    if image.models or image.inference:
-        from .model import summary_blocks as model_blocks
-
-        yield from model_blocks(image)
+        flash = image.region("FLASH")
+        tighter = flash and flash.free is not None and flash.free < slot.headroom
+        note = "; the linker's region is tighter" if tighter else ""
+        yield f"  Signed for {slot.partition}: {state} after {cost} of header, TLVs and trailer{note}"
     overflowing = [region for region in image.regions if region.overflowed_by]
     for region in overflowing:
         yield Heading(f"{region.name} is over by {byte_count(region.overflowed_by)}")
@@ -106,6 +105,10 @@ def image_blocks(image: Image, diff: ImageDiff | None) -> Iterator[Block]:
         yield f"  Since the previous different build: {deltas(diff)}"
         if diff.changes:
             yield change_table(diff.changes[:_FEW])
+    if (image.models or image.inference) and not overflowing:
+        from .model import summary_blocks as model_blocks
+
+        yield from model_blocks(image)
 
 
 def budget_table(results: Sequence[BudgetResult]) -> Table:
