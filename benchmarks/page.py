@@ -25,8 +25,8 @@ from west_memreport.report import Image, Item, Kind, Region, Report
 
 MAX_OPEN_MS, MAX_SEARCH_MS, MAX_GROWTH = 2000, 200, 10
 WORDS = "net bt log shell uart gpio init send recv alloc timer queue buf conn event state".split()  # noqa: SIM905
-# The first matches nearly everything, and pays for the index as well.
-QUERIES = ("e", "ne", "net", "net_send", "subsys uart", "no such name", "")
+# From everything, through most things, to nothing.
+QUERIES = ("e", "n", "ne", "net", "net_send", "subsys uart", "no such name", "")
 
 _FRAME = "await new Promise(done => requestAnimationFrame(() => setTimeout(done)));"
 _OPENED = f"""addEventListener("DOMContentLoaded", () => {{

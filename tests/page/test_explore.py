@@ -106,6 +106,16 @@ def test_search_finds_names_paths_aliases_text_and_addresses_from_any_view(show)
     assert page.locator("#overview").is_visible()
 
 
+def test_a_search_that_matches_everything_lists_it_and_clears_again(show):
+    page = show(Report(images=(image(IN_FLASH[:5] + IN_FLASH[6:]),)), "view=explore")
+    folders = tree(page)
+    page.fill("#search", ".c")
+    assert tree(page)[:2] == [("tcp_input", "9,000 B"), ("kws_model", "7,000 B")]
+    assert page.inner_text(".status") == "25,104 B in 8 items matching “.c”"
+    page.fill("#search", "")
+    assert tree(page) == folders
+
+
 def test_search_points_to_matches_in_other_regions_and_images(show):
     page = show(Report(images=(image(), image(name="boot"))), "view=explore")
     page.fill("#search", "arena")

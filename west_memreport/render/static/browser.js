@@ -37,7 +37,7 @@ export function matching(leaves, query) {
  * - `tools()`, `details(node, root)`, `empty()`, `csvHeader` and `csvRow(leaf)`
  */
 export function createBrowser(title, subject) {
-  let [data, tree, root, hits, region, group] = [];
+  let [data, tree, wholeTree, root, hits, region, group] = [];
   const shown = {};
   const pathTo = (node) => (node ? [...ancestors(tree, node.restOf ?? node), node] : []);
   const select = (node) =>
@@ -123,7 +123,11 @@ export function createBrowser(title, subject) {
     const grouping = data.groupings[group];
     const everywhere = region === ALL_REGIONS;
     const leaves = everywhere ? hits : hits.filter((leaf) => leaf.region === region);
-    tree = buildTree(leaves, everywhere ? underRegions(grouping) : grouping, data.colour);
+    const build = () =>
+      buildTree(leaves, everywhere ? underRegions(grouping) : grouping, data.colour);
+    // A search's first letter often matches everything, and clearing it always does.
+    if (changed("whole tree", data, region, group)) wholeTree = null;
+    tree = hits.length === data.leaves.length ? (wholeTree ??= build()) : build();
     panes.hidden = !leaves.length;
     empty.hidden = !panes.hidden;
     const elsewhere = el(
@@ -156,7 +160,6 @@ export function createBrowser(title, subject) {
     const matches = state.q ? ` matching “${state.q}”` : "";
     put(status, el("b", {}, data.figure(root)), ` in ${plural(root.count, data.noun)}${matches}`);
     put(key, legend([...data.colourNames].filter(([name]) => root.colours[name])));
-    treemap.show(root);
   }
 
   function drawTable() {
@@ -193,10 +196,11 @@ export function createBrowser(title, subject) {
     group = Object.hasOwn(data.groupings, state.group) ? state.group : data.defaultGroup;
     if (changed("tree", data, region, group, state.q)) drawTree();
     root = tree.groups.get(state.zoom) ?? tree.root;
-    if (changed("toolbar", tree, state.sort)) drawToolbar();
+    if (changed("toolbar", tree, state.q, state.sort)) drawToolbar();
     if (panes.hidden) return;
-    if (changed("zoom", root, state.sort)) drawZoom();
-    if (changed("table", root, state.sort)) drawTable();
+    if (changed("zoom", root, state.q, state.sort)) drawZoom();
+    if (changed("treemap", root)) treemap.show(root);
+    if (changed("table", root, state.q, state.sort)) drawTable();
     drawSelection();
   }
 

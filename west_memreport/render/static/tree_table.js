@@ -181,7 +181,7 @@ export function createTreeTable(options) {
     element,
     /** `next` is `{root, flat, columns, order: {column, sign}}`. Call `select` afterwards. */
     show(next) {
-      if (next.root !== view?.root && !next.flat) openLargest(next.root);
+      if (!next.flat && (next.root !== view?.root || view.flat)) openLargest(next.root);
       view = next;
       element.scrollTop = 0;
       drawHead();
