@@ -12,7 +12,7 @@ from .analysis.partitions import attach_partitions, share_partitions
 from .analysis.table_check import check_against_tables
 from .build.failure import mtime
 from .build.image_files import ImageFiles
-from .build.layout import build_root, find_builds, find_images, is_elf, programs_in
+from .build.layout import build_root, find_builds, find_images, images_of_build, is_elf, programs_in
 from .errors import InputError
 from .ledger.ledger import build_ledger
 from .ledger.link import load_link
@@ -50,7 +50,19 @@ def analyze(
     except OSError as error:
         raise InputError(error.filename or path, error.strerror or str(error)) from error
     report = combine(analyze_image(files, settings) for files in images)
-    return with_tables(report, tables_in_log(path, images) if path.is_dir() else ())
+    if path.is_dir() and (root := build_root(path)):
+        report = replace(report, warnings=(*report.warnings, *not_built(images_of_build(root))))
+        report = with_tables(report, tables_in_log(root, images))
+    return report
+
+
+def not_built(images: Iterable[ImageFiles]) -> list[Notice]:
+    """A warning for each image that a build is set up for, but that its report lacks."""
+    return [
+        Notice("not-built", f"{files.name} has not been linked, and is left out", files.name)
+        for files in images
+        if not files.has_run
+    ]
 
 
 def analyze_image(files: ImageFiles, settings: Settings | None = None) -> Report:

@@ -9,9 +9,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from .analysis.diff import diff_images
+from .analysis.diff import diff_images, without_first_link_artefacts
 from .analysis.records import BudgetResult, Diff, ImageDiff, Outcome
-from .analyzer import analyze, analyze_image, combine, tables_in_log, with_tables
+from .analyzer import analyze, analyze_image, combine, not_built, tables_in_log, with_tables
 from .build.image_files import ImageFiles
 from .build.layout import images_of_build
 from .errors import InputError
@@ -64,15 +64,13 @@ def refresh(
     reports = {folder: _assemble(folder, group, tables) for folder, group in domains.items()}
     if top not in reports:
         whole = _assemble(top, parts, tables, budgets=False)
-        absent = [
-            Notice("not-built", "has not been linked", f.name) for f in every if not f.has_run
-        ]
-        warnings = (*whole.warnings, *(n for r in reports.values() for n in r.warnings), *absent)
+        warnings = (*whole.warnings, *(n for r in reports.values() for n in r.warnings))
         reports[top] = replace(
             whole,
             warnings=tuple(dict.fromkeys(warnings)),
             budgets=tuple(result for report in reports.values() for result in report.budgets),
         )
+    reports[top] = replace(reports[top], warnings=(*reports[top].warnings, *not_built(every)))
     if write:
         for folder, report in reports.items():
             stems = [folder / "memreport"]
@@ -94,7 +92,10 @@ def _part(files: ImageFiles, settings: Settings, reuse: bool, write: bool) -> _P
     baseline = history.baseline(image) if image.items else None
     if write and not cached:
         history.record(report)
-    return _Part(files, report, diff_images(baseline, image) if baseline else None)
+    changes = diff_images(baseline, image) if baseline else None
+    if changes and files.failed and files.config:
+        changes = without_first_link_artefacts(changes)
+    return _Part(files, report, changes)
 
 
 def _assemble(

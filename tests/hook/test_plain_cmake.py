@@ -192,6 +192,18 @@ def test_several_targets_and_same_named_members_stay_apart(project):
     assert (moved / "tool" / "memreport.html").is_file()
 
 
+def test_a_target_that_was_not_built_is_named(project):
+    more = "add_executable(spare src/main.c)\nmemreport_add(spare)\nmemreport_add(logger)"
+    project.edit("CMakeLists.txt", "memreport_add(logger)", more)
+
+    project.build("--target", "logger")
+
+    assert [(w["code"], w["image"]) for w in project.report["warnings"]] == [("not-built", "spare")]
+    assert [(w.code, w.image) for w in analyze(project.build_dir).warnings] == [
+        ("not-built", "spare")
+    ]
+
+
 def test_without_any_package_the_json_is_written_and_the_pip_command_given(project, tmp_path):
     venv.create(tmp_path / "bare", symlinks=os.name != "nt")
     python = next((tmp_path / "bare").glob("*/python"))

@@ -103,6 +103,8 @@ class TestOneImage:
         assert done.returncode == 1
         assert (app.image["status"], app.image["elf_sha256"]) == ("overflow", None)
         assert over(app.image) == overflows(done.output) != {}
+        changed = {change["source"] for change in app.report["changes"]["images"][0]["changes"]}
+        assert changed <= {"app/src/main.c", None}
         for region, name in (("FLASH", "big_table"), ("RAM", "big_buffer")):
             if region in over(app.image):
                 assert re.search(rf"Largest in {region} .*\n.* {name} +app/src/main.c", done.output)

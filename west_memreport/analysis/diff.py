@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from ..notice import Notice
@@ -246,3 +246,21 @@ def _file_changes(
             yield FileChange(
                 region, source, new_size - old_size, _kind(old_size, new_size), old_size, new_size
             )
+
+
+def without_first_link_artefacts(diff: ImageDiff) -> ImageDiff:
+    """Zephyr fails in its first link, which differs from any finished one in ways that nobody
+    changed: it has stand-in interrupt tables, and in IDT_LIST the notes to generate the real."""
+
+    def is_real(change: Change | FileChange) -> bool:
+        stand_in = (change.source or "").endswith("/isr_tables.c")
+        if isinstance(change, Change):
+            stand_in = stand_in and not change.delta
+        return change.region != "IDT_LIST" and not stand_in
+
+    return replace(
+        diff,
+        regions=tuple(region for region in diff.regions if region.name != "IDT_LIST"),
+        files=tuple(filter(is_real, diff.files)),
+        changes=tuple(filter(is_real, diff.changes)),
+    )

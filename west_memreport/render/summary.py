@@ -91,7 +91,8 @@ def image_blocks(image: Image, diff: ImageDiff | None) -> Iterator[Block]:
         flash = image.region("FLASH")
         tighter = flash and flash.free is not None and flash.free < slot.headroom
         note = "; the linker's region is tighter" if tighter else ""
-        yield f"  Signed for {slot.partition}: {state} after {cost} of header, TLVs and trailer{note}"
+        overhead = f"{cost} of header, TLVs and trailer"
+        yield f"  Signed for {slot.partition}: {state} after {overhead}{note}"
     overflowing = [region for region in image.regions if region.overflowed_by]
     for region in overflowing:
         yield Heading(f"{region.name} is over by {byte_count(region.overflowed_by)}")
