@@ -11,6 +11,9 @@ import pytest
 
 from tests.support.firmware import Project, linker_table
 from tests.support.needs import PROJECT, memreport
+from west_memreport import Profiler
+from west_memreport.report import Report
+from west_memreport.serial import to_json
 
 
 def valid(kind, text):
@@ -100,6 +103,14 @@ def test_a_bad_file_is_one_line_and_status_2(builds, tmp_path, name, content):
 def test_a_report_from_a_later_release_says_to_upgrade(tmp_path):
     (tmp_path / "r.json").write_text('{"schema_version": 2, "images": []}')
     assert "upgrade" in memreport("report", tmp_path / "r.json", check=False).stderr
+
+
+def test_a_saved_report_of_host_measurements_opens_though_it_has_no_image(tmp_path):
+    profiler = Profiler()
+    with profiler.span("tidy_up"):
+        pass
+    (tmp_path / "r.json").write_text(to_json(Report(images=(), profile=profiler.results())))
+    assert "tidy_up" in memreport("report", tmp_path / "r.json").stdout
 
 
 def test_a_mistyped_verb_gets_the_nearest():

@@ -25,7 +25,7 @@ NOT_ITEMISED = "(not itemised)"
 def diff_reports(old: Report, new: Report) -> Diff:
     pairs = pair_images(old.images, new.images)
     warnings = [
-        Notice("not-comparable", f"the {side} build failed, and has no figures", image.name)
+        Notice("not-comparable", f"the {side} side has no figures to compare", image.name)
         for pair in pairs
         for side, image in zip(("old", "new"), pair, strict=True)
         if image and not image.regions

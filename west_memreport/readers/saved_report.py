@@ -19,7 +19,7 @@ def read_report(path: Path) -> Report:
         cause = f"has schema version {version}, and this release reads {SCHEMA_VERSION}"
         raise InputError(path, f"{cause}; upgrade west-memreport")
     report = from_data(Report, data, path)
-    if not report.images:
+    if not report.images and not report.profile:  # Measurements of the host have no image.
         raise InputError(path, "is a report with no image")
     for image in report.images:
         regions = {region.name for region in image.regions}

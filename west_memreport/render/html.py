@@ -29,6 +29,8 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 def render_html(report: Report, *, start: str = "overview") -> str:
     """The whole page. It opens on the view `start`, or on the overview if that view has no data."""
     report, omissions = abridge(report)
+    if report.profile and not report.images:  # Measurements of the host have no overview.
+        start = "runtime"
     script = "".join(_MODULE_SYNTAX.sub("", _static(f"{name}.js")) for name in _SCRIPTS)
     page = _template().render(
         report=report,
