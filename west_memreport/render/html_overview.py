@@ -87,7 +87,8 @@ def link(view: str, image: str, **state: str) -> str:
 def overview(report: Report) -> Overview:
     compact = len(report.images) > _CARDS
     diffs = {diff.name: diff for diff in report.changes.images} if report.changes else {}
-    summaries, overflows = [], []
+    summaries = []
+    overflows: list[tuple[Image, Ranking]] = []
     for number, image in enumerate(report.images):
         diff = diffs.get(image.name)
         items = defaultdict(list)
