@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Callable
 from functools import cached_property
+from importlib import import_module
 
 from ..readers.devicetree import read_ordinals
 from ..requirements import install_hint
@@ -12,6 +14,8 @@ from .link import Link
 from .pieces import Piece
 
 _ORDINAL = re.compile(r"dts_ord_(\d+)")
+# Both wrap LLVM's demanglers. pycxxfilt has no release for Python 3.10.
+_DEMANGLER = "pycxxfilt" if sys.version_info >= (3, 11) else "pydemumble"
 _MANGLED = ("_Z", "_R")
 _MAX_MANGLED = 4096  # Nested templates can expand exponentially.
 
@@ -47,15 +51,15 @@ class Names:
     @cached_property
     def _demangle(self) -> Callable[[str], str]:
         try:
-            import pycxxfilt
+            library = import_module(_DEMANGLER)
         except ImportError:
-            hint = install_hint("pycxxfilt", portable=True)
+            hint = install_hint(_DEMANGLER, portable=True)
             self._link.warn("missing-package", f"C++ and Rust names stay mangled, because {hint}")
             return str
 
         def demangle(symbol: str) -> str:
             try:
-                name = pycxxfilt.demangle(symbol) or symbol
+                name: str = library.demangle(symbol) or symbol
             except ValueError:
                 return symbol
             # Rust's older mangling ends in a hash that changes with every compiler release.
