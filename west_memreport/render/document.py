@@ -113,10 +113,11 @@ def to_markdown(blocks: Iterable[Block], limit: int | None = None) -> str:
 
 
 def _csv_cell(value: Cell) -> Cell:
+    if not isinstance(value, str):
+        return value
     # A spreadsheet runs a cell that starts like a formula.
-    if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
-        return "'" + value
-    return value.replace("\0", "\\x00") if isinstance(value, str) else value
+    guard = "'" if value.startswith(("=", "+", "-", "@", "\t", "\r")) else ""
+    return guard + value.replace("\0", "\\x00")
 
 
 def to_csv(table: Table) -> str:
