@@ -32,11 +32,11 @@ TREE = """/dts-v1/;
 SLOT = 0x10000
 
 
-def linked(folder, config, *, length=5000, origin=0x08008000, more=None):
+def linked(folder, config, *, length=5000, origin=0x08008000, name="FLASH", more=None):
     text = "".join(f"CONFIG_{key}={value}\n" for key, value in config.items())
     write_files(folder, {"zephyr/zephyr.dts": TREE, "zephyr/.config": text, **(more or {})})
-    item = Item("FLASH", origin, length, "f", "f", "text", None, False, None, "code")
-    region = Region.of("FLASH", origin, 0x08008000 + SLOT - origin, length)
+    item = Item(name, origin, length, "f", "f", "text", None, False, None, "code")
+    region = Region.of(name, origin, 0x08008000 + SLOT - origin, length)
     image = Image("app", "app", None, None, "ok", (region,), items=(item,))
     return attach_partitions(image, ImageFiles(build_dir=folder))
 
@@ -52,6 +52,16 @@ def test_partitions_are_at_the_cpus_addresses_with_the_image_in_its_own(tmp_path
 
 def test_an_image_linked_for_the_whole_flash_has_no_slot(tmp_path):
     assert linked(tmp_path, {}, origin=0x08000000)[0].slot is None
+
+
+def test_ram_at_a_partitions_address_is_not_in_that_partition(tmp_path):
+    assert linked(tmp_path, {}, name="LOCORE")[0].slot is None
+
+
+def test_an_image_that_is_loaded_into_ram_still_has_to_fit_its_slot(tmp_path):
+    config = {"BOOTLOADER_MCUBOOT": "y", "ROM_START_OFFSET": "0x200"}
+    slot = linked(tmp_path, config, name="RAM", origin=0x1000)[0].slot
+    assert (slot.partition, slot.header + slot.payload) == ("image-0", 5000)
 
 
 def test_the_partition_managers_layout_replaces_the_devicetrees(tmp_path):

@@ -107,6 +107,11 @@ def test_a_broken_budget_fails_the_build_but_the_image_is_ok(project):
         assert project.report["images"][0]["status"] == "ok"
 
 
+def test_a_report_that_cannot_be_written_leaves_the_builds_status(project):
+    (project.build_dir / "memreport.json").mkdir()
+    assert "warning: no report: " in project.west("memreport").stderr
+
+
 def test_verbs_and_help_work_under_west(project):
     project.west("build")
     assert project.west("memreport", "report", "--format", "csv").stdout.startswith("image,region,")

@@ -192,6 +192,26 @@ def test_several_targets_and_same_named_members_stay_apart(project):
     assert (moved / "tool" / "memreport.html").is_file()
 
 
+def test_an_object_that_wraps_a_generated_table_is_its_own_source(project):
+    (project.source / "table.bin").write_bytes(b"\1" * 300)
+    wrap = f"""
+        add_custom_command(OUTPUT table.o COMMAND "{tool("arm-none-eabi-objcopy")}" -I binary
+          -O elf32-littlearm table.bin ${{CMAKE_BINARY_DIR}}/table.o WORKING_DIRECTORY ${{CMAKE_SOURCE_DIR}})
+        add_custom_target(table DEPENDS table.o)
+        add_dependencies(logger table)
+        target_link_libraries(logger PRIVATE ${{CMAKE_BINARY_DIR}}/table.o)
+        target_link_options(logger PRIVATE -u_binary_table_bin_start)
+        memreport_add(logger)"""
+    project.edit("CMakeLists.txt", "memreport_add(logger)", wrap)
+
+    project.build()
+
+    items = project.report["images"][0]["items"]
+    assert {(i["source"], i["size"]) for i in items if i["object"] == "table.o"} == {
+        ("build/table.o", 300)
+    }
+
+
 def test_a_target_that_was_not_built_is_named(project):
     more = "add_executable(spare src/main.c)\nmemreport_add(spare)\nmemreport_add(logger)"
     project.edit("CMakeLists.txt", "memreport_add(logger)", more)

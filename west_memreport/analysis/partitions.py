@@ -138,30 +138,38 @@ def _partition_manager_file(files: ImageFiles) -> Path | None:
 
 
 def _slot(image: Image, files: ImageFiles, flash: _Flash, notices: list[Notice]) -> Slot | None:
-    stored = [i for i in image.items if i.section and i.kind not in ("bss", "reserved")]
-    config = files.config
-    signed = "CONFIG_BOOTLOADER_MCUBOOT" in config
-    for region in sorted(image.regions, key=lambda region: region.name != "FLASH"):
-        end = max((i.address + i.size for i in stored if i.region == region.name), default=None)
-        if end is None or region.origin is None or region.inferred:
-            continue
-        partition = next((p for p in flash.mapped if _holds(p, region.origin)), None)
-        if partition and not signed:
-            # An image that is linked for the whole flash ignores the partitions.
-            if region.origin + (region.size or 0) > partition.address + partition.size:
-                return None
-            payload = end - partition.address
-            headroom = partition.size - payload
-            return Slot(
-                partition.name, partition.address, partition.size, 0, payload, 0, 0, headroom
-            )
-        # An image that MCUboot loads into RAM is linked for an address outside its slot.
-        start = partition.address if partition else region.origin
-        if signed and (partition := partition or flash.by_label.get("slot0_partition")):
-            return _signed_slot(
-                files, flash, partition, end - start, region.origin - start, notices
-            )
-    return None
+    signed = "CONFIG_BOOTLOADER_MCUBOOT" in files.config
+    ends = {
+        item.region: item.address + item.size
+        for item in image.items
+        if item.section and item.kind not in ("bss", "reserved")
+    }
+    # An image that MCUboot loads into RAM has nothing in FLASH.
+    name = "FLASH" if "FLASH" in ends or not signed else next(iter(ends), "")
+    region = image.region(name)
+    if not region or region.origin is None or name not in ends:
+        return None
+    partition = next((p for p in flash.mapped if _holds(p, region.origin)), None)
+    if not signed:
+        # An image that is linked for the whole flash ignores the partitions.
+        if not partition or not _holds(partition, region.origin + (region.size or 1) - 1):
+            return None
+        payload = ends[name] - partition.address
+        headroom = partition.size - payload
+        return Slot(partition.name, partition.address, partition.size, 0, payload, 0, 0, headroom)
+    slots = [slot for label, slot in flash.by_label.items() if label.startswith("slot")]
+    if partition and partition in slots:
+        start = partition.address
+    else:  # Linked for another address: RAM, or on ESP32 an offset behind regions for the header.
+        partition, start = flash.by_label.get("slot0_partition"), region.origin
+        before = {
+            r.origin + r.size: r.origin for r in image.regions if r.size and r.origin is not None
+        }
+        while name == "FLASH" and start in before:
+            start = before[start]
+    if not partition:
+        return None
+    return _signed_slot(files, flash, partition, ends[name] - start, region.origin - start, notices)
 
 
 def _signed_slot(

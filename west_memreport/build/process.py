@@ -54,15 +54,18 @@ class Child:
             subprocess.run(kill, capture_output=True, check=False)
         else:
             with contextlib.suppress(KeyboardInterrupt):  # A second Ctrl-C ends the waiting.
-                deadline = time.monotonic() + _GRACE
-                alive = self._send(signal.SIGINT)
-                while alive and time.monotonic() < deadline:
-                    time.sleep(0.05)
-                    self.process.poll()
-                    alive = self._send(0)
-            for _ in range(3):  # One may fork as it is being killed.
-                self._send(signal.SIGKILL)
+                self._until_gone(signal.SIGINT, 0)
+            self._until_gone(signal.SIGKILL, signal.SIGKILL)  # One may fork as it is being killed.
         self.process.wait()
+
+    def _until_gone(self, first: int, repeated: int) -> None:
+        """Even SIGKILL takes a moment, so wait for the session to empty, within the grace."""
+        deadline = time.monotonic() + _GRACE
+        alive = self._send(first)
+        while alive and time.monotonic() < deadline:
+            time.sleep(0.02)
+            self.process.poll()
+            alive = self._send(repeated)
 
     def _send(self, number: int) -> bool:
         """Signal each process of the session; whether there was one."""

@@ -98,8 +98,9 @@ def build_and_report(
         if not watch.settle(status == 0, request.domains):
             return BuildOutcome(status, build_dir, None)
         report = refresh(build_dir, settings, tables=tables)
-    except MemreportError as error:
-        log.warning("no report: %s", error)
+    except Exception as error:  # The build's status stands, whatever goes wrong with its report.
+        expected = isinstance(error, (MemreportError, OSError))
+        log.warning("no report: %s", error if expected else f"internal error ({error!r})")
         return BuildOutcome(status, build_dir, None)
     log_summary(report, budgets=True)
     return BuildOutcome(status, build_dir, report)

@@ -53,6 +53,8 @@ def main(
         log.error("%s", install_hint(error.name))
         return 2
     except KeyboardInterrupt:
+        if sys.stderr.isatty():
+            print(file=sys.stderr)  # The cursor is behind a line of progress.
         return 130
     except BrokenPipeError:
         # The reader has what it wanted. Python would complain again when it flushes at exit.

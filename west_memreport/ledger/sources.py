@@ -112,6 +112,9 @@ class Sources:
         # Zephyr links some objects that objcopy made from compiled ones.
         symbols = (symbol for elf in self._link.objects.open(name) for symbol in elf.symbols)
         file_name = next((s.name for s in symbols if s.type == STT_FILE and s.name), "")
+        if not file_name and self._link.objects.open(name):
+            # It wraps a generated table, such as x86's page tables, and is its own source.
+            return self.names.source(name, self._link_dir)
         file_name = posixpath.basename(normalise(file_name))
         like = [e for s in (".o", ".obj") for e in self._by_file_name.get(file_name + s, ())]
         if len({entry.source for entry in like}) == 1:
