@@ -142,6 +142,13 @@ def test_changes_sum_to_the_difference_of_the_linkers_tables(tmp_path, seed):
     assert sum(c.delta for c in image.changes) == sum(new.table.values()) - sum(old.table.values())
 
 
+def test_a_side_without_source_files_takes_them_from_the_other():
+    (new,) = report(("f", 8), ("g", 20)).images
+    new = replace(new, items=tuple(replace(item, source=None) for item in new.items))
+    image = changes(report(("f", 8), ("g", 4)), Report(images=(new,)))
+    assert [(f.source, f.delta) for f in image.files] == [("app/a.c", 16)]
+
+
 def test_a_log_has_totals_to_compare_and_a_failed_build_has_none():
     log = Report(images=tuple(parse_memory_usage(["F: 30 B 1000 B 3.00%"])))
     assert [(c.name, c.delta) for c in changes(report(("f", 8)), log).changes] == [

@@ -191,7 +191,7 @@ def _change(
     return Change(
         region=entry.region,
         name=entry.item.name,
-        source=entry.source or (old.source if old else None),
+        source=entry.source,
         delta=new_size - old_size,
         change="moved" if moved_from or moved_to else _kind(old_size, new_size),
         old_size=old_size,
@@ -225,10 +225,12 @@ def _changes(before: dict[Hashable, _Entry], after: dict[Hashable, _Entry]) -> I
         lambda e: (e.region, e.item.symbol) if by_ordinal and e.item.symbol else None,
         lambda e: (e.key, e.source) if e.item.symbol else None,
     ):
+        if old and new:  # A side with no file, as after a failed LTO link, takes the other's.
+            old.source, new.source = old.source or new.source, new.source or old.source
         if old and new and old.region != new.region:
             yield _change(old, None, moved_to=new.region)
             yield _change(None, new, moved_from=old.region)
-        elif old and new and old.source and new.source and old.source != new.source:
+        elif old and new and old.source != new.source:
             yield _change(old, new, moved_from=old.source)
         elif not (old and new and old.size == new.size):
             yield _change(old, new)
