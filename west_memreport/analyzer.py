@@ -20,6 +20,7 @@ from .ml.attach import attach_models
 from .notice import Notice
 from .options.attach import attach_options
 from .readers import gnu_map, lld_map
+from .readers.cmake_cache import read_cmake_cache
 from .readers.link_map import foreign_linker
 from .readers.log import LogParser, parse_memory_usage, read_lines
 from .readers.saved_report import read_report
@@ -178,9 +179,7 @@ def _analyze_member(folder: Path, build: Path, settings: Settings | None) -> Rep
         log = build / "build.log"
         if not (log.is_file() and any(_BUILD_STOPPED in line for line in read_lines(log))):
             return Report(images=(), warnings=(Notice("skipped-build", f"{place}: {error.cause}"),))
-        report = _without_figures(
-            ImageFiles(board=ImageFiles(build_dir=build).cache.get("CACHED_BOARD"))
-        )
+        report = _without_figures(ImageFiles(board=read_cmake_cache(build).get("CACHED_BOARD")))
 
     def named(image: str | None) -> str:
         return place if image == "app" else f"{place}:{image}"

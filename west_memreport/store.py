@@ -26,7 +26,7 @@ from .settings import Settings
 
 log = logging.getLogger("west_memreport")
 
-JSON_NAME, HTML_NAME, BUDGET_NAME = "memreport.json", "memreport.html", "memreport.yaml"
+HTML_NAME, BUDGET_NAME = "memreport.html", "memreport.yaml"
 
 
 @dataclass(frozen=True)

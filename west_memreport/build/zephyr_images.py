@@ -39,6 +39,11 @@ def read_domains(path: Path) -> list[str]:
         raise InputError(file, "is not sysbuild's list of domains") from error
 
 
+def top_of(build_dir: Path) -> Path:
+    """The sysbuild that a build directory is a domain of, or else that directory."""
+    return build_dir.parent if build_dir.name in read_domains(build_dir.parent) else build_dir
+
+
 def zephyr_images(build_dir: Path) -> list[ImageFiles]:
     """The Zephyr image of one domain or plain build, and TF-M's if it has them."""
     probe = ImageFiles(build_dir=build_dir)

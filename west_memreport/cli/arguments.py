@@ -48,6 +48,13 @@ def add_output_dir(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def top_rows(args: argparse.Namespace) -> int | None:
+    if args.top is not None and args.top < 0:
+        raise MemreportError("--top takes a number of rows, or 0 for all")
+    top: int | None = args.top
+    return top
+
+
 def add_open(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--open", action="store_true", help="open the page in a browser")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import logging
 import os
@@ -34,6 +35,7 @@ def configure_logging(level: int) -> None:
 def collect_rarely() -> None:
     """A report makes many objects and next to no cycles, so looking for them is wasted time."""
     gc.set_threshold(1_000_000)
+    atexit.register(gc.freeze)  # Python would search once more as it exits.
 
 
 def log_lines(text: str) -> None:

@@ -7,10 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..analysis.diff import diff_reports
+from ..analysis.records import Diff
 from ..errors import MemreportError
 from ..render.diff import render_diff
+from ..report import Report
 from ..store import HTML_NAME, write_reports
-from .arguments import ANY_INPUT, add_format, add_output_dir
+from .arguments import ANY_INPUT, add_format, add_output_dir, top_rows
 from .console import emit, log_notices, show_page
 from .inputs import load
 
@@ -28,14 +30,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if str(args.old) == str(args.new) == "-":
         raise MemreportError("only one of OLD and NEW can be standard input")
-    if args.top is not None and args.top < 0:
-        raise MemreportError("--top takes a number of rows, or 0 for all")
+    top = top_rows(args)
     old, new = load(args.old), load(args.new)
-    diff = diff_reports(old, new)
+    show_diff(diff_reports(old, new), new, args, top)
+    return 0
+
+
+def show_diff(diff: Diff, new: Report, args: argparse.Namespace, top: int | None = None) -> None:
+    """Print or write a diff, as `--format` and `--output-dir` ask."""
     if args.format or not args.output_dir:
-        emit(render_diff(diff, args.format or "text", report=new, top=args.top))
+        emit(render_diff(diff, args.format or "text", report=new, top=top))
     log_notices(diff.warnings, name_images=len(diff.images) > 1)
     if args.output_dir:
         write_reports(replace(new, changes=diff), args.output_dir)
         show_page(args.output_dir / HTML_NAME)
-    return 0

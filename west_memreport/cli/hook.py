@@ -11,7 +11,7 @@ from ..build.failure import Failure, clear_failure, mtime, record_failure
 from ..build.image_files import STATE, ImageFiles
 from ..build.layout import images_of_build
 from ..build.outcome import BUDGET_BROKEN
-from ..build.zephyr_images import read_domains
+from ..build.zephyr_images import top_of
 from ..files import locked, write_atomic
 from ..render.document import Heading, to_text
 from ..render.summary import budget_table, summary_blocks
@@ -41,7 +41,7 @@ def _start() -> bool:
 def _refresh(build_dir: Path) -> tuple[Report, Path]:
     """A sysbuild domain refreshes the combined report too, since a failed image or `--domain`
     skips every step at the top."""
-    top = build_dir.parent if build_dir.name in read_domains(build_dir.parent) else build_dir
+    top = top_of(build_dir)
     with locked(top / STATE / "lock"):  # Images can be linked in parallel.
         report = refresh(top)
     return report, top

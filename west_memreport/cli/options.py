@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import argparse
 
-from ..errors import MemreportError
 from ..options.inspection import options_of
 from ..render.options import render_options
-from .arguments import add_format, add_input, input_path
+from .arguments import add_format, add_input, input_path, top_rows
 from .console import emit, log_notices
 
 
@@ -22,9 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.top is not None and args.top < 0:
-        raise MemreportError("--top takes a number of rows, or 0 for all")
+    top = top_rows(args)
     options = options_of(input_path(args), args.image)
-    emit(render_options(options, args.format or "text", flat=args.flat, top=args.top))
+    emit(render_options(options, args.format or "text", flat=args.flat, top=top))
     log_notices(options.warnings, name_images=any(n.image != "app" for n in options.warnings))
     return 0

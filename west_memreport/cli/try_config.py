@@ -19,11 +19,10 @@ from ..errors import MemreportError
 from ..notice import Notice
 from ..options.refusal import is_taken, why_not_taken, why_rejected
 from ..options.trial import Assignment, Original, Scratch, settings_in
-from ..render.diff import render_diff
 from ..report import Report
-from ..store import HTML_NAME, write_reports
 from .arguments import add_format, add_output_dir, input_path
-from .console import emit, log, log_notices, show_page
+from .console import log
+from .diff import show_diff
 from .hook import QUIET
 
 _MAX_NAMED = 12
@@ -79,18 +78,12 @@ def run(args: argparse.Namespace) -> int:
             log.error("the scratch build failed; your own build is untouched")
             return error.status
     diff = diff_reports(old, new)
-    diff = replace(diff, warnings=(*notices, *diff.warnings))
-    if args.format or not args.output_dir:
-        emit(render_diff(diff, args.format or "text", report=new))
     if others := [
         text for key, text in trial.changes.items() if key not in [a[:2] for a in wanted]
     ]:
         more = f" and {len(others) - _MAX_NAMED} more" if others[_MAX_NAMED:] else ""
         log.info("Kconfig also changed %s%s", ", ".join(others[:_MAX_NAMED]), more)
-    log_notices(diff.warnings, name_images=len(diff.images) > 1)
-    if args.output_dir:
-        write_reports(replace(new, changes=diff), args.output_dir)
-        show_page(args.output_dir / HTML_NAME)
+    show_diff(replace(diff, warnings=(*notices, *diff.warnings)), new, args)
     return status
 
 

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import gc
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -51,19 +49,6 @@ class Options:
     images: tuple[ImageOptions, ...]
 
 
-@contextmanager
-def _without_collector() -> Iterator[None]:
-    """Searching the graph for cycles again and again as it grows takes a fifth of the time."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()  # Nor is it worth searching once, now or at exit.
-        if was_on:
-            gc.enable()
-
-
 def _linked_images(
     path: Path, only: str | None, notices: list[Notice], *, tfm: bool
 ) -> Iterator[tuple[Image, SourceTree, ImageGraph | None]]:
@@ -86,7 +71,6 @@ def _check_name(only: str | None, names: list[str]) -> None:
         raise MemreportError(f"there is no image {only!r}; the images are {', '.join(names)}")
 
 
-@_without_collector()
 def options_of(path: Path, only: str | None = None) -> Options:
     """The options of a build's images, or those that a saved report has."""
     notices: list[Notice] = []
@@ -117,7 +101,6 @@ def options_of(path: Path, only: str | None = None) -> Options:
     return Options(images=tuple(images), warnings=tuple(notices))
 
 
-@_without_collector()
 def why(path: Path, name: str, only: str | None = None) -> Why:
     from .why import Inquiry, Why
 

@@ -12,9 +12,10 @@ from typing import NamedTuple
 from ..build.failure import mtime
 from ..build.image_files import ImageFiles
 from ..build.layout import build_root, images_of_build
-from ..build.zephyr_images import read_domains
+from ..build.zephyr_images import read_domains, top_of
 from ..errors import InputError, MemreportError
 from ..files import read_optional, write_atomic
+from ..readers.cmake_cache import read_cmake_cache
 from .source_tree import SourceTree
 
 FRAGMENT = "zz_memreport_try.conf"
@@ -66,11 +67,10 @@ class Original:
             cause = "is not a Zephyr build directory" if path.exists() else "does not exist"
             raise InputError(path, cause)
         root = Path(os.path.abspath(root))
-        inside_sysbuild = root.name in read_domains(root.parent)
-        self.build_dir = root.parent if inside_sysbuild else root
+        self.build_dir = top_of(root)
         self.domains = read_domains(self.build_dir)
-        self._main = root.name if inside_sysbuild else "".join(self.domains[:1])
-        self.cache = ImageFiles(build_dir=self.build_dir).cache
+        self._main = root.name if root != self.build_dir else "".join(self.domains[:1])
+        self.cache = read_cmake_cache(self.build_dir)
         self.application = self.cache.get("APP_DIR" if self.domains else "APPLICATION_SOURCE_DIR")
         if not (self.application and {"CACHED_BOARD", "ZEPHYR_BASE"} <= self.cache.keys()):
             raise InputError(path, "is not a configured Zephyr build: see its CMakeCache.txt")

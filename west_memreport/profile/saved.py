@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..build.image_files import STATE
 from ..errors import InputError
 from ..files import read_text, write_atomic
 from ..notice import Notice
@@ -23,7 +24,7 @@ class _Saved:
 
 
 def profile_path(build_dir: Path) -> Path:
-    return build_dir / ".memreport" / "profile.json"
+    return build_dir / STATE / "profile.json"
 
 
 def save_profile(build_dir: Path, profile: Profile) -> None:

@@ -13,7 +13,6 @@ _HEADER = re.compile(r" *VMA +LMA +Size +Align +Out +In +Symbol *\n")
 _LINE = re.compile(r" *([0-9a-f]{1,16}) +([0-9a-f]{1,16}) +([0-9a-f]{1,16}) +(\d{1,20}) ( *)(\S.*)")
 _ASSIGNMENT = re.compile(r"(?:(?:PROVIDE|HIDDEN|PROVIDE_HIDDEN) ?\( ?)?(\S+) [-+*/|&]?= (.*)")
 _DATA_WORD = re.compile(r"(BYTE|SHORT|LONG|QUAD) ?\(")
-INTERNAL = "<internal>"
 
 
 def recognises(text: str) -> bool:
