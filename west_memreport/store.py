@@ -11,7 +11,8 @@ from pathlib import Path
 
 from .analysis.diff import diff_images, without_first_link_artefacts
 from .analysis.records import BudgetResult, Diff, ImageDiff, Outcome
-from .analyzer import analyze, analyze_image, combine, not_built, tables_in_log, with_tables
+from .analysis.table_check import check_against_tables
+from .analyzer import analyze, analyze_image, combine, not_built, tables_in_log
 from .build.image_files import ImageFiles
 from .build.layout import images_of_build
 from .errors import InputError
@@ -54,16 +55,18 @@ def refresh(
     linked = [files for files in every if files.has_run]
     if not linked:
         raise InputError(build_dir, "has not been linked yet; build it first")
-    tables = tables or tables_in_log(top, linked)
     parts = [_part(files, settings or Settings(), reuse, write) for files in linked]
+    # Among all the images at once: within one domain, another's table could pass for its own.
+    images = [part.report.images[0] for part in parts]
+    mismatches = list(check_against_tables(images, tables or tables_in_log(top, linked)))
 
     # A sysbuild domain is a build directory too, with its own budget and its own reports.
     domains: dict[Path, list[_Part]] = {}
     for part in parts:
         domains.setdefault((part.files.parent or part.files).build_dir or top, []).append(part)
-    reports = {folder: _assemble(folder, group, tables) for folder, group in domains.items()}
+    reports = {folder: _assemble(folder, group, mismatches) for folder, group in domains.items()}
     if top not in reports:
-        whole = _assemble(top, parts, tables, budgets=False)
+        whole = _assemble(top, parts, mismatches, budgets=False)
         warnings = (*whole.warnings, *(n for r in reports.values() for n in r.warnings))
         reports[top] = replace(
             whole,
@@ -99,9 +102,10 @@ def _part(files: ImageFiles, settings: Settings, reuse: bool, write: bool) -> _P
 
 
 def _assemble(
-    folder: Path, parts: list[_Part], tables: Sequence[Image], *, budgets: bool = True
+    folder: Path, parts: list[_Part], mismatches: list[Notice], *, budgets: bool = True
 ) -> Report:
-    report = with_tables(combine(part.report for part in parts), tables)
+    report = combine(part.report for part in parts)
+    own = [n for n in mismatches if any(n.image == image.name for image in report.images)]
     changes = tuple(part.changes for part in parts if part.changes)
     profile, notices = load_profile(folder, report.images)
     results: list[BudgetResult] = []
@@ -113,7 +117,7 @@ def _assemble(
         results += (replace(result, image=result.image or users[0].name) for result in applied)
     return replace(
         report,
-        warnings=(*report.warnings, *notices),
+        warnings=(*dict.fromkeys((*report.warnings, *own)), *notices),
         changes=Diff(images=changes) if changes else None,
         budgets=tuple(results),
         profile=profile,

@@ -9,6 +9,7 @@ import os
 import re
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,7 @@ from tests.support.needs import PROJECT, run
 from tests.support.workspace import Workspace
 from west_memreport import analyze
 from west_memreport.build.boards import Roots, board_targets, complete_board
+from west_memreport.store import refresh
 
 ZEPHYR = Path(os.environ.get("ZEPHYR_BASE", ""))
 pytestmark = [
@@ -173,6 +175,15 @@ class TestSysbuild:
             "image-0": "app",
         }
         assert (app.build_dir / "mcuboot" / "zephyr" / "memreport.html").is_file()
+
+    def test_a_table_is_held_only_against_the_domain_that_printed_it(self, app):
+        bootloader = analyze(app.build_dir).images[1]
+        regions = tuple(replace(region, used=region.used + 1) for region in bootloader.regions)
+        table = replace(bootloader, name="app", regions=regions)
+
+        report = refresh(app.build_dir, tables=[table], write=False)
+
+        assert {(w.code, w.image) for w in report.warnings} == {("table-mismatch", "app")}
 
     def test_the_headroom_is_exactly_what_imgtool_accepts(self, app, tmp_path):
         folder = app.build_dir / "app"
