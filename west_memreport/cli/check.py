@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from ..analysis.budgets.rules import Assessment, link_results
+from ..analysis.budgets.fitting import link_results
+from ..analysis.budgets.rules import Assessment
 from ..analysis.diff import diff_reports
 from ..base.errors import InputError, MemreportError
 from ..base.revisions import NoRecordError

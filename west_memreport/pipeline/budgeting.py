@@ -230,7 +230,7 @@ def _apply_own(budgeting: Budgeting, path: Path, users: list[ImageFiles]) -> lis
         return "warned" if _settings(files).budget_warn_only else "failed"
 
     try:
-        from ..analysis.budgets.rules import stored_results
+        from ..analysis.budgets.fitting import stored_results
         from ..readers.budget_file import read_budget_file
     except ModuleNotFoundError as error:
         hint = install_hint(error.name, portable=True)

@@ -41,7 +41,7 @@ class Region:
     used: int | None
     """From the origin to the end of the last section, so gaps count."""
     free: int | None
-    """Negative on overflow."""
+    """Up to `limit` if there is one, and else up to `size`. Negative if the image does not fit."""
     overflowed_by: int | None
     """0 if it fits."""
     inferred: bool = False
@@ -49,6 +49,11 @@ class Region:
     stored_beyond: int | None = None
     """How far past the region's end its stored bytes reach, where the linker did not count them,
     as with `AT(address)`. Above 0, the image links but does not fit. Null if not known."""
+    limit: int | None = None
+    """How much of `size` the image may take, where something else uses the rest. The linker does
+    not know of it, so an image can link and pass it."""
+    limited_by: str | None = None
+    """The partition at which `limit` ends."""
 
     @classmethod
     def of(
@@ -69,9 +74,14 @@ class Region:
         return cls(name, origin, size, used, size - used, over, inferred)
 
     @property
+    def capacity(self) -> int | None:
+        """The bytes that the image may take."""
+        return self.size if self.limit is None else self.limit
+
+    @property
     def fraction(self) -> float | None:
-        """How full the region is; above 1 on overflow."""
-        return self.used / self.size if self.size and self.used is not None else None
+        """How much of its capacity is used; above 1 on overflow."""
+        return self.used / self.capacity if self.capacity and self.used is not None else None
 
 
 @dataclass(frozen=True)
