@@ -80,3 +80,32 @@ def test_without_a_demangler_names_stay_mangled_and_a_warning_says_why(tmp_path,
 
     assert item_named(report.images[0], "_ZN5motor5speedE").name == "_ZN5motor5speedE"
     assert "missing-package" in codes(report)
+
+
+def legacy(*parts, suffix=""):
+    return "_ZN" + "".join(f"{len(p)}{p}" for p in (*parts, "h0123456789abcdef")) + "E" + suffix
+
+
+RUST = [
+    legacy("_$LT$board..Led$u20$as$u20$core..fmt..Display$GT$", "fmt"),
+    legacy("core", "ptr", "drop_in_place$LT$$RF$mut$u20$$u5b$u8$u3b$$u20$4$u5d$$GT$"),
+    legacy("app", "main", "_$u7b$$u7b$closure$u7d$$u7d$", suffix=".llvm.1234567"),
+    legacy("_$LT$$LP$A$C$$BP$const$u20$B$RP$$u20$as$u20$T$GT$", "_private"),
+]
+
+
+@pytest.mark.parametrize("with_elf", [True, False])
+def test_rusts_legacy_names_read_as_binutils_gives_them(tmp_path, with_elf):
+    source = "".join(
+        f'int f{n}(int) __asm__("{name}"); __attribute__((noipa)) int f{n}(int i) {{ return i + {n}; }}'
+        for n, name in enumerate(RUST)
+    )
+    built = build(tmp_path, {"main.c": source + "int main(int i) { return f0(f1(f2(f3(i)))); }"})
+    if not with_elf:
+        built.elf.unlink()
+        (tmp_path / "main.c.o").unlink()
+    names = {item.name for item in analyze(built.elf if with_elf else built.map).images[0].items}
+
+    expected = run(tool("c++filt"), "--format=rust", "--no-verbose", *RUST).stdout.splitlines()
+    assert expected[0] == "<board::Led as core::fmt::Display>::fmt"
+    assert names >= set(expected)

@@ -128,6 +128,14 @@ def test_a_section_that_inflates_the_binary_is_named(tmp_path, use_lld, with_map
     assert f"{binary_size(built) >> 10:,} KiB" in text
 
 
+@pytest.mark.parametrize("with_map", [True, False])
+def test_an_image_that_esptool_packs_has_no_raw_binary_to_warn_of(tmp_path, with_map):
+    built = link(tmp_path, KEPT, ".dram0.data : { *(.keep) } > RAM")
+    if not with_map:
+        built.map.unlink()
+    assert "inflated-binary" not in codes(analyze(built.elf))
+
+
 @pytest.mark.parametrize(
     "statement", [".keep (NOLOAD) : { *(.keep) } > RAM", ".keep : { *(.keep) } > RAM AT> FLASH"]
 )

@@ -21,6 +21,33 @@ _CXX_TOKEN = re.compile(
 _RUST_TOKEN = re.compile(
     r"Cs[0-9a-zA-Z]*_|(?P<length>\d+)_?|(?P<back>B[0-9a-zA-Z]*_)|(?P<opens>[FIT])|."
 )
+# Rust's legacy mangling is a C++ name that ends in a hash, which changes with every compiler
+# release. LLVM may add a suffix. A linker that took it for C++ has joined its parts with `::`.
+_LEGACY = re.compile(r"_ZN(\d[\w$.]*)17h[0-9a-f]{16}E(?:\.[\w.$]+)?", re.A)
+_HALF_DEMANGLED = re.compile(r"(.+)::h[0-9a-f]{16}(?: ?\(?\.[\w.$]+\)?)?", re.A)
+_LENGTH = re.compile(r"\d{1,4}")
+_ESCAPE = re.compile(r"(?:^|(?<=::))_(?=\$)|\.\.|\$(?:u([0-9a-f]{2,5})|[A-Z]{1,2})\$")
+_ESCAPED = {
+    "_": "", "..": "::", "$SP$": "@", "$BP$": "*", "$RF$": "&", "$C$": ",",
+    "$LT$": "<", "$GT$": ">", "$LP$": "(", "$RP$": ")",
+}  # fmt: skip
+
+
+def legacy_rust_name(symbol: str) -> str | None:
+    """None for any other symbol. The libraries leave such a name's punctuation escaped."""
+    if mangled := _LEGACY.fullmatch(symbol):
+        text, position, parts = mangled[1], 0, []
+        while length := _LENGTH.match(text, position):
+            position = length.end() + int(length[0])
+            parts.append(text[length.end() : position])
+        if position != len(text):
+            return None
+        path = "::".join(parts)
+    elif joined := _HALF_DEMANGLED.fullmatch(symbol):
+        path = joined[1]
+    else:
+        return None
+    return _ESCAPE.sub(lambda m: chr(int(m[1], 16)) if m[1] else _ESCAPED.get(m[0], m[0]), path)
 
 
 def load_demangler() -> Callable[[str], str] | None:
@@ -36,11 +63,9 @@ def load_demangler() -> Callable[[str], str] | None:
         if len(symbol) >= _MAX_MANGLED or _expanded_length(symbol) > _MAX_EXPANDED:
             return symbol
         try:
-            text: str = library.demangle(symbol) or symbol
+            return str(library.demangle(symbol) or symbol)
         except ValueError:
             return symbol
-        # Rust's older mangling ends in a hash that changes with every compiler release.
-        return re.sub(r"::h[0-9a-f]{16}$", "", text)
 
     return demangle
 

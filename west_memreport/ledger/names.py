@@ -10,7 +10,7 @@ from functools import cached_property
 
 from ..base.requirements import install_hint
 from ..readers.devicetree import read_ordinals
-from .demangle import LIBRARIES, MANGLED, load_demangler
+from .demangle import LIBRARIES, MANGLED, legacy_rust_name, load_demangler
 from .link import Link
 from .pieces import Piece
 
@@ -32,6 +32,8 @@ class Names:
         return f"({piece.what})"
 
     def symbol(self, symbol: str) -> str:
+        if ("17h" in symbol or "::h" in symbol) and (rust := legacy_rust_name(symbol)):
+            return _capped(rust)
         if symbol.startswith(MANGLED):
             return _capped(self._demangle(symbol))
         if "dts_ord_" in symbol and (ordinal := _ORDINAL.search(symbol)):

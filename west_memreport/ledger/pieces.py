@@ -43,6 +43,7 @@ _MARKER = re.compile(
     r"|^_*end_*$|^__global_pointer",
     re.I,
 )
+_OF_MANY_OBJECTS = re.compile(r"text|data|bss|noinit|_area$|^\.?(ER_|RW_)", re.I)
 _TEXT = re.compile(rb"(?:[\t\n\r\x1b\x20-\x7e]{2,}\0+)+")
 
 
@@ -135,6 +136,9 @@ class Cutter:
         marks = self._marks.get(section.elf.number, []) if section.elf else []
         if elf and elf.relocatable:
             marks = [m._replace(address=m.address + section.address) for m in marks]
+        if not self._link.map and _OF_MANY_OBJECTS.search(section.name):
+            # Only a map's row would tell an empty object from one whose author gave it no size.
+            marks = [mark for mark in marks if mark.size or mark.type != STT_OBJECT]
         addresses = [mark.address for mark in marks]
         content = elf.content(section.elf) if elf and section.elf else None
         rows = section.rows

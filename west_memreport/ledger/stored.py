@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from ..readers.elf import SHF_WRITE
 from ..readers.maps.link_map import MemoryRegion
@@ -16,6 +17,8 @@ _NEAR = 1 << 16
 _FAR = 16 << 20
 """Where regions have no size, a section this far from the program inflates its binary."""
 _LEFT_OUT_BY_ZEPHYR = (".intList",)
+_OF_ESPRESSIF = re.compile(r"[id]r[ao]m\d?(_\d)?_seg$|\.flash\.appdesc$|\.[id]ram0\.")
+"""The regions and sections of the scripts for the ESP8266 and the ESP32 family."""
 
 
 def stored_beyond(link: Link, placement: Placement) -> dict[str, int]:
@@ -82,6 +85,8 @@ def warn_of_strays(link: Link, placement: Placement) -> None:
     makes_binary = not config or {"CONFIG_BUILD_OUTPUT_BIN", "CONFIG_BUILD_OUTPUT_HEX"} & {*config}
     if not (stored and makes_binary and _knows_content(link)):
         return
+    if _is_packed_by_esptool(placement, config):
+        return
     entry = link.elf.entry if link.elf else -1
     first = next((s for s in stored if s.address <= entry < s.address + s.size), stored[0])
     main = _holder(placement, first.load_address)
@@ -106,6 +111,12 @@ def warn_of_strays(link: Link, placement: Placement) -> None:
             "such a section with the program (`AT> REGION`), or mark it (NOLOAD) if it needs no "
             "content",
         )
+
+
+def _is_packed_by_esptool(placement: Placement, config: Mapping[str, str]) -> bool:
+    """Its image holds each segment with its address, and nothing of the gaps between them."""
+    names = [r.name for r in placement.regions] + [s.name for s in placement.sections]
+    return "CONFIG_SOC_FAMILY_ESPRESSIF_ESP32" in config or any(map(_OF_ESPRESSIF.match, names))
 
 
 def _knows_content(link: Link) -> bool:
