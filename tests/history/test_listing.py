@@ -111,8 +111,9 @@ def test_a_subject_stays_text(repo, links):
         return repo.memreport("history", "--format", format).stdout
 
     assert next(csv.DictReader(io.StringIO(output("csv"))))["subject"].startswith("'=1+1")
-    assert r"&lt;b&gt;\|@<!---->you" in output("markdown")
-    assert "\x1b" not in output("text") and "<b>|" not in output("html")
+    assert r"&lt;b&gt;\|@&ZeroWidthSpace;you" in output("markdown")
+    assert not any("\x1b" in output(format) for format in ("text", "csv", "html", "json"))
+    assert "<b>|" not in output("html")
 
 
 def test_each_missing_thing_gets_its_advice(tmp_path, repo, links):

@@ -16,10 +16,28 @@ Cell = str | int | float | None
 MARKDOWN_LIMIT = 60_000
 """GitHub takes 65,536 characters in a comment; this leaves room for text around ours."""
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
-# Besides Markdown's own marks: `$` starts maths on GitHub, and `:name:` is an emoji.
-_MARKDOWN = re.compile(r"[\\`*\[\]|~$]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|:(?=//|\w+:(?!:))")
-_MENTION = re.compile(r"(?<![A-Za-z0-9])([@#])(?=\w)")
+# Controls, and what hides or reorders text. The two joiners stay, as some scripts need them.
+_CONTROL = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u206f\ufeff\ufff9-\ufffb"
+    r"\U000e0000-\U000e007f]"
+)
+# Besides Markdown's own marks, `$` starts maths, and GitLab colours `{+text+}`.
+_MARKDOWN = re.compile(r"[\\`*\[\]|~$]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|\{(?=[+-])")
+# GitHub and GitLab look for these in the rendered text, where no escape is left to stop them. Each
+# match ends at the place where a space of no width does.
+_LIVE = re.compile(
+    r"""
+      (?<![A-Za-z0-9])[@#](?=\w)          # @name
+    | @(?=[\w.-]{1,255}\.[A-Za-z])        # an e-mail address
+    | [#!$&](?=\d) | \b(?:GH|GL|CVE)-(?=\d)  # #12, group/project!12, GH-12
+    | [%~](?=[\w"])                       # GitLab's milestones and labels
+    | :(?=//|[\w+-]{1,64}:(?!:))          # a URL, or an :emoji:
+    | (?<![A-Za-z0-9])www(?=\.)
+    """,
+    re.X | re.I,
+)
+# At the start of a line: a heading, a list, a rule, or one of GitLab's quick actions.
+_BLOCK_MARK = re.compile(r"^(\d{1,9}(?=[.)](?: |$))|(?=[#/]|[-+](?: |$)|--))")
 
 
 @dataclass(frozen=True)
@@ -96,9 +114,16 @@ def to_text(blocks: Iterable[Block]) -> str:
 
 
 def _markdown(value: Cell, *, in_html: bool = False) -> str:
-    text = _cell(value).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    # An empty comment keeps `@name` and `#12` from notifying anybody.
-    return _MENTION.sub(r"\1<!---->", text if in_html else _MARKDOWN.sub(r"\\\g<0>", text))
+    text = _LIVE.sub("\\g<0>\u200b", _cell(value))
+    text = text if in_html else _MARKDOWN.sub(r"\\\g<0>", text)
+    text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return text.replace("\u200b", "&ZeroWidthSpace;")
+
+
+def _paragraph(text: str) -> str:
+    text = _markdown(text.strip())
+    # GitLab reads a quick action from the source, so the line must not start with its slash.
+    return _BLOCK_MARK.sub(r"\1\\", text)
 
 
 def to_markdown(blocks: Iterable[Block], limit: int | None = None) -> str:
@@ -116,7 +141,7 @@ def to_markdown(blocks: Iterable[Block], limit: int | None = None) -> str:
             title, body = _markdown(block.title, in_html=True), to_markdown(block.blocks)
             parts.append(f"<details><summary>{title}</summary>\n\n{body}\n</details>")
         else:
-            parts.append(_markdown(block.strip()))
+            parts.append(_paragraph(block))
     text = "\n\n".join(parts) + "\n"
     data = text.encode("utf-8", "replace")
     if limit is None or len(data) <= limit:
@@ -129,8 +154,8 @@ def _csv_cell(value: Cell) -> Cell:
     if not isinstance(value, str):
         return value
     # A spreadsheet runs a cell that starts like a formula.
-    guard = "'" if value.startswith(("=", "+", "-", "@", "\t", "\r")) else ""
-    return guard + value.replace("\0", "\\x00")
+    guard = "'" if value.lstrip(" ").startswith(("=", "+", "-", "@")) else ""
+    return guard + printable(value)
 
 
 def to_csv(table: Table) -> str:
