@@ -1,4 +1,4 @@
-"""Reading files within a size limit and in any encoding, and writing them atomically."""
+"""Reading files within a size limit and in any encoding, and writing them without loss."""
 
 from __future__ import annotations
 
@@ -7,7 +7,9 @@ import os
 import stat
 import sys
 from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
 from pathlib import Path
+from typing import IO
 
 from .errors import InputError, WriteError
 from .text import decode
@@ -16,8 +18,43 @@ MAX_FILE_BYTES = 1 << 30
 """The largest file that is read whole. Debug ELFs of large firmware are about 100 MiB."""
 
 
+class Inputs:
+    """The files that a command works from, none of which its outputs may replace."""
+
+    def __init__(self, named: Iterable[Path] = ()) -> None:
+        self.named = set(named)
+        """Known before the work starts."""
+        self.read: set[Path] = set()
+
+
+_inputs: ContextVar[Inputs | None] = ContextVar("inputs", default=None)
+
+
+@contextlib.contextmanager
+def keeping(inputs: Inputs) -> Iterator[None]:
+    """Within the block, `refuse_to_replace` knows these inputs and each file that is read."""
+    token = _inputs.set(inputs)
+    try:
+        yield
+    finally:
+        _inputs.reset(token)
+
+
+def refuse_to_replace(*outputs: Path, is_refresh: bool = False) -> None:
+    """Raise if an output is an input, by any name or link. A refresh may read what it renews."""
+    if not (inputs := _inputs.get()):
+        return
+    for output in filter(os.path.isfile, outputs):
+        for path in inputs.named if is_refresh else inputs.named | inputs.read:
+            if os.path.isfile(path) and output.samefile(path):
+                cause = f"writing it would overwrite the input {path}"
+                raise WriteError(output, f"{cause}; choose another place for the output")
+
+
 def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
     """The content of a regular file, or an InputError."""
+    if inputs := _inputs.get():
+        inputs.read.add(path)
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
@@ -58,19 +95,23 @@ def write_atomic(path: Path, content: str | bytes | Iterable[str]) -> None:
             temporary.unlink()
 
 
+def lock(file: IO[bytes], *, wait: bool = True) -> None:
+    """Hold an open file until it is closed or the process ends. Raises OSError if that fails."""
+    if sys.platform == "win32":
+        import msvcrt
+
+        msvcrt.locking(file.fileno(), msvcrt.LK_LOCK if wait else msvcrt.LK_NBLCK, 1)
+    else:
+        import fcntl
+
+        fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+
+
 @contextlib.contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Take turns with the other processes that lock `path`, where the file system can."""
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(OSError):
             path.parent.mkdir(exist_ok=True)
-            file = stack.enter_context(path.open("ab"))
-            if sys.platform == "win32":
-                import msvcrt
-
-                msvcrt.locking(file.fileno(), msvcrt.LK_LOCK, 1)
-            else:
-                import fcntl
-
-                fcntl.flock(file, fcntl.LOCK_EX)
+            lock(stack.enter_context(path.open("ab")))
         yield

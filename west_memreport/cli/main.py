@@ -113,4 +113,9 @@ def _run_verb(name: str, arguments: list[str], prog: str, description: str) -> i
         args.rest = rest + arguments[cut:]
     else:
         args = parser.parse_intermixed_args(arguments)
-    return int(module.run(args))
+    if not (getattr(args, "output_dir", None) or getattr(args, "output", None)):
+        return int(module.run(args))
+    from .outputs import sparing_the_inputs
+
+    with sparing_the_inputs(args):
+        return int(module.run(args))

@@ -7,7 +7,7 @@ import math
 from pathlib import Path
 
 from ..base.errors import MemreportError
-from ..base.files import write_atomic
+from ..base.files import refuse_to_replace, write_atomic
 from ..records.profile import Profile
 from ..records.report import Report
 from ..render.profile import render_profile, usage_csv
@@ -128,6 +128,7 @@ def run(args: argparse.Namespace) -> int:
             log.warning("%s on %s, %s: %s", case.model, case.backend, case.function, case.error)
     emit(rendered(args.format))
     if args.output:
+        refuse_to_replace(args.output)
         write_atomic(args.output, rendered(file_format))
         log.info("Wrote %s", args.output)
     if args.output_dir:
@@ -152,9 +153,6 @@ def _check_usage(args: argparse.Namespace, mode: str, file_format: str | None) -
         raise MemreportError("--output-dir would overwrite a build's reports; name another folder")
     if args.table and file_format != "csv":
         raise MemreportError("--table goes with CSV; the other formats hold every table")
-    inputs = [Path(args.log)] if args.log else args.model or []
-    if args.output and any(args.output.resolve() == path.resolve() for path in inputs):
-        raise MemreportError(f"--output would overwrite the input {args.output}")
 
 
 def _profile_models(args: argparse.Namespace) -> Profile:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..base.errors import InputError
-from ..base.files import read_bytes, write_atomic
+from ..base.files import read_bytes, refuse_to_replace, write_atomic
 from ..base.requirements import install_hint
 from ..builds.image_files import ImageFiles
 from ..builds.layout import build_root, images_of_build
@@ -37,15 +37,25 @@ def write_reports(report: Report, folder: Path, verb: str = "output") -> Path:
 
     Where a build keeps its own, a report of anything else is `memreport-VERB.json` and `.html`.
     """
-    stem = folder / "memreport"
+    stem, is_refresh = folder / "memreport", False
     if own := _images_reported_in(folder):
         if _identities(report) != [(f.name, _sha256(f.elf)) for f in own if f.has_run]:
             stem = folder / f"memreport-{verb}"
             log.warning("%s holds a build's own report, so this one is %s.json", folder, stem.name)
         else:
-            report = _with_the_rest(report, folder / "memreport.json")
+            report, is_refresh = _with_the_rest(report, folder / "memreport.json"), True
+    refuse_to_replace(*_files_at(stem), is_refresh=is_refresh)
     write_files(report, [stem], reuse=False)
     return stem.with_name(stem.name + ".html")
+
+
+def reports_due_in(folder: Path) -> Sequence[Path]:
+    """The files that `write_reports` will write, where that is known without the report."""
+    return () if _images_reported_in(folder) else _files_at(folder / "memreport")
+
+
+def _files_at(stem: Path) -> tuple[Path, Path]:
+    return stem.with_name(stem.name + ".json"), stem.with_name(stem.name + ".html")
 
 
 def _images_reported_in(folder: Path) -> list[ImageFiles]:
@@ -99,7 +109,7 @@ def _holds(path: Path, report: Report) -> bool:
 
 
 def write_files(report: Report, stems: list[Path], reuse: bool) -> None:
-    places = [(s.with_name(s.name + ".json"), s.with_name(s.name + ".html")) for s in stems]
+    places = list(map(_files_at, stems))
     if reuse:
         places = [(j, h) for j, h in places if not (h.is_file() and _holds(j, report))]
     for number, (json_path, html_path) in enumerate(places):
