@@ -18,7 +18,10 @@ def check_against_tables(images: Sequence[Image], tables: Sequence[Image]) -> It
                 continue
             figures = [("uses", region.used, printed.used)]
             if printed.used is None:
-                figures = [("is over by", region.overflowed_by, printed.overflowed_by)]
+                over = region.overflowed_by
+                if region.limit is not None:  # The linker knows only the size.
+                    over = max(0, (region.used or 0) - (region.size or 0))
+                figures = [("is over by", over, printed.overflowed_by)]
             for verb, ours, theirs in figures:
                 if ours is not None and theirs is not None and ours != theirs:
                     message = f"by the map {region.name} {verb} {ours:,} B"

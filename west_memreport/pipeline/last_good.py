@@ -12,6 +12,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from ..analysis.flash.layout import partition_manager_file
 from ..base.errors import InputError
 from ..base.files import read_bytes, read_optional, write_atomic
 from ..base.settings import Settings
@@ -20,6 +21,7 @@ from ..base.version import __version__
 from ..builds.failure import mtime
 from ..builds.image_files import ImageFiles
 from ..builds.state import GOOD, GOOD_ID, PREVIOUS, STATE
+from ..builds.zephyr_folders import image_folders, top_of
 from ..readers.saved_report import read_report
 from ..records.report import Image, Report
 from ..records.serial import json_parts
@@ -37,6 +39,25 @@ def _identity(id_text: str) -> tuple[str, str]:
     return sha, inputs
 
 
+def _layout_files(files: ImageFiles) -> list[Path | None]:
+    """What the image's partitions and limits are read from, besides its own link."""
+    zephyr = files.parent or files
+    if not zephyr.build_dir or not zephyr.config:
+        return []
+    paths = [zephyr.zephyr_file("zephyr.dts"), partition_manager_file(zephyr)]
+    if files.elf and any("COMPRESS" in f"{name}{value}".upper() for name, value in _signing(files)):
+        paths.append(files.elf.with_suffix(".signed.bin"))
+    # The code of other images matters only to one that can grow out of its partition.
+    names = [".config", "zephyr.dts"]
+    names += [] if "CONFIG_USE_DT_CODE_PARTITION" in zephyr.config else ["zephyr_final.map"]
+    folders = image_folders(top_of(zephyr.build_dir))
+    return paths + [folder / "zephyr" / name for folder in folders for name in names]
+
+
+def _signing(files: ImageFiles) -> list[tuple[str, str]]:
+    return [pair for pair in files.config.items() if pair[0].startswith("CONFIG_MCUBOOT_")]
+
+
 class LastGood:
     def __init__(self, files: ImageFiles, settings: Settings) -> None:
         assert files.state_dir
@@ -44,6 +65,7 @@ class LastGood:
         self._sha, self._saved_inputs = _identity(read_optional(self._folder / GOOD_ID))
         settings = files.settings.overridden_by(settings)
         paths = [files.elf, files.map, files.script, files.zephyr_file(".config")]
+        paths += _layout_files(files)
         paths += [csv for path in settings.vela for csv in (path, *sorted(path.glob("*.csv")))]
         paths += [files.budget_file] if settings.stacks else []
         facts = (__version__, files.name, files.role, settings, [(p, mtime(p)) for p in paths])
@@ -63,7 +85,7 @@ class LastGood:
 
     def record(self, report: Report) -> None:
         (image,) = report.images
-        if image.status != "ok" or not image.elf_sha256:
+        if image.fits is False or not image.elf_sha256:
             return
         if image.elf_sha256 != self._sha:
             with contextlib.suppress(OSError):

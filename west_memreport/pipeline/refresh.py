@@ -101,7 +101,7 @@ def _part(files: ImageFiles, settings: Settings, reuse: bool, write: bool) -> _P
     if changes and files.failed and files.config:
         changes = without_first_link_artefacts(changes)
     remedy = None
-    if image.status == "overflow" or image.overruns or (image.slot and image.slot.headroom < 0):
+    if image.status == "overflow" or (image.status == "ok" and image.fits is False):
         from .remedies import remedy_of
 
         remedy = remedy_of(image, files, reuse=reuse, write=write)

@@ -32,6 +32,18 @@ class Node:
         for child in self.children:
             yield from child.walk()
 
+    def child(self, name: str) -> Node:
+        """An empty node if there is none of that name."""
+        return next((node for node in self.children if node.name == name), Node(name))
+
+    @property
+    def path(self) -> str:
+        return f"{self.parent.path.rstrip('/')}/{self.name}" if self.parent else "/"
+
+    @property
+    def enabled(self) -> bool:
+        return self.strings("status") in ([], ["okay"], ["ok"])
+
     def strings(self, name: str) -> list[str]:
         return re.findall(r'"([^"]*)"', self.properties.get(name, ""))
 
@@ -45,11 +57,13 @@ class Node:
 
     def reg(self) -> tuple[int, int] | None:
         """The first address and size, in the parent's address space."""
+        return next(iter(self.regs()), None)
+
+    def regs(self) -> list[tuple[int, int]]:
         if not self.parent:
-            return None
+            return []
         widths = (self.parent.cell_count("address"), self.parent.cell_count("size"))
-        first = next(_records(self.cells("reg"), widths), None)
-        return (first[0], first[1]) if first else None
+        return [(address, size) for address, size in _records(self.cells("reg"), widths)]
 
     def to_parent(self, address: int) -> int:
         """A child's address, through this node's `ranges`."""

@@ -21,6 +21,11 @@ class Partition:
     """That image's bytes, with its header and TLVs if it is signed."""
     parent: str | None = None
     """For a subpartition, the partition that it lies in, which is listed too."""
+    in_use: bool | None = None
+    """Whether the firmware or another image uses it. Null if that is not known, or was not looked
+    into because the image cannot grow into it."""
+    used_by: str | None = None
+    """What uses it: an option, a devicetree node, a source file or another image."""
 
 
 @dataclass(frozen=True)
@@ -49,3 +54,6 @@ class Slot:
     """The size of the signed update file; null if the image is not signed, or is compressed."""
     estimate: str | None = None
     """Why the headroom is only an estimate; null if it is exact."""
+    sure_headroom: int | None = None
+    """The headroom at worst, where something that is not known can make it less than `headroom`.
+    If only this is negative, it is not known whether the image fits."""

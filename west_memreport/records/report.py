@@ -54,6 +54,9 @@ class Region:
     not know of it, so an image can link and pass it."""
     limited_by: str | None = None
     """The partition at which `limit` ends."""
+    sure_limit: int | None = None
+    """Where a partition starts that may or may not be in use, if that is below the capacity. It is
+    not known whether an image that takes more than this fits."""
 
     @classmethod
     def of(
@@ -157,11 +160,29 @@ class Image:
     """What tells this build from others of its application and board, such as `debug.conf`."""
     stacks: tuple[records.stacks.Stack, ...] | None = None
     """The worst case of each stack; null unless it was asked for and could be worked out."""
+    doubts: tuple[str, ...] = ()
+    """Each reason why the image may not fit although no figure says so, with what settles it."""
 
     @property
     def overruns(self) -> bool:
-        """Whether stored bytes that the linker did not count pass the end of a region."""
-        return any(region.stored_beyond for region in self.regions)
+        """Whether it passes a region's end or limit in a way that the linker does not notice."""
+        return any(
+            region.stored_beyond or (region.limit is not None and region.overflowed_by)
+            for region in self.regions
+        )
+
+    @property
+    def fits(self) -> bool | None:
+        """Whether it linked and fits its regions, partitions and slot; None if `doubts` leave
+        that open."""
+        if self.status != "ok" or self.overruns or (self.slot and self.slot.headroom < 0):
+            return False
+        return None if self.doubts else True
+
+    def limit_of(self, region: Region) -> str:
+        """What is at a region's `limit`: `the partition storage, which CONFIG_X uses`."""
+        users = (p.used_by for p in self.partitions if p.name == region.limited_by and p.used_by)
+        return f"the partition {region.limited_by}, which {next(users, 'another image')} uses"
 
     def region(self, name: str) -> Region | None:
         return next((region for region in self.regions if region.name == name), None)

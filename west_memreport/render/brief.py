@@ -7,17 +7,14 @@ from collections.abc import Collection, Iterator
 from ..records.diff import Change, ImageDiff
 from ..records.report import Image, Report
 from .document import Block, byte_count, percent, signed_bytes
-from .summary import changes_of, deltas, how_changed, shortened, title
+from .summary import changes_of, deltas, free_in_words, how_changed, shortened, title
 
 _CAUSES, _MOST_CAUSES = 2, 3
 
 
 def is_routine(report: Report) -> bool:
     """Whether every image linked and fits."""
-    return all(
-        image.status == "ok" and not image.overruns and (not image.slot or image.slot.headroom >= 0)
-        for image in report.images
-    )
+    return all(image.fits for image in report.images)
 
 
 def brief_blocks(report: Report, unchanged: Collection[str]) -> Iterator[Block]:
@@ -41,7 +38,7 @@ def _room(image: Image) -> Iterator[str]:
     for region in image.regions:
         if region.used and region.free is not None:
             full = percent(region.fraction)
-            yield f"{region.name} has {byte_count(region.free)} free ({full} full)"
+            yield f"{region.name} has {free_in_words(region)} ({full} full)"
         elif region.used:
             yield f"{region.name} takes {byte_count(region.used)}"
     if (slot := image.slot) and slot.signed:

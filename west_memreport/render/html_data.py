@@ -27,7 +27,9 @@ def abridge(report: Report) -> tuple[Report, list[str]]:
         return report, []
     notes = []
     images = list(report.images)
-    order = sorted(range(len(images)), key=lambda n: _STATUS_ORDER[images[n].status])
+    order = sorted(
+        range(len(images)), key=lambda n: (_STATUS_ORDER[images[n].status], bool(images[n].fits))
+    )
     if cut := _beyond_limit((n, len(images[n].items)) for n in order):
         for n in cut:
             images[n] = replace(images[n], items=(), sections=(), options=(), references=None)

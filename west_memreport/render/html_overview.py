@@ -109,9 +109,9 @@ def overview(report: Report) -> Overview:
         kinds = [kind for kind in KINDS if kind in shown]
         summaries.append(Summary(number, image, rows, kinds, rankings, changes, diff))
     if compact:
-        summaries.sort(key=lambda summary: not _trouble(summary.image))
+        summaries.sort(key=lambda summary: (not _trouble(summary.image), bool(summary.image.fits)))
     sized = [(i, r) for i in report.images for r in i.regions if r.fraction]
-    if any(image.overruns for image in report.images):
+    if any(image.overruns or image.fits is None for image in report.images):
         sized = []  # The linker's figure for what is free would contradict the headline.
     fullest = max(sized, key=lambda pair: pair[1].fraction or 0, default=None)
     return Overview(*_verdict(report), fullest, overflows, summaries, compact)
@@ -120,6 +120,8 @@ def overview(report: Report) -> Overview:
 def _trouble(image: Image) -> str | None:
     """Why an image cannot be used, worded to follow its name."""
     over = [region for region in image.regions if region.overflowed_by]
+    if len(over) == 1 and over[0].limited_by:
+        return f"runs {byte_count(over[0].overflowed_by)} into the partition {over[0].limited_by}"
     if over:
         amounts = (f"{region.name} by {byte_count(region.overflowed_by)}" for region in over)
         return f"overflows {' and '.join(amounts)}"
@@ -141,6 +143,10 @@ def _verdict(report: Report) -> tuple[str, str]:
     if troubled:
         subject = troubled[0].name if count > 1 else "The firmware"
         return "bad", f"{subject} {_trouble(troubled[0])}"
+    if unsure := [image for image in report.images if image.fits is None]:
+        subject = unsure[0].name if count > 1 else "The firmware"
+        subject = f"{len(unsure):,} of {count:,} images" if len(unsure) > 1 else subject
+        return "unsure", f"{subject} may not fit"
     if not any(image.regions for image in report.images):
         return "plain", "This report has no firmware"
     sized = any(region.size is not None for image in report.images for region in image.regions)
@@ -158,11 +164,12 @@ def _row(image: Image, region: Region, items: Sequence[Item], diff: ImageDiff | 
     sizes: Counter[str] = Counter()
     for item in items:
         sizes[item.kind] += item.size
-    whole = max(region.size or 0, region.used or 0)
+    room = region.capacity
+    whole = max(room or 0, region.used or 0)
     bar = [(kind, 100 * sizes[kind] / whole) for kind in KINDS if sizes[kind] and whole]
     if not items and region.used:
         bar = [("group", 100 * region.used / whole)]
-    limit = 100 * region.size / whole if region.size and region.size < whole else None
+    limit = 100 * room / whole if room and room < whole else None
     delta = next((r.delta for r in diff.regions if r.name == region.name), None) if diff else None
     target = link("explore", image.name, region=region.name) if items else None
     return RegionRow(region, target, delta, bar, limit)

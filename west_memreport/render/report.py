@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ..records.report import Image, Report
 from ..records.serial import to_json
@@ -18,6 +19,8 @@ from .document import (
     to_text,
 )
 from .summary import budget_table, changes_of, image_blocks, owner_blocks, remedy_of
+
+_FITS = {True: "ok", False: "does not fit", None: "may not fit"}
 
 
 def render_report(report: Report, format: str) -> str:
@@ -63,8 +66,11 @@ def _blocks(report: Report, count: int) -> Iterator[Block]:
 
 
 def _partition_blocks(report: Report) -> Iterator[Block]:
-    partitions = dict.fromkeys(p for image in report.images for p in image.partitions)
-    if any(partition.image for partition in partitions):
+    every = [partition for image in report.images for partition in image.partitions]
+    users = {(p.device, p.address, p.name): p.used_by for p in reversed(every) if p.used_by}
+    partitions = dict.fromkeys(replace(p, in_use=None, used_by=None) for p in every)
+    limited = any(region.limited_by for image in report.images for region in image.regions)
+    if limited or any(partition.image for partition in partitions):
         rows = [
             (
                 p.device,
@@ -73,13 +79,13 @@ def _partition_blocks(report: Report) -> Iterator[Block]:
                 p.size,
                 p.used,
                 p.image or "",
+                "" if p.image else users.get((p.device, p.address, p.name), ""),
             )
             for p in partitions
         ]
         yield Heading("Partitions")
-        yield Table(
-            ("Device", "Partition", "Address", "Size (B)", "Used (B)", "Image"), rows, "lllrr"
-        )
+        columns = ("Device", "Partition", "Address", "Size (B)", "Used (B)", "Image", "Used by")
+        yield Table(columns, rows, "lllrr")
 
 
 def _folder_blocks(report: Report) -> Iterator[Block]:
@@ -87,7 +93,10 @@ def _folder_blocks(report: Report) -> Iterator[Block]:
         flash, ram = (
             image.region(a) or image.region(b) for a, b in (("FLASH", "ROM"), ("RAM", "SRAM"))
         )
-        cells: list[Cell] = [image.name, "does not fit" if image.overruns else image.status]
+        cells: list[Cell] = [
+            image.name,
+            _FITS[image.fits] if image.status == "ok" else image.status,
+        ]
         for region in (flash, ram):
             cells += [region.used, percent(region.fraction)] if region else [None, None]
         others = (r for r in image.regions if r.used and r not in (flash, ram))
@@ -101,7 +110,7 @@ def _folder_blocks(report: Report) -> Iterator[Block]:
 def _csv_table(report: Report) -> Table:
     """The ledger; for a log or a folder of builds, the regions."""
     if _is_folder(report) or not any(image.items for image in report.images):
-        fields = ("origin", "size", "used", "free", "overflowed_by", "stored_beyond")
+        fields = ("origin", "size", "used", "free", "overflowed_by", "stored_beyond", "limit")
         return Table(
             ("image", "board", "status", "region", *fields),
             [

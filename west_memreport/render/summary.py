@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _BAR = 20
 _FEW = 5
 _STATUS = {"ok": "", "overflow": ": DOES NOT FIT", "failed": ": BUILD FAILED"}
+_FITS = {True: "", False: ": DOES NOT FIT", None: ": MAY NOT FIT"}
 
 
 def bar(fraction: float | None) -> str:
@@ -36,7 +37,7 @@ def shortened(name: str, width: int = 60) -> str:
 
 
 def title(image: Image) -> str:
-    status = _STATUS["overflow" if image.status == "ok" and image.overruns else image.status]
+    status = _STATUS[image.status] or _FITS[image.fits]
     return image.name + (f" ({image.board})" if image.board else "") + status
 
 
@@ -50,6 +51,13 @@ def region_table(regions: Sequence[Region]) -> Table:
         [r.name, r.used, r.size, r.free, percent(r.fraction), bar(r.fraction)] for r in regions
     ]
     return Table(("Region", "Used (B)", "Size (B)", "Free (B)", "Full", ""), rows, "lrrrrl")
+
+
+def free_in_words(region: Region) -> str:
+    """`1,204 B free`, or `1,204 B free before storage`."""
+    return f"{byte_count(region.free)} free" + f" before {region.limited_by}" * bool(
+        region.limited_by
+    )
 
 
 def how_changed(change: Change) -> str:
@@ -92,9 +100,10 @@ def fit_in_words(image: Image, *, named: bool) -> str:
     over, free = [], []
     for region in image.regions:
         if beyond := region.overflowed_by or region.stored_beyond:
-            over.append(f"{region.name} is over by {byte_count(beyond)}")
+            where = f" at the partition {region.limited_by}" * bool(region.limited_by)
+            over.append(f"{region.name} is over by {byte_count(beyond)}{where}")
         elif region.used and region.free is not None:
-            free.append(f"{region.name} has {byte_count(region.free)} free")
+            free.append(f"{region.name} has {free_in_words(region)}")
     if (slot := image.slot) and slot.headroom < 0 and (slot.signed or not over):
         over.append(f"{byte_count(-slot.headroom)} too large for {slot.partition}")
     elif slot and slot.signed:
@@ -102,6 +111,8 @@ def fit_in_words(image: Image, *, named: bool) -> str:
     subject = image.name if named else "The result"
     if over or image.status != "ok":
         return f"{subject} does not fit: {', '.join((*(over or ['it does not link']), *free))}."
+    if image.doubts:
+        return f"{subject} may not fit: {'; '.join(image.doubts)}."
     return f"{subject} fits: {', '.join(free)}." if free else f"{subject} links, and has no limits."
 
 
@@ -130,12 +141,19 @@ def image_blocks(
     yield Heading(title(image))
     if image.regions:
         yield region_table(image.regions)
+    for region in image.regions:
+        if region.limit is not None:
+            room = byte_count(region.limit)
+            yield f"  {region.name} may take {room}, up to {image.limit_of(region)}"
+    for doubt in image.doubts if image.fits is None else ():
+        yield f"  It is not known whether the image fits, because {doubt}"
     if (slot := image.slot) and slot.signed:
         cost = byte_count(slot.header + slot.tlvs + slot.trailer)
         state = byte_count(abs(slot.headroom)) + (" to spare" if slot.headroom >= 0 else " too big")
         flash = image.region("FLASH")
         tighter = flash and flash.free is not None and flash.free < slot.headroom
         note = "; the linker's region is tighter" if tighter else ""
+        note = "; FLASH is tighter" if tighter and flash and flash.limited_by else note
         note += f" (an estimate: {slot.estimate})" if slot.estimate else ""
         overhead = f"{cost} of header, TLVs and trailer"
         yield f"  Signed for {slot.partition}: {state} after {overhead}{note}"
@@ -147,6 +165,11 @@ def image_blocks(
     overflowing = [region for region in image.regions if region.overflowed_by]
     for region in overflowing:
         yield Heading(f"{region.name} is over by {byte_count(region.overflowed_by)}")
+        if region.limited_by and image.status == "ok":
+            yield (
+                f"  The link passed, but the image runs into the partition {region.limited_by}, "
+                "so one would overwrite the other."
+            )
         yield from owner_blocks(image, region.name, _FEW)
         if parts := largest_subsystems(image, region.name, _FEW):
             rows = [(size, name) for name, size in parts]
@@ -156,7 +179,9 @@ def image_blocks(
             yield f"  Since the last good build: {region.name} {signed_bytes(delta)}"
             if grown := [c for c in diff.changes if c.region == region.name and c.delta > 0]:
                 yield change_table(grown[:_FEW])
-    if diff and image.status == "ok":
+    if slot and slot.headroom < 0 and not overflowing:
+        yield from owner_blocks(image, "FLASH", _FEW)
+    if diff and image.status == "ok" and not overflowing:
         yield f"  Since the previous different build: {deltas(diff)}"
         if diff.changes:
             yield change_table(diff.changes[:_FEW])
@@ -184,7 +209,7 @@ def budget_table(results: Sequence[BudgetResult]) -> Table:
 
 def summary_blocks(report: Report, build_dir: Path | None = None) -> Iterator[Block]:
     # Whatever stopped the build goes last, next to the prompt.
-    for image in sorted(report.images, key=lambda image: image.status != "ok"):
+    for image in sorted(report.images, key=lambda image: (image.status != "ok", not image.fits)):
         yield from image_blocks(
             image, changes_of(report, image), remedy_of(report, image), build_dir
         )

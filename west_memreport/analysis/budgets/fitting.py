@@ -7,9 +7,14 @@ from collections.abc import Iterator
 from ...records.budgets import BudgetResult
 from ...records.report import Image, Report
 
+_MEMORY, _PARTITIONS, _SLOT = "fits its memory", "stays out of used partitions", "fits its slot"
+_KNOWN = "is known to fit"
+FIT_RULES = (_MEMORY, _PARTITIONS, _SLOT, _KNOWN)
+
 
 def link_results(report: Report) -> Iterator[BudgetResult]:
-    """A failed result for each image that did not link, or does not fit its memory or its slot."""
+    """A failed result for each image that did not link or does not fit, and one that is not
+    checked for each reason why it may not fit."""
     for image in report.images:
         if image.status != "ok":
             over = [
@@ -19,17 +24,28 @@ def link_results(report: Report) -> Iterator[BudgetResult]:
             ]
             message = ", ".join(over) or "the build failed"
             yield BudgetResult("links", None, image.name, None, "failed", message)
-            continue
         yield from stored_results(image)
-        if image.slot and image.slot.headroom < 0:
-            message = f"{-image.slot.headroom:,} B too large for {image.slot.partition}"
-            message += f" (an estimate: {image.slot.estimate})" if image.slot.estimate else ""
-            yield BudgetResult("fits its slot", None, image.name, None, "failed", message)
+        yield from doubtful_results(image)
 
 
 def stored_results(image: Image) -> Iterator[BudgetResult]:
-    """A failed result for each region that the linker let an image pass the end of."""
-    for region in image.regions if image.status == "ok" else ():
+    """A failed result for each way in which an image that linked does not fit."""
+    if image.status != "ok":
+        return
+    for region in image.regions:
+        if region.overflowed_by:
+            message = f"{region.name} runs {region.overflowed_by:,} B into {image.limit_of(region)}"
+            yield BudgetResult(_PARTITIONS, None, image.name, region.name, "failed", message)
         if region.stored_beyond:
             message = f"its stored data ends {region.stored_beyond:,} B past {region.name}"
-            yield BudgetResult("fits its memory", None, image.name, region.name, "failed", message)
+            yield BudgetResult(_MEMORY, None, image.name, region.name, "failed", message)
+    if image.slot and image.slot.headroom < 0:
+        message = f"{-image.slot.headroom:,} B too large for {image.slot.partition}"
+        message += f" (an estimate: {image.slot.estimate})" if image.slot.estimate else ""
+        yield BudgetResult(_SLOT, None, image.name, None, "failed", message)
+
+
+def doubtful_results(image: Image) -> Iterator[BudgetResult]:
+    """A result that is not checked for each reason why an image may not fit."""
+    for doubt in image.doubts if image.fits is None else ():
+        yield BudgetResult(_KNOWN, None, image.name, None, "not_checked", doubt)

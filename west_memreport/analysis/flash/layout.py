@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,10 +12,13 @@ from ...base.files import read_text
 from ...builds.image_files import ImageFiles
 from ...builds.zephyr_folders import enclosing_builds
 from ...readers.devicetree import Node
+from ...readers.kconfig import config_int
 from ...records.flash import Partition
 
 _TABLES = {"fixed-partitions", "fixed-subpartitions", "nordic,owned-partitions"}
 _MAPPED = {"soc-nv-flash", "nordic,mram"}
+_WITHOUT_ERASE = re.compile(r"[rm]ram")
+_LEAST_WINDOW = 1 << 20
 _SLOT_LABEL = re.compile(r"slot(\d{1,3})(_n?s)?_partition")
 _MANAGED_SLOT = re.compile(r"mcuboot_(primary|secondary)(?:_(\d{1,3}))?")
 
@@ -29,7 +33,8 @@ class Geometry(NamedTuple):
 class FlashLayout:
     """The partitions that a build knows. A partition comes before its subpartitions."""
 
-    def __init__(self, root: Node) -> None:
+    def __init__(self, root: Node, config: Mapping[str, str]) -> None:
+        self.root, self.chosen = root, root.child("chosen")
         self.partitions: list[Partition] = []
         self.mapped: list[Partition] = []
         """Those at addresses that the CPU can run from."""
@@ -37,16 +42,27 @@ class FlashLayout:
         """All of the partition manager's, by name; empty if the devicetree's layout holds."""
         self.geometry = Geometry()
         """That of the flash that the image runs from."""
+        self.nodes: dict[Partition, Node] = {}
+        """The devicetree's partitions."""
+        self.own_memory: tuple[str, int] | None = None
+        """The name and the address of the flash that the image runs from."""
+        self._memories: dict[str, Node] = {}
         self._geometries: dict[str, Geometry] = {}
         # By number and half (`_ns`, `_s` or none). Slot 2n is updated from slot 2n + 1.
         self._slots: dict[tuple[int, str], Partition] = {}
-        chosen = next((node for node in root.children if node.name == "chosen"), Node(""))
-        flash_label = chosen.properties.get("zephyr,flash", "").lstrip("&")
+        flash_label = self.chosen.properties.get("zephyr,flash", "").lstrip("&")
         for node in root.walk():
             if flash_label in node.labels:
                 self.geometry = _geometry_of(node)
+                if not _is_partition(node) and (place := node.reg()):
+                    self.own_memory = (node.labels[0], node.translate(place[0]))
             if _is_partition(node):
                 self._add(node, flash_label)
+        self.base = self.own_memory[1] if self.own_memory else 0
+        self.cpu_base = config_int(config, "CONFIG_FLASH_BASE_ADDRESS") or self.base
+        """Where the image sees that flash, which can be through an alias or a controller."""
+        code = self.chosen.properties.get("zephyr,code-partition", "").lstrip("&")
+        self.code_partition = next((p for p, n in self.nodes.items() if code in n.labels), None)
 
     def _add(self, node: Node, flash_label: str) -> None:
         place, device, parent = node.reg(), node.parent, None
@@ -61,7 +77,7 @@ class FlashLayout:
                 elif not _has_absolute_children(device, *outer):
                     address += outer[0]
             device = device.parent
-        if not device or device.strings("status") not in ([], ["okay"], ["ok"]):
+        if not device or not device.enabled:
             return
         is_mapped = flash_label in device.labels or _MAPPED & {*device.strings("compatible")}
         if is_mapped and (base := device.reg()):
@@ -69,6 +85,7 @@ class FlashLayout:
         memory = [*device.labels, device.name][0]
         partition = Partition(_name_of(node), memory, address, size, parent=parent)
         self.partitions.append(partition)
+        self.nodes[partition], self._memories[memory] = node, device
         self._geometries[memory] = _geometry_of(device)
         if is_mapped:
             self.mapped.append(partition)
@@ -78,7 +95,7 @@ class FlashLayout:
     def read_partition_manager(self, path: Path) -> None:
         """Replace the devicetree's layout by that of a `partitions.yml`."""
         found, spans = _read_managed(path)
-        self.managed, self._slots = found, {}
+        self.managed, self._slots, self.nodes, self.code_partition = found, {}, {}, None
         for name, partition in found.items():
             if match := _MANAGED_SLOT.fullmatch(name):
                 self._slots[2 * int(match[2] or 0) + (match[1] == "secondary"), ""] = partition
@@ -121,6 +138,68 @@ class FlashLayout:
 
     def geometry_of(self, partition: Partition) -> Geometry:
         return self._geometries.get(partition.device, Geometry())
+
+    def has_label(self, partition: Partition, pattern: str) -> bool:
+        node = self.nodes.get(partition)
+        return node is not None and any(re.fullmatch(pattern, label) for label in node.labels)
+
+    def lists(self, node: Node) -> bool:
+        """Whether a node is a partition or a table of them."""
+        return _is_partition(node) or _is_table(node)
+
+    def is_within(self, inner: Partition, outer: Partition) -> bool:
+        """Whether one is declared as a subpartition of the other."""
+        return any(node is self.nodes[inner] for node in self.nodes[outer].walk())
+
+    @property
+    def code_partition_names(self) -> tuple[str | None, ...]:
+        """That of the partition that is chosen for the code, and of the one around it."""
+        return (own.name, own.parent) if (own := self.code_partition) else ()
+
+    def cpu_address(self, partition: Partition) -> int | None:
+        """Where this image's CPU sees a partition; None if it is not memory-mapped."""
+        if self.managed:
+            return partition.address if partition in self.mapped else None
+        if self.own_memory and partition.device == self.own_memory[0]:
+            return partition.address - self.base + self.cpu_base
+        memory = self._memories[partition.device]
+        start, _ = self.bounds_of(partition)
+        if start or (partition in self.mapped and not self.own_memory):
+            return partition.address
+        window = _window_of(memory)
+        return None if window is None else window + partition.address
+
+    def bounds_of(self, partition: Partition) -> tuple[int, int | None]:
+        """The start of a partition's memory, as its address counts, and the size if it is known."""
+        memory = self._memories[partition.device]
+        address, size = memory.reg() or (0, 0)
+        start = memory.translate(address) if partition in self.mapped else 0
+        in_bits = [*memory.cells("size"), 0][0] // 8
+        return start, size or [*memory.cells("size-in-bytes"), 0][0] or in_bits or None
+
+    def sector_of(self, partition: Partition) -> int | None:
+        """The size of the sectors that it is erased in; None if that is not known, or it is not."""
+        node, memory = self.nodes.get(partition), self._memories.get(partition.device)
+        if not node or not memory or "read-only" in node.properties:
+            return None
+        return None if _WITHOUT_ERASE.search(memory.path) else self.geometry_of(partition).erase
+
+    def into_sector(self, partition: Partition) -> int:
+        """How far into an erase sector a partition starts."""
+        sector = self.sector_of(partition)
+        return (partition.address - self.bounds_of(partition)[0]) % sector if sector else 0
+
+
+def _window_of(memory: Node) -> int | None:
+    """Where an external flash is mapped: at its own address, or in its controller's window."""
+    address, size = memory.reg() or (0, 0)
+    if size and address >= _LEAST_WINDOW:
+        return address
+    controller = memory.parent
+    if address or not controller:
+        return None
+    windows = (start for start, length in controller.regs()[1:] if length >= _LEAST_WINDOW)
+    return next(map(controller.translate, windows), None)
 
 
 def holds(partition: Partition, address: int, device: str | None = None) -> bool:

@@ -28,6 +28,7 @@ _MODES = {
     "swap-move": (("BOOT_SWAP_USING_MOVE",), ("SWAP_USING_MOVE", "SWAP_WITHOUT_SCRATCH")),
     "swap-scratch": (("BOOT_SWAP_USING_SCRATCH",), ("SWAP_SCRATCH",)),
 }
+SWAPS = ("swap-move", "swap-offset", "swap-scratch")
 _LARGEST_SECTOR = 256 << 10
 
 

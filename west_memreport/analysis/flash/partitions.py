@@ -13,31 +13,68 @@ from ...records.notice import Notice
 from ...records.report import Image
 from .layout import FlashLayout, holds, partition_manager_file
 
+_MEGABYTE = 1 << 20
+
 
 def attach_partitions(image: Image, files: ImageFiles) -> tuple[Image, list[Notice]]:
-    """The image with its build's partitions, and its own slot if it is linked for one."""
+    """The image with its build's partitions, the limits that they set, and its own slot if it is
+    linked for one."""
     zephyr = files.parent or files
     root = read_devicetree(zephyr.zephyr_file("zephyr.dts"))
     if not root or not zephyr.build_dir:
-        return image, []
-    flash = FlashLayout(root)
+        return _without_devicetree(image, files)
+    flash = FlashLayout(root, zephyr.config)
     if path := partition_manager_file(zephyr):
         try:
             flash.read_partition_manager(path)
         except InputError as error:
             # The devicetree's partitions are not those that the image was linked for.
-            return image, [Notice("bad-partitions", f"{path.name} {error.cause}")]
+            return _without_layout(image, f"{path.name} {error.cause}")
     elif "CONFIG_PARTITION_MANAGER_ENABLED" in zephyr.config:
-        message = "the partition manager's partitions.yml is missing, so the headroom is not known"
-        return image, [Notice("bad-partitions", message)]
+        return _without_layout(image, "the partition manager's partitions.yml is missing")
     partitions = sorted(
         flash.partitions, key=lambda p: (p not in flash.mapped, p.device, p.address, -p.size)
     )
-    slot = _slot(image, files, flash)
-    if not slot:
-        return replace(image, partitions=tuple(partitions)), []
-    filled = tuple(_filled(partition, slot, image.name) for partition in partitions)
-    return replace(image, partitions=filled, slot=slot), [*_notices(slot, image)]
+    if slot := _slot(image, files, flash):
+        partitions = [_filled(partition, slot, image.name) for partition in partitions]
+    image = replace(image, partitions=tuple(partitions), slot=slot, doubts=_doubts(slot))
+    if files.parent or not partitions:  # TF-M's own images are laid out by TF-M.
+        return image, [*_notices(image)]
+    from .faults import layout_faults
+    from .limits import with_limits
+
+    image = with_limits(image, files, flash)
+    return image, [*_notices(image), *layout_faults(flash)]
+
+
+def _without_layout(image: Image, cause: str) -> tuple[Image, list[Notice]]:
+    doubt = f"{cause}, so the partitions are not known; build again, or copy that file too"
+    return replace(image, doubts=(doubt,)), [Notice("bad-partitions", doubt)]
+
+
+def _without_devicetree(image: Image, files: ImageFiles) -> tuple[Image, list[Notice]]:
+    """Only some files were kept. That matters if the linker did not know the image's limit."""
+    config, flash = files.config, image.region("FLASH")
+    if files.parent or not flash or not flash.size or flash.origin is None:
+        return image, []
+    if config:
+        confined = "CONFIG_USE_DT_CODE_PARTITION" in config
+        matters = "CONFIG_BOOTLOADER_MCUBOOT" in config or (
+            "CONFIG_FLASH_MAP" in config and not confined
+        )
+    else:  # An image at the start of its flash has the whole of it, unless it is MCUboot.
+        symbols = {item.symbol for item in image.items} if flash.origin % _MEGABYTE == 0 else set()
+        matters = "default_flash_map" in symbols and "boot_go" not in symbols
+    if matters:
+        return _without_layout(image, "the build's zephyr/zephyr.dts is missing or damaged")
+    return image, []
+
+
+def _doubts(slot: Slot | None) -> tuple[str, ...]:
+    if not slot or slot.sure_headroom is None or not slot.sure_headroom < 0 <= slot.headroom:
+        return ()
+    amount = f"up to {-slot.sure_headroom:,} B too large for {slot.partition}"
+    return (f"the image may be {amount}: {slot.estimate}",)
 
 
 def _filled(partition: Partition, slot: Slot, image: str) -> Partition:
@@ -51,13 +88,21 @@ def _filled(partition: Partition, slot: Slot, image: str) -> Partition:
     return partition
 
 
-def _notices(slot: Slot, image: Image) -> Iterator[Notice]:
+def _notices(image: Image) -> Iterator[Notice]:
+    for region in image.regions if image.status == "ok" else ():
+        if region.overflowed_by:
+            message = f"{region.name} runs {region.overflowed_by:,} B into {image.limit_of(region)}"
+            yield Notice("partition-overflow", f"the image does not fit: {message}")
+    for doubt in image.doubts if image.fits is None else ():
+        yield Notice("may-not-fit", doubt)
+    if not (slot := image.slot):
+        return
     if slot.headroom < 0 and image.status != "overflow":
         state = "with its header, TLVs and trailer " if slot.signed else ""
         message = f"{state}the image is {-slot.headroom:,} B too large for {slot.partition}"
         doubt = f" (an estimate: {slot.estimate})" if slot.estimate else ""
         yield Notice("slot-overflow", message + doubt)
-    elif slot.estimate:
+    elif slot.estimate and not _doubts(slot):
         yield Notice("estimated-headroom", f"the headroom is an estimate: {slot.estimate}")
 
 
@@ -84,7 +129,7 @@ def _slot(image: Image, files: ImageFiles, flash: FlashLayout) -> Slot | None:
         # An image that is linked for the whole flash ignores the partitions.
         last = origin + (region.size or 1) - 1
         own = next((p for p in reversed(around) if holds(p, last)), None)
-        return _plain_slot(own, end, files) if own else None
+        return _plain_slot(own, end, files, flash) if own else None
     if around and (slot := flash.slot_at(origin)):
         start = slot.address
     else:  # Linked for another address: RAM, or on ESP32 an offset behind regions for the header.
@@ -107,12 +152,15 @@ def _is_started_by_b0(files: ImageFiles, flash: FlashLayout, partition: Partitio
     return partition.name in ("s0", "s1") or "b0n" in flash.managed
 
 
-def _plain_slot(partition: Partition, end: int, files: ImageFiles) -> Slot:
-    payload, estimate = end - partition.address, None
-    if "CONFIG_TFM_BL2" in (files.parent or files).config and files.role != "bootloader":
-        estimate = "TF-M signs the image for its own bootloader, and what that adds is not counted"
+def _plain_slot(partition: Partition, end: int, files: ImageFiles, flash: FlashLayout) -> Slot:
+    payload = end - partition.address
     place = (partition.name, partition.address, partition.size)
-    return Slot(*place, 0, payload, 0, 0, partition.size - payload, estimate=estimate)
+    slot = Slot(*place, 0, payload, 0, 0, partition.size - payload)
+    if "CONFIG_TFM_BL2" in (files.parent or files).config and files.role != "bootloader":
+        from .signed_slots import signed_by_tfm
+
+        return signed_by_tfm(slot, flash.geometry)
+    return slot
 
 
 def share_partitions(images: Sequence[Image]) -> tuple[Image, ...]:

@@ -19,6 +19,7 @@ from .signing_keys import RSA_2048, RSA_3072, Key, decrypted_by, read_key, verif
 MAGIC = 16
 DEFAULT_SECTORS = 128
 _TLV = 4  # a type and a length; the header of a TLV area is as long
+_BOOT_RECORD = 60  # Its CBOR map with the longest name and version, without its two digests.
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ def signing_of(
             wrapped += 32
         values.append(wrapped)
     if "--boot-record" in extra:
-        doubts.append("the TLV of --boot-record is not counted")
+        doubts.append("the TLV of --boot-record is counted at its longest")
 
     # The SDK passes neither --overwrite-only nor --align 1.
     overwrite = on("IMGTOOL_OVERWRITE_ONLY") and not sdk
@@ -111,7 +112,8 @@ def signing_of(
         trailer += 2 * field + 3 * align * (extra.number("-M", "--max-sectors") or DEFAULT_SECTORS)
         if secret:
             trailer += 2 * round_up(wrapped if "--save-enctlv" in extra else 16, field)
-    areas = (values, _protected_values(config, extra))
+    boot_record = [_BOOT_RECORD + 2 * digest] * ("--boot-record" in extra)
+    areas = (values, _protected_values(config, extra) + boot_record)
     return Signing(
         tlvs=sum(_TLV + sum(_TLV + size for size in area) for area in areas if area),
         trailer=trailer,

@@ -73,7 +73,8 @@ class Timeline:
             track = self._tracks.get(key) or _Track(MovingLedger(self._part))
             if track.last and track.last.position == index:
                 continue  # From a record that had another image damaged.
-            row = ImageAt(image.name, image.board, (), status=image.status, marks=record.marks)
+            status = "overflow" if image.status == "ok" and image.overruns else image.status
+            row = ImageAt(image.name, image.board, (), status=status, marks=record.marks)
             if _has_figures(image):
                 changes = track.ledger.move_to(record, number, read(items_name(number)))
                 row = self._advance(track, _Point(index, step, image, {}), row, changes)
@@ -92,7 +93,7 @@ class Timeline:
             now.used[region.name] = used
             earlier = None if not before else before.used[old.name] if old else 0
             delta = None if used is None or earlier is None else used - earlier
-            regions.append(RegionUse(region.name, used, delta, region.size))
+            regions.append(RegionUse(region.name, used, delta, region.capacity))
         skipped = now.position - before.position - 1 if before else 0
         if self._part and known:
             has_part = any(now.used.values())
@@ -170,18 +171,18 @@ def _trends(tracks: Sequence[tuple[str, _Track]]) -> Iterator[Trend]:
         ):
             continue
         start = next(old for old, new in pair_regions(first.image, last.image) if new is region)
-        assert region.used is not None and region.size
+        assert region.used is not None and region.capacity
         if start and start.used is None:
             continue
         growth = region.used - ((start.used or 0) if start else 0)
-        commits, free = last.position - first.position, max(0, region.size - region.used)
+        commits, free = last.position - first.position, max(0, region.capacity - region.used)
         days = (_seconds(last.step.date) - _seconds(first.step.date)) / _DAY
         filling = growth > 0
         yield Trend(
             label=label,
             region=region.name,
             used=region.used,
-            size=region.size,
+            size=region.capacity,
             growth=growth,
             commits=commits,
             bytes_per_commit=round(growth / commits, 1),

@@ -14,6 +14,7 @@ from ...base.errors import InputError, MemreportError
 from ...readers.yaml_nodes import NodeReader
 from ...records.budgets import BudgetResult
 from ...records.report import Image
+from ..budgets.fitting import FIT_RULES
 
 _RULE = re.compile(r"(?:(.+?) )?(max|min_free|max_growth) ")
 
@@ -39,7 +40,7 @@ def parse_target(text: str) -> Target:
 
 
 def limits_of(targets: Iterable[Target], image: Image) -> dict[str, int]:
-    """The most that each named region may hold. A percentage is of the region's size."""
+    """The most that each named region may hold. A percentage is of the region's capacity."""
     limits: dict[str, int] = {}
     for name, amount, is_percent in targets:
         alike = (region for region in image.regions if region.name.lower() == name.lower())
@@ -48,7 +49,7 @@ def limits_of(targets: Iterable[Target], image: Image) -> dict[str, int]:
             raise MemreportError(f"--target: {image.name} has no region {name!r}; it has {known}")
         if is_percent and region.size is None:
             raise MemreportError(f"--target: {region.name} has no size to take a percentage of")
-        limit = int(amount * (region.size or 0) / 100 if is_percent else amount)
+        limit = int(amount * (region.capacity or 0) / 100 if is_percent else amount)
         limits[region.name] = min(limit, limits.get(region.name, limit))
     return limits
 
@@ -77,20 +78,32 @@ def standing(
 
     def limit(key: str, over: int, words: str) -> None:
         short[key] = max(over, short.get(key, over))
-        if over > 0:
+        if over > 0 and words:
             unmet.append(words)
 
     for region in image.regions:
         name = region.name
         if region.free is not None and (region.used or region.overflowed_by):
             over = region.overflowed_by or region.stored_beyond or -region.free
-            limit(name, over, f"{name} is over by {over:,} B")
+            cause = f" at {image.limit_of(region)}" if region.limit is not None else ""
+            limit(name, over, f"{name} is over by {over:,} B{cause}")
+        if region.sure_limit is not None and region.used is not None:
+            over = region.used - region.sure_limit
+            limit(name, over, f"{name} runs {over:,} B into a partition that may be in use")
         if targets and name in targets and region.used is not None:
             over = region.used - targets[name]
             limit(name, over, f"{name} is {over:,} B above the target of {targets[name]:,} B")
     if (slot := image.slot) and (stored := _stored_in(image)):
         limit(stored, -slot.headroom, f"it is {-slot.headroom:,} B too large for {slot.partition}")
+        if slot.sure_headroom is not None:
+            over = -slot.sure_headroom
+            words = f"it may be {over:,} B too large for {slot.partition}"
+            limit(stored, over, words if slot.headroom >= 0 else "")
+    if not unmet:
+        unmet += (f"it may not fit: {doubt}" for doubt in image.doubts)
     for result in budgets:
+        if result.rule in FIT_RULES:
+            continue
         if result.outcome == "not_checked":
             unchecked.append(f"the budget {result.rule} was not checked: {result.message}")
         if result.outcome not in ("passed", "failed"):
@@ -100,7 +113,7 @@ def standing(
         if rule and result.actual is not None and result.limit is not None:
             over = (result.actual - result.limit) * (-1 if rule[2] == "min_free" else 1)
             limit(" ".join(filter(None, (result.region, rule[1]))), over, words)
-        elif result.outcome == "failed" and result.rule != "fits its memory":
+        elif result.outcome == "failed":
             unmet.append(words)
     if image.status != "ok" and not unmet:
         unmet.append("it does not link")

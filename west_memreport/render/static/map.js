@@ -69,10 +69,11 @@ function regionBlocks(image, region) {
     return { blocks: all, uncounted };
   }
   const [origin, { free }] = [BigInt(region.origin), region];
-  const limit = origin + BigInt(region.size);
+  const limit = origin + BigInt(region.limit ?? region.size);
   for (const block of all) block.beyond = block.address + BigInt(block.size) > limit;
   if (free > 0) all.push({ type: "free", name: "free", address: end ?? origin, size: free });
-  if (free < 0) all.push({ type: "overflow", name: "beyond the end", address: limit, size: -free });
+  const beyond = region.limited_by ? `in the partition ${region.limited_by}` : "beyond the end";
+  if (free < 0) all.push({ type: "overflow", name: beyond, address: limit, size: -free });
   return { blocks: all, uncounted };
 }
 
@@ -122,23 +123,24 @@ function blockRow(image, region, block, largest) {
 }
 
 function regionColumn(image, { region, blocks, uncounted }, largest) {
-  const fill = region.size
-    ? [" of ", bytes(region.size), ` · ${percent(region.used / region.size, 2)}`]
-    : null;
+  const room = region.limit ?? region.size;
+  const fill = room ? [" of ", bytes(room), ` · ${percent(region.used / room, 2)}`] : null;
   const parts = blocks.filter(({ type }) => type !== "overflow" && type !== "free");
-  const whole = Math.max(region.size ?? 0, region.used ?? 0);
+  const whole = Math.max(room ?? 0, region.used ?? 0);
   const gauge = bar(
     parts.map((block) => [block.colour, block.size]),
     whole,
   );
   if (region.overflowed_by)
-    gauge.append(el("b.beyond", { style: `left:${(100 * region.size) / whole}%` }));
+    gauge.append(el("b.beyond", { style: `left:${(100 * room) / whole}%` }));
   return el(
     "div.region",
     {},
     el("header", {}, el("h3", {}, region.name), el("p", {}, bytes(region.used), fill)),
     region.size !== null && gauge,
     blocks.map((block) => blockRow(image, region, block, largest)),
+    region.limited_by &&
+      el("p.hint", {}, `The partition ${region.limited_by} is in use, so the room ends there.`),
     uncounted.map(uncountedNote),
   );
 }
@@ -219,12 +221,12 @@ function deviceStrip(image, device) {
     .filter((partition) => partition.device === device && !partition.parent)
     .map((partition) => ({ ...partition, address: BigInt(partition.address) }));
   const { all, end } = withGaps(partitions, null);
+  const overrun = new Map(image.regions.map((region) => [region.limited_by, region.overflowed_by]));
   const cell = ({ type, name, address, size, used, image: owner }) => {
-    const fill = used
-      ? el(`i.k-${owner === image.name ? "code" : "group"}`, {
-          style: `width:${Math.min(100, (100 * used) / size)}%`,
-        })
-      : null;
+    const over = overrun.get(name);
+    const colour = over ? "over" : owner === image.name ? "code" : "group";
+    const width = Math.min(100, (100 * (over || used)) / size);
+    const fill = width ? el(`i.k-${colour}`, { style: `width:${width}%` }) : null;
     const about = () => [el("b", {}, name), el("span", {}, hex(address)), bytes(size)];
     return el(
       type ? "div.partition.hole" : "div.partition",
@@ -243,7 +245,7 @@ function deviceStrip(image, device) {
 function slotParts({ slot, regions }) {
   const flash = regions.find(({ name, free }) => name === "FLASH" && free !== null);
   const tighter = [
-    "The linker's region is tighter: FLASH has ",
+    `The ${flash?.limited_by ? "limit" : "linker's region"} is tighter: FLASH has `,
     bytes(flash?.free ?? null),
     " free.",
   ];
@@ -286,6 +288,7 @@ function partitionsCard(image) {
     { key: "name", title: "Partition" },
     { key: "device", title: "Device" },
     { key: "image", title: "Image" },
+    { key: "used_by", title: "Used by" },
     {
       key: "address",
       title: "Address",

@@ -1,0 +1,142 @@
+"""Which partitions an image's own code uses, and those of which that cannot be told."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ...base.errors import InputError
+from ...base.files import read_optional
+from ...builds.image_files import ImageFiles
+from ...ledger.paths import PathNames, normalise
+from ...readers.compile_commands import read_compile_commands
+from ...readers.saved_report import read_report
+from ...records.flash import Partition
+from ...records.report import Image
+from ..options.source_tree import SourceTree
+from .layout import FlashLayout
+from .mentions import Mentions
+from .uses import Use
+
+# Zephyr's ways to change flash, and those of the vendors' libraries.
+_WRITES = re.compile(
+    r"(flash_(?:erase|write|flatten|fill|area_open|area_foreach|range_erase|range_program)"
+    r"|nvs_mount|zms_mount|fcb_init|stream_flash_init|HAL_FLASHEx_Erase|HAL_FLASH_Program"
+    r"|nrfx_nvmc_\w*(?:erase|write)|esp_flash_(?:erase_region|write))\s*\("
+)
+_DEFINE = re.compile(r"-D(\w+)=([^\s\"]+)")
+# It names the first slot to find its own image, wherever that is.
+_ESP32_LOADER = re.compile(r"/soc/espressif/.*loader\.c$")
+_FIRST_IMAGES = r"(boot|slot0(_n?s)?)_partition"
+
+
+def source_uses(
+    files: ImageFiles, flash: FlashLayout, wanted: Sequence[Partition], image: Image | None
+) -> Iterator[Use]:
+    """The uses of the `wanted` partitions. `image` tells which of the compiled files are linked."""
+    tree, has_driver = SourceTree(files), "CONFIG_FLASH" in files.config
+    names = PathNames.of_build(files)
+    passed_over = _vendor_folders(tree)
+    sources = [p for p in _linked(tree, image) if not p.startswith(passed_over)]
+    own = [path for path in sources if not _is_zephyrs(path, tree)]
+    # Without a driver, only an application's own code gets at a partition.
+    sources = [p for p in sources if not _ESP32_LOADER.search(p)] if has_driver else own
+    at_hand = bool(tree.paths) and all(tree.read(p) or Path(p).is_file() for p in own)
+    at_hand = at_hand and any(map(tree.read, tree.paths.values()))
+    if not at_hand and image and (saved := _as_built(files, image, wanted)) is not None:
+        yield from saved
+        return
+
+    headers = [
+        path
+        for path in _headers(tree)
+        if not path.startswith((*passed_over, f"{tree.zephyr}/include/"))
+        and "/include/generated/" not in path
+    ]
+    commands = read_optional(files.build_dir / "compile_commands.json") if files.build_dir else ""
+    defines = dict(_DEFINE.findall(commands))
+    mentions = Mentions(flash, files.config, sources, headers, defines, tree.read)
+    found = mentions.find()
+    for partition, path, sure in found:
+        if sure:
+            yield Use(partition, names.source(path))
+        else:
+            why = f"{names.source(path)} names it under an #if that no option decides"
+            yield Use(partition, f"{why}; make that #if depend on an option", sure=False)
+
+    naming = {mention.path for mention in found}
+    writers = ((path, mentions.calls(_WRITES, path)) for path in own if path not in naming)
+    remove = "or delete the partition from the devicetree if nothing uses it"
+    if has_driver and not at_hand:
+        why = f"the build's sources are not here; check it where it was built, {remove}"
+    elif has_driver and "CONFIG_RUST" in files.config:
+        why = f"Rust sources are not read; name it in a chosen node if it is used, {remove}"
+    elif writer := next((pair for pair in writers if pair[1] and _is_blind(pair[0], tree)), None):
+        why = (
+            f"{names.source(writer[0])} calls {writer[1]} and names no partition; "
+            f"name the partition there by its label, {remove}"
+        )
+    else:
+        return
+    # Any image without a bootloader lies in the first two, so nobody keeps data there.
+    for partition in wanted:
+        if not flash.has_label(partition, _FIRST_IMAGES) and partition != flash.code_partition:
+            yield Use(partition, why, sure=False)
+
+
+def _is_blind(path: str, tree: SourceTree) -> bool:
+    """MCUboot's library is given its slots by the code that calls it."""
+    return not any(
+        name == "MCUBOOT" and path.startswith(f"{top}/") for name, top, _ in tree.modules
+    )
+
+
+def _is_zephyrs(path: str, tree: SourceTree) -> bool:
+    """A sample is inside Zephyr's tree, and Zephyr can be inside an application's."""
+    inside = [top for top in (tree.zephyr, tree.application) if top and path.startswith(f"{top}/")]
+    return bool(inside) and max(inside, key=len) == tree.zephyr
+
+
+def _vendor_folders(tree: SourceTree) -> tuple[str, ...]:
+    """They are large, know nothing of partitions, and define the functions that write flash."""
+    return tuple(f"{top}/" for name, top, _ in tree.modules if name.startswith(("HAL_", "CMSIS")))
+
+
+def _linked(tree: SourceTree, image: Image | None) -> list[str]:
+    """Under LTO a file's code can be in the image without a byte to its name."""
+    linked = {item.source for item in image.items} if image else set()
+    known = image is not None and "CONFIG_LTO" not in tree.config
+    return [
+        path
+        for name, path in tree.paths.items()
+        if name in linked or not (known or _is_zephyrs(path, tree))
+    ]
+
+
+def _headers(tree: SourceTree) -> list[str]:
+    """From Ninja's log, or from the dependency files that Make keeps beside the objects."""
+    if tree.headers:
+        return tree.headers
+    headers: dict[str, None] = {}
+    for entry in read_compile_commands(tree.files.build_dir):
+        rule = tree.read(normalise(f"{entry.object}.d", entry.directory))
+        for word in re.findall(r"(?:\\ |\S)+", rule):
+            if word.endswith((".h", ".hpp", ".inc")):
+                headers[normalise(word.replace("\\ ", " "), entry.directory)] = None
+    return list(headers)
+
+
+def _as_built(files: ImageFiles, image: Image, wanted: Sequence[Partition]) -> list[Use] | None:
+    """What the build's own report of this very ELF found, when the sources were at hand."""
+    assert files.build_dir
+    try:
+        images = read_report(files.build_dir / "memreport.json").images
+    except InputError:
+        return None
+    same = [i for i in images if i.elf_sha256 and i.elf_sha256 == image.elf_sha256]
+    saved = {(p.name, p.address): p for earlier in same for p in earlier.partitions}
+    pairs = [(partition, saved.get((partition.name, partition.address))) for partition in wanted]
+    if any(earlier is None or earlier.in_use is None for _, earlier in pairs):
+        return None
+    return [Use(p, earlier.used_by) for p, earlier in pairs if earlier and earlier.used_by]
