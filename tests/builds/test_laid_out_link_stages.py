@@ -1,9 +1,11 @@
 """Which link a report is of, with firmware of our own laid out as a Zephyr build."""
 
+import shutil
+
 import pytest
 
-from tests.support.firmware import used
-from tests.support.needs import memreport
+from tests.support.firmware import ARM, PER_SYMBOL, SCRIPT, lld, used, write_files
+from tests.support.needs import memreport, run, tool
 from tests.support.zephyr_layout import configure, copied, delete_elves, lay_out
 from west_memreport.base.errors import InputError
 from west_memreport.builds.layout import find_images
@@ -88,3 +90,41 @@ def test_a_build_that_is_only_configured_says_so(tmp_path):
     configure(tmp_path)
     with pytest.raises(InputError, match="has not been linked yet"):
         analyze(tmp_path)
+
+
+def link_twice(folder, size, linker):
+    """Both stages, with a linker whose map does not name the library's members as GNU ld's does."""
+    configure(folder)
+    source = f"const char table[{size}] = {{1}}; int main(int i) {{ return table[i]; }}"
+    write_files(folder, {"main.c": source, "zephyr/linker.cmd": SCRIPT})
+    gcc = (tool("arm-none-eabi-gcc"), *ARM, *PER_SYMBOL, *["-flto"] * (linker == "lto"))
+    run(*gcc, "-c", "main.c", "-o", "main.c.obj", cwd=folder)
+    run(tool("arm-none-eabi-gcc-ar"), "rcs", "libapp.a", "main.c.obj", cwd=folder)
+    for stage, elf in (("zephyr_pre0", "zephyr_pre0"), ("zephyr_final", "zephyr")):
+        options = ["-Tzephyr/linker.cmd", f"-Map=zephyr/{stage}.map", "-umain", "libapp.a"]
+        command = [*gcc, "-nostdlib", *(f"-Wl,{word}" for word in options)]
+        command = command if linker == "lto" else [lld(), *options]
+        if run(*command, "-o", f"zephyr/{elf}.elf", cwd=folder, check=False).returncode:
+            return
+    shutil.copy(folder / "zephyr/zephyr_final.map", folder / "zephyr/zephyr.map")
+
+
+@pytest.mark.parametrize("linker", ["lto", "lld"])
+@pytest.mark.parametrize(("size", "status"), [(2000, "ok"), (TOO_LARGE, "overflow")])
+def test_a_copy_without_elf_files_is_of_its_latest_link(tmp_path, linker, size, status):
+    link_twice(tmp_path / "b", 1000, linker)
+    link_twice(tmp_path / "b", size, linker)
+    build = copied(tmp_path / "b", tmp_path / "copy")
+    delete_elves(build)
+    assert analyze(build).images[0].status == status
+
+
+@pytest.mark.parametrize(("library_time", "status"), [(10, "ok"), (30, "failed")])
+def test_ninjas_log_tells_of_a_link_that_wrote_no_map(tmp_path, library_time, status):
+    lay_out(tmp_path / "b")
+    times = {"zephyr/zephyr.elf": 20, "app/libapp.a": library_time, "extension.obj": 40}
+    rows = "".join(f"0\t1\t{time}\t{output}\tabc\n" for output, time in times.items())
+    write_files(tmp_path / "b", {".ninja_log": f"# ninja log v5\n{rows}"})
+    build = copied(tmp_path / "b", tmp_path / "copy")
+    delete_elves(build)
+    assert analyze(build).images[0].status == status

@@ -26,6 +26,19 @@ _INPUT = re.compile(
 )
 # These change an instruction's length with its address, which differs between the stages.
 _RELAXING = re.compile(r"riscv|xtensa")
+# LTO's objects have random names, and lld has a table of its own. Both list only what was kept.
+_LTO_INPUT = re.compile(
+    r"^ (\.(?:text|rodata|data|bss|noinit)\S*)\s+0x[0-9a-f]+ +(0x[0-9a-f]+) .*\.ltrans\d*\.o$",
+    re.M,
+)
+_LLD_INPUT = re.compile(
+    r"^ *[0-9a-f]+ +[0-9a-f]+ +([0-9a-f]+) +\d+ +"
+    r"(?!.*isr_tables).*(?:\.a\(.*\)|lto\S*\.o|lto\.tmp):"
+    r"\((\.(?:text|rodata|data|bss|noinit)[^)]*)\)$",
+    re.M,
+)
+_RENUMBERED = re.compile(r"\.(?:lto_priv\.|llvm\.)?\d+")
+_LOGGED = re.compile(r"^\d+\t\d+\t(\d+)\t([^\t]+)\t", re.M)
 _MERGED = re.compile(r"\.(?:str|cst)\d")
 
 
@@ -36,8 +49,9 @@ def unfinished_stage(maps: Mapping[str, Path], final_map: Path, *, timed: bool) 
         return max(reversed(later), key=lambda stage: mtime(maps[stage]))
     final = read_optional(final_map)
     output = _OUTPUT.search(final)
-    relaxed = bool(output and _RELAXING.search(output[2]))
+    relaxed = bool(_RELAXING.search(output[2]) if output else ".riscv.attributes" in final)
     final_inputs = _inputs(final, relaxed)
+    final_kept = _kept(final, relaxed)
     stopped, latest = None, final_inputs
     for stage, path in maps.items():
         text = read_optional(path)
@@ -47,9 +61,36 @@ def unfinished_stage(maps: Mapping[str, Path], final_map: Path, *, timed: bool) 
         if stopped and inputs != latest:
             break  # Left by a build before the one that stopped.
         is_last = stage == "zephyr_final" or (own and output and own[1] == output[1])
-        if is_last or inputs != final_inputs:
+        if is_last or inputs != final_inputs or not _kept(text, relaxed) <= final_kept:
             stopped, latest = stage, inputs
     return stopped
+
+
+def compiled_since(build_dir: Path, elf_name: str, final_map: Path) -> bool:
+    """Whether Ninja's log has an input of the last good link that is newer than that link. The
+    log keeps the build's own times, and has only commands that succeeded."""
+    log = read_optional(build_dir / ".ninja_log")
+    times = {output: int(time) for time, output in _LOGGED.findall(log)}
+    linked = times.get(f"zephyr/{elf_name}")
+    later = [
+        output
+        for output, time in times.items()
+        if linked and time > linked and output.endswith((".obj", ".a"))
+    ]
+    final = read_optional(final_map) if later else ""
+    return any(output in final for output in later)
+
+
+def _kept(text: str, relaxed: bool) -> set[tuple[str, str]]:
+    """The sections of a link with LTO or lld. A later stage keeps all that an earlier one does."""
+    sections = _LTO_INPUT.findall(text) if ".ltrans" in text else []
+    if text.lstrip().startswith("VMA"):
+        sections = [(name, size) for size, name in _LLD_INPUT.findall(text)]
+    return {
+        (_RENUMBERED.sub("", name), "" if relaxed and name.startswith(".text") else size)
+        for name, size in sections
+        if not _MERGED.search(name) and int(size, 16)
+    }
 
 
 def _inputs(text: str, relaxed: bool) -> set[tuple[str, ...]]:

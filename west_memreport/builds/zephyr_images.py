@@ -10,7 +10,7 @@ from ..base.files import read_optional
 from ..base.settings import Settings
 from ..records.report import ROLES
 from .failure import mtime, read_failure
-from .finished import ONE_LINK, unfinished_stage
+from .finished import ONE_LINK, compiled_since, unfinished_stage
 from .image_files import ImageFiles, read_values
 from .state import CONFIGURED, image_state
 from .zephyr_folders import enclosing_builds, read_domains
@@ -83,6 +83,8 @@ def _with_latest_link(image: ImageFiles, kernel: str, cache: dict[str, str]) -> 
         removed = (s for n, s in enumerate(maps) if not kept[n] and any(kept[n:]))
         if stopped := next(removed, None) or unfinished_stage(maps, final_map, timed=in_place):
             return at(stopped, map=maps[stopped], failed=True)
+        if not in_place and compiled_since(image.build_dir, elf.name, final_map):
+            return at(next(iter(maps), None), failed=True)  # No map is of the latest sources.
         return at(last, map=final_map)
     if not elf.is_file() and not cache:  # Only some files kept from a build that stopped.
         return at(last, map=maps.get(last or ""), failed=bool(maps))

@@ -99,7 +99,7 @@ def _records(cells: list[int], widths: tuple[int, ...]) -> Iterator[list[int]]:
 
 
 def read_devicetree(path: Path | None) -> Node | None:
-    """The root of a merged `zephyr.dts`."""
+    """The root of a merged `zephyr.dts`; None if it is missing or cut short."""
     top = node = Node("")
     statement, depth = "", 0
     for token in _TOKEN.findall(read_optional(path)):
@@ -119,4 +119,4 @@ def read_devicetree(path: Path | None) -> Node | None:
             name, _, value = statement.partition("=")
             node.properties[name.strip()] = value.strip()
         statement = ""
-    return top.children[0] if top.children else None
+    return top.children[0] if top.children and not depth else None

@@ -304,6 +304,7 @@ def test_a_slot_with_subpartitions_is_still_the_slot(tmp_path, ranges, base):
         ("slot0_s_partition", 0x10000, "slot0_partition"),
         ("slot0_ns_partition", 0x50000, "slot0_partition"),
     ]
+    assert linked(tmp_path, MOVE, dts, origin=0x10000, length=0x60000)[0].fits
     assert linked(tmp_path, {}, dts, origin=0x50000)[0].slot.partition == "slot0_ns_partition"
     assert linked(tmp_path, {}, dts, origin=0x10000, size=0x70000)[0].slot.size == 0x70000
     slot = linked(tmp_path, {**MOVE, "BUILD_WITH_TFM": "y"}, dts, origin=0x50000)[0].slot
@@ -328,3 +329,71 @@ def test_a_configuration_with_windows_line_endings_gives_the_same_slot(tmp_path)
     expected = linked(tmp_path, MOVE)[0]
     (tmp_path / "zephyr/.config").write_bytes(config_text(MOVE).replace("\n", "\r\n").encode())
     assert attach_partitions(expected, zephyr_images(tmp_path)[0])[0].slot == expected.slot
+
+
+def test_a_default_mode_does_not_vouch_for_the_bootloader_on_the_device(tmp_path):
+    # Here a swap by move takes 479,232 B, and a swap by offset 475,136 B.
+    def fits(length, folder=tmp_path):
+        return linked(folder, MOVE, slots(0x77000, 0x76000), length=length)[0].fits
+
+    assert [fits(n - 40) for n in (475_136, 475_137, 479_232, 479_233)] == [True, None, None, False]
+    assert fits(479_000, with_bootloader(tmp_path / "both", RSA_BOOT)) is False
+    assert fits(478_000, tmp_path / "both/app") is True
+    stated = "zephyr/misc/generated/extra_kconfig_options.conf"
+    write_files(tmp_path, {stated: config_text({f"{MODE}SWAP_USING_MOVE": "y"})})
+    assert fits(479_000) is True
+
+
+@pytest.mark.parametrize("config", [SIGNED, {"TFM_BL2": "y"}])
+def test_what_an_estimate_leaves_out_is_no_room(tmp_path, config):
+    def image(length):
+        return linked(tmp_path, config, length=length, size=0x76000)[0]
+
+    assert image(460_000).fits is True
+    assert (image(478_000).slot.headroom > 0, image(478_000).fits) == (True, None)
+
+
+def test_a_compressed_update_is_judged_by_its_signed_file(tmp_path):
+    write_files(tmp_path, {"partitions.yml": two_slots(0x20000), "zephyr/zephyr.elf": ""})
+    config = {
+        **MANAGED,
+        f"{MODE}OVERWRITE_ONLY": "y",
+        "MCUBOOT_COMPRESSED_IMAGE_SUPPORT_ENABLED": "y",
+    }
+
+    def fits(packed):
+        if packed:
+            (tmp_path / "zephyr/zephyr.signed.bin").write_bytes(bytes(packed))
+        return linked(tmp_path, config, origin=0xC200, length=0x30000)[0].fits
+
+    assert [fits(packed) for packed in (None, 0x1F000, 0x20001)] == [None, True, False]
+
+
+def test_a_boot_record_is_counted_at_no_less_than_imgtool_writes(tmp_path):
+    pytest.importorskip("imgtool")
+    (tmp_path / "in.bin").write_bytes(bytes(5000))
+    extra = "--boot-record twelve_chars"
+    sign = f"sign -v 255.255.65535+4294967295 -H0x200 -S0x76000 {extra} in.bin out.bin"
+    run(sys.executable, "-m", "imgtool.main", *sign.split(), cwd=tmp_path)
+    slot = linked(tmp_path, {**MOVE, "MCUBOOT_EXTRA_IMGTOOL_ARGS": f'"{extra}"'})[0].slot
+    assert 0 <= slot.signed_size - (tmp_path / "out.bin").stat().st_size < 32
+
+
+def test_an_esp32_image_without_a_bootloader_is_stored_in_the_boot_partition(tmp_path):
+    body = "boot_partition: a { reg = <0x1000 0xf000>; };"
+    body += "storage_partition: b { reg = <0x30000 0x6000>; };"
+    config = {"ESP_SIMPLE_BOOT": "y", "SETTINGS_NVS": "y"}
+    image, _ = linked(tmp_path, config, tree(table(body)), origin=0, size=0x1FFF00)
+    assert image.region("FLASH").limit == 0x2F000
+
+
+def test_a_region_in_a_controllers_window_ends_at_the_external_flashs_partition(tmp_path):
+    storage = table("storage_partition: b { reg = <0x30000 0x6000>; };")
+    external = f"""qspi {{ reg = <0x40029000 0x1000>, <0x12000000 0x8000000>;
+        #address-cells = <1>; #size-cells = <0>; nor: n {{ reg = <0>; {storage} }}; }}; flash0:"""
+    configure(tmp_path, {"XIP": "y", "SETTINGS_NVS": "y"})
+    write_files(tmp_path, {"zephyr/zephyr.dts": tree("").replace("flash0:", external)})
+    item = Item("EXT", 0x12000000, 5000, "f", "f", "text", None, False, None, "code")
+    region = Region.of("EXT", 0x12000000, 0x800000, 5000)
+    image = Image("app", "app", None, None, "ok", (region,), items=(item,))
+    assert attach_partitions(image, zephyr_images(tmp_path)[0])[0].regions[0].limit == 0x30000

@@ -15,7 +15,10 @@ def layout_faults(flash: FlashLayout) -> Iterator[Notice]:
         return
     for one, other in combinations(flash.partitions, 2):
         shared = min(_end(one), _end(other)) - max(one.address, other.address)
-        if one.device == other.device and shared > 0 and not flash.is_within(other, one):
+        if one.device != other.device or shared <= 0 or flash.is_within(other, one):
+            continue
+        # A region of the linker is part of the image in the partition around it.
+        if not any(flash.is_region(p) and p.size == shared for p in (one, other)):
             message = f"the partitions {one.name} and {other.name} overlap by {shared:,} B"
             yield Notice("partitions-overlap", message)
     for partition in flash.partitions:

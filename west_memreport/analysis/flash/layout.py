@@ -81,7 +81,8 @@ class FlashLayout:
             return
         is_mapped = flash_label in device.labels or _MAPPED & {*device.strings("compatible")}
         if is_mapped and (base := device.reg()):
-            address += device.translate(base[0])
+            is_absolute = base[1] <= base[0] <= address < base[0] + base[1]
+            address += device.translate(base[0]) - base[0] * is_absolute
         memory = [*device.labels, device.name][0]
         partition = Partition(_name_of(node), memory, address, size, parent=parent)
         self.partitions.append(partition)
@@ -178,11 +179,18 @@ class FlashLayout:
         return start, size or [*memory.cells("size-in-bytes"), 0][0] or in_bits or None
 
     def sector_of(self, partition: Partition) -> int | None:
-        """The size of the sectors that it is erased in; None if that is not known, or it is not."""
+        """The size of the sectors that firmware erases it in; None if unknown, or if none does."""
         node, memory = self.nodes.get(partition), self._memories.get(partition.device)
-        if not node or not memory or "read-only" in node.properties:
+        if not node or not memory or _WITHOUT_ERASE.search(memory.path):
             return None
-        return None if _WITHOUT_ERASE.search(memory.path) else self.geometry_of(partition).erase
+        only_flashed = "read-only" in node.properties or "boot_partition" in node.labels
+        return (
+            None if only_flashed or self.is_region(partition) else self.geometry_of(partition).erase
+        )
+
+    def is_region(self, partition: Partition) -> bool:
+        """Whether the linker fills it, as it does a chip's configuration words."""
+        return "zephyr,memory-region" in self.nodes[partition].properties
 
     def into_sector(self, partition: Partition) -> int:
         """How far into an erase sector a partition starts."""

@@ -130,7 +130,14 @@ def _claims_in_sources(
 
 
 def _is_home(partition: Partition, start: int | None, span: _Span, flash: FlashLayout) -> bool:
-    """Whether the region starts in the partition, and is meant to."""
+    """Whether the region starts in the partition and is meant to, or in the slot that it is the
+    secure or the non-secure half of."""
+    if partition.parent not in (None, partition.name) and flash.has_label(
+        partition, r"slot\d+_n?s_partition"
+    ):
+        slot = next((p for p in flash.partitions if p.name == partition.parent), None)
+        if slot and _is_home(slot, flash.cpu_address(slot), span, flash):
+            return True
     if start is None or not start <= span.start < start + partition.size:
         return False
     if start == span.start or flash.managed or partition.name in flash.code_partition_names:

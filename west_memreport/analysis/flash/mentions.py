@@ -6,7 +6,7 @@ A partition's offset and ID are plain numbers once they are compiled, so only th
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -79,10 +79,12 @@ class Mentions:
         self._flash, self._config, self._read = flash, config, read
         self._sources, self._headers = sources, dict.fromkeys(headers)
         self._defines = defines
-        self._file = cache(lambda path: CFile(_EXISTS.sub(self._answer, read(path))))
+        self._file = cache(lambda path: CFile(self._answered(path)))
 
-    def find(self) -> list[Mention]:
-        waiting = list(dict.fromkeys(_names_in(self._flash)))
+    def find(self, wanted: Collection[Partition]) -> list[Mention]:
+        waiting = [
+            name for name in dict.fromkeys(_names_in(self._flash)) if name.partition in wanted
+        ]
         waiting += [
             name._replace(word=macro)
             for macro, body in self._defines.items()
@@ -158,11 +160,12 @@ class Mentions:
 
     @cached_property
     def _macros(self) -> Macros:
-        def read(path: str) -> str:
-            text = self._read(path)
-            return _EXISTS.sub(self._answer, text) if "_EXISTS" in text else text
+        return Macros(self._headers, self._answered, self._config)
 
-        return Macros(self._headers, read, self._config)
+    def _answered(self, path: str) -> str:
+        text = self._read(path)
+        asks = "_EXISTS" in text or "DT_HAS_CHOSEN" in text
+        return _EXISTS.sub(self._answer, text) if asks else text
 
     def _answer(self, question: re.Match[str]) -> str:
         """`1` or `0` for a question of whether a node exists. Asking is no use of it."""

@@ -40,39 +40,41 @@ def source_uses(
     passed_over = _vendor_folders(tree)
     sources = [p for p in _linked(tree, image) if not p.startswith(passed_over)]
     own = [path for path in sources if not _is_zephyrs(path, tree)]
-    # Without a driver, only an application's own code gets at a partition.
-    sources = [p for p in sources if not _ESP32_LOADER.search(p)] if has_driver else own
+    sources = [p for p in sources if not _ESP32_LOADER.search(p)]
     at_hand = bool(tree.paths) and all(tree.read(p) or Path(p).is_file() for p in own)
     at_hand = at_hand and any(map(tree.read, tree.paths.values()))
     if not at_hand and image and (saved := _as_built(files, image, wanted)) is not None:
         yield from saved
         return
 
+    def matters(path: str) -> bool:
+        """Without a driver, none of Zephyr's own code gets at a partition."""
+        return not _is_zephyrs(path, tree) or (has_driver and "PARTITION" in tree.read(path))
+
     headers = [
         path
         for path in _headers(tree)
         if not path.startswith((*passed_over, f"{tree.zephyr}/include/"))
         and "/include/generated/" not in path
+        and matters(path)
     ]
     commands = read_optional(files.build_dir / "compile_commands.json") if files.build_dir else ""
     defines = dict(_DEFINE.findall(commands))
+    sources = list(filter(matters, sources))
     mentions = Mentions(flash, files.config, sources, headers, defines, tree.read)
-    found = mentions.find()
-    for partition, path, sure in found:
+    for partition, path, sure in mentions.find(wanted):
         if sure:
             yield Use(partition, names.source(path))
         else:
             why = f"{names.source(path)} names it under an #if that no option decides"
             yield Use(partition, f"{why}; make that #if depend on an option", sure=False)
 
-    naming = {mention.path for mention in found}
-    writers = ((path, mentions.calls(_WRITES, path)) for path in own if path not in naming)
     remove = "or delete the partition from the devicetree if nothing uses it"
     if has_driver and not at_hand:
         why = f"the build's sources are not here; check it where it was built, {remove}"
     elif has_driver and "CONFIG_RUST" in files.config:
         why = f"Rust sources are not read; name it in a chosen node if it is used, {remove}"
-    elif writer := next((pair for pair in writers if pair[1] and _is_blind(pair[0], tree)), None):
+    elif writer := _blind_writer(own, mentions, flash, tree):
         why = (
             f"{names.source(writer[0])} calls {writer[1]} and names no partition; "
             f"name the partition there by its label, {remove}"
@@ -85,11 +87,19 @@ def source_uses(
             yield Use(partition, why, sure=False)
 
 
-def _is_blind(path: str, tree: SourceTree) -> bool:
-    """MCUboot's library is given its slots by the code that calls it."""
-    return not any(
-        name == "MCUBOOT" and path.startswith(f"{top}/") for name, top, _ in tree.modules
-    )
+def _blind_writer(
+    paths: Sequence[str], mentions: Mentions, flash: FlashLayout, tree: SourceTree
+) -> tuple[str, str] | None:
+    """A file that changes flash without saying where, and the function that it calls."""
+    # MCUboot's library is given its slots by the code that calls it.
+    mcuboot = tuple(f"{top}/" for name, top, _ in tree.modules if name == "MCUBOOT")
+    writers = [
+        (path, function)
+        for path in paths
+        if not path.startswith(mcuboot) and (function := mentions.calls(_WRITES, path))
+    ]
+    naming = {mention.path for mention in mentions.find(flash.nodes)} if writers else set()
+    return next((writer for writer in writers if writer[0] not in naming), None)
 
 
 def _is_zephyrs(path: str, tree: SourceTree) -> bool:
