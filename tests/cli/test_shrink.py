@@ -63,6 +63,7 @@ def test_levers_are_in_order_of_harm_and_spare_what_is_called_or_guards(over, tm
     image, done = over.shrink("--estimate")
 
     assert names(image["levers"]) == ["KERNEL_SHELL", "BOOT_BANNER", "TELEMETRY", "SHELL_HISTORY"]
+    assert names(v for v in image["levers"] if not v["automatic"]) == ["TELEMETRY"]
     assert (done.returncode, image["plan"], over.scratch_builds) == (0, None, before)
     table, _ = over.build("-DCONFIG_KERNEL_SHELL=n", into=tmp_path)
     lever = image["levers"][0]
@@ -80,9 +81,7 @@ def test_the_least_harmful_lever_that_is_enough_is_proved_and_written(over, tmp_
     assert plan["settings"] == {"CONFIG_KERNEL_SHELL": "n"}
     table, status = over.build(*plan["cmake_arguments"], into=tmp_path)
     assert (status, table) == (0, {r["name"]: r["used"] for r in plan["regions"]})
-    assert (
-        "# Loses: The shell's `kernel` command." in (over.folder / "build-shrink.conf").read_text()
-    )
+    assert "# Loses: The shell's `kernel`" in (over.folder / "build-shrink.conf").read_text()
     assert application == {
         p: p.read_bytes() for p in (over.folder / "app").rglob("*") if p.is_file()
     }
@@ -90,9 +89,16 @@ def test_the_least_harmful_lever_that_is_enough_is_proved_and_written(over, tmp_
     jsonschema.validate(json.loads(done.stdout), schema)
 
 
-def test_a_kept_option_stays_and_levers_that_became_needless_go(over):
-    image, _ = over.shrink("--keep", "KERNEL_SHELL", "--keep=CONFIG_SHELL_HISTORY=y")
-    assert image["plan"]["settings"] == {"CONFIG_TELEMETRY": "n"}
+def test_an_unknown_option_is_taken_only_when_it_is_allowed(over):
+    kept = ("--keep", "KERNEL_SHELL", "--keep=CONFIG_SHELL_HISTORY=y")
+    done = over.run("shrink", *kept)
+    assert done.returncode == 1
+    assert "Left to you" in done.stdout and "--allow CONFIG_TELEMETRY" in done.stdout
+    assert "TELEMETRY" not in (over.folder / "build-shrink.conf").read_text()
+
+    image, done = over.shrink(*kept, "--allow", "TELEMETRY,WATCHDOG")
+    assert (done.returncode, image["plan"]["settings"]) == (0, {"CONFIG_TELEMETRY": "n"})
+    assert "--allow CONFIG_WATCHDOG has no effect" in done.stderr
 
 
 def test_a_target_out_of_reach_says_how_near_it_came(over, tmp_path):
@@ -117,7 +123,7 @@ def test_a_build_that_fits_has_its_levers_measured_one_by_one(roomy, tmp_path):
     image, done = roomy.shrink("--builds", "2")
 
     measured = [lever for lever in image["levers"] if lever["measured"]]
-    assert (done.returncode, names(measured)) == (0, ["TELEMETRY", "SHELL_HISTORY"])
+    assert (done.returncode, names(measured)) == (0, ["KERNEL_SHELL", "SHELL_HISTORY"])
     assert (image["plan"]["settings"], image["plan"]["fits"]) == ({}, True)
     table, _ = roomy.build("-DCONFIG_SHELL_HISTORY=n", into=tmp_path)
     assert measured[1]["saves"] == {name: roomy.table[name] - table[name] for name in table}
@@ -135,6 +141,8 @@ def test_a_target_that_is_met_needs_no_build(roomy):
         (["--target", "FLASH=lots"], "is not a size such as"),
         (["--target", "ROM=1K"], "has no region 'ROM'; it has FLASH, RAM"),
         (["--keep", "CONFIG_TELEMETY"], "did you mean 'CONFIG_TELEMETRY'"),
+        (["--allow", "TELEMETY"], "--allow: the build has no CONFIG_TELEMETY"),
+        (["--allow", "TELEMETRY", "--keep", "TELEMETRY"], "to both --keep and --allow"),
         (["--output", "app/prj.conf"], "was not written by shrink"),
         (["--output", "app"], "is a folder"),
         (["--output", "app/prj.conf/x"], "cannot be written"),
@@ -163,11 +171,45 @@ def test_a_broken_budget_is_a_target(tmp_path, rule):
     assert (plan["fits"], plan["settings"]) == (True, {"CONFIG_KERNEL_SHELL": "n"})
 
 
+@pytest.mark.parametrize(
+    ("baseline", "fits"), [("", True), ('CONFIG_MEMREPORT_BASELINE="lost.json"', False)]
+)
+def test_a_budget_that_was_not_checked_is_no_fit_unless_it_only_lacks_a_baseline(
+    tmp_path, baseline, fits
+):
+    kconfig = 'config MEMREPORT_BASELINE\n\tstring "Baseline"\n'
+    product = product_of(tmp_path, 18, kconfig=kconfig, conf=f"CONFIG_FLASH_SIZE=18\n{baseline}\n")
+    (tmp_path / "app/memreport.yaml").write_text("budgets: [{region: FLASH, max_growth: 1K}]")
+    product.build()
+
+    image, done = product.shrink()
+
+    plan = image["plan"]
+    assert plan["settings"] == {"CONFIG_KERNEL_SHELL": "n"}
+    assert (plan["fits"], done.returncode, bool(plan["unchecked"])) == (fits, not fits, not fits)
+    assert ("NOT SHOWN TO FIT" in (tmp_path / "build-shrink.conf").read_text()) != fits
+
+
+def test_what_only_the_rebuilt_configuration_shows_to_go_drops_the_lever(tmp_path):
+    # The estimate does not expand Kconfig's macros, so it misses this dependency.
+    kconfig = 'same = $(1)\nconfig TELEMETRY\n\tbool "T"\n\tdefault y\n\tdepends on $(same,KERNEL_SHELL)\n'
+    product = product_of(tmp_path, 18, kconfig=kconfig)
+    product.build()
+
+    plan = product.shrink()[0]["plan"]
+
+    (dropped,) = plan["dropped"]
+    assert dropped["settings"] == {"CONFIG_KERNEL_SHELL": "n"}
+    assert "CONFIG_TELEMETRY" in dropped["reason"]
+    assert product.build(*plan["cmake_arguments"], into=tmp_path / "check")[1] == 0
+    assert "CONFIG_TELEMETRY=y" in (tmp_path / "check/zephyr/.config").read_text()
+
+
 def test_a_lever_that_does_not_compile_is_found_dropped_and_named(tmp_path):
     guard = "#if CONFIG_BOOT_BANNER + 0 == 0\n#error no good\n#endif"
     product = product_of(tmp_path, 16, {**PARTS, "WATCHDOG": part("watchdog", 4200, more=guard)})
     product.build()
-    image, done = product.shrink()
+    image, done = product.shrink("--allow", "TELEMETRY")
 
     (dropped,) = image["plan"]["dropped"]
     assert dropped["settings"] == {"CONFIG_BOOT_BANNER": "n"} and "no good" in dropped["reason"]
@@ -191,7 +233,7 @@ def test_a_second_run_keeps_the_values_that_the_build_has_from_the_first(tmp_pat
     arguments = product.shrink()[0]["plan"]["cmake_arguments"]
     product.build(*arguments)
 
-    plan = product.shrink("--target", "FLASH=12K")[0]["plan"]
+    plan = product.shrink("--target", "FLASH=12K", "--allow", "TELEMETRY")[0]["plan"]
 
     assert plan["cmake_arguments"] == arguments
     assert product.build(*arguments)[0] == {r["name"]: r["used"] for r in plan["regions"]}
@@ -233,7 +275,7 @@ def test_ctrl_c_keeps_what_was_measured(roomy, tmp_path):
         (image,) = json.load(process.stdout)["images"]
 
     assert (process.returncode, image["plan"]["finished"]) == (130, False)
-    assert "#CONFIG_TELEMETRY=n" in (tmp_path / "kept.conf").read_text()
+    assert "#CONFIG_SHELL_HISTORY=n" in (tmp_path / "kept.conf").read_text()
 
 
 def test_try_ends_with_whether_the_result_fits(over, tmp_path):
@@ -265,3 +307,37 @@ def test_a_stack_that_keeps_the_link_from_succeeding_is_lowered_to_its_bound(tmp
 
     assert (done.returncode, image["plan"]["builds"]) == (0, 2)
     assert 400 < int(image["plan"]["settings"]["CONFIG_WORKER_STACK_SIZE"]) < 800
+
+
+DEEPER_WITH_LTO = """
+char worker_stack[512];
+int worker(void);
+int main(void) { return worker_stack[worker()]; }
+"""
+WORKER = """
+static const char table[3000] = "t";
+static volatile int at;
+int worker(void) {
+#ifdef CONFIG_LTO
+  volatile char frame[900];
+  frame[at] = 1;
+  return frame[0];
+#else
+  return table[at];
+#endif
+}
+"""
+
+
+def test_a_lever_with_which_another_stack_can_overflow_is_dropped(tmp_path):
+    parts = {**PARTS, "WATCHDOG": part("watchdog", 1000, more=WORKER)}
+    kconfig = 'config LTO\n\tbool "LTO"\n'
+    product = product_of(tmp_path, 18, parts, kconfig=kconfig, main=DEEPER_WITH_LTO)
+    (tmp_path / "app/memreport.yaml").write_text("stacks: [{stack: worker_stack, entry: main}]")
+    assert product.build()[1]
+
+    plan = product.shrink()[0]["plan"]
+
+    (dropped,) = plan["dropped"]
+    assert dropped["settings"] == {"CONFIG_LTO": "y"} and "worker_stack" in dropped["reason"]
+    assert plan["fits"] and "CONFIG_LTO" not in plan["settings"]

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..analysis.levers.goals import Target, limits_of, parse_target
 from ..base.errors import InputError, MemreportError
-from ..pipeline.levers import Reading, Survey, check_kept, estimate, read_build
+from ..pipeline.levers import Reading, Survey, check_options, estimate, idle_allowances, read_build
 from ..records.notice import Notice
 from ..records.shrink import Shrink
 from ..render.shrink import render_shrink
@@ -34,6 +34,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--keep", action="append", default=[], metavar="CONFIG_X", help="leave this option as it is"
     )
     parser.add_argument(
+        "--allow",
+        action="append",
+        default=[],
+        metavar="CONFIG_X",
+        help="let the search take this lever, which is otherwise left to you",
+    )
+    parser.add_argument(
         "--output",
         type=Path,
         metavar="FILE",
@@ -55,25 +62,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _kept(word: str) -> str:
-    """`CONFIG_X` or `X`, also as a line of a configuration file."""
-    return "CONFIG_" + word.strip().partition("=")[0].removeprefix("CONFIG_")
+def _options(given: list[str]) -> list[str]:
+    """Each is `CONFIG_X` or `X`, also as a line of a configuration file, or several with commas."""
+    words = (word.strip().partition("=")[0] for words in given for word in words.split(","))
+    return ["CONFIG_" + word.removeprefix("CONFIG_") for word in words]
 
 
 def run(args: argparse.Namespace) -> int:
     top, path = top_rows(args), input_path(args)
     targets = [parse_target(text) for text in args.target]
-    keep = [_kept(word) for words in args.keep for word in words.split(",")]
+    keep, allow = _options(args.keep), _options(args.allow)
     if args.builds is not None and args.builds < 1:
         raise MemreportError("--builds takes a number above 0; --estimate builds nothing")
     if args.estimate and args.output:
         raise MemreportError("--estimate makes no plan, so there is nothing for --output")
     status = 0
     if args.estimate:
-        shrink = estimate(path, args.image, targets, keep)
+        shrink = estimate(path, args.image, targets, keep, allow)
     else:
         with contextlib.ExitStack() as stack:
-            shrink, status = _search(path, targets, keep, args, stack)
+            shrink, status = _search(path, targets, keep, allow, args, stack)
     emit(render_shrink(shrink, args.format or "text", top))
     log_notices(shrink.warnings, name_images=len(shrink.images) > 1)
     return status
@@ -84,7 +92,7 @@ def _in_most_need(readings: list[Reading], targets: list[Target]) -> tuple[Readi
     troubled = [reading for reading in readings if not reading.standing({}).fits]
     chosen = readings[0] if targets or not troubled else troubled[0]
     others = [reading.image.name for reading in troubled if reading is not chosen]
-    text = "{0} does not fit either; run shrink with --image {0}"
+    text = "{0} does not meet its targets either; run shrink with --image {0}"
     return chosen, [Notice("other-image", text.format(name), name) for name in others]
 
 
@@ -92,6 +100,7 @@ def _search(
     path: Path,
     targets: list[Target],
     keep: list[str],
+    allow: list[str],
     args: argparse.Namespace,
     stack: contextlib.ExitStack,
 ) -> tuple[Shrink, int]:
@@ -108,7 +117,7 @@ def _search(
     original = Original(path)
     readings = read_build(original.build_dir, args.image or original.named_image)
     reading, notices = _in_most_need(readings, targets)
-    check_kept(keep, [reading])
+    check_options(keep, allow, [reading])
     limits_of(targets, reading.image)
     users, build_dir = reading.files, original.build_dir
     folder = users.name if original.domains else ""
@@ -128,7 +137,7 @@ def _search(
             bench.set({})
             reading = bench.measure()
             bench.move_to(scratch)
-        survey = Survey(reading, targets, keep, users)
+        survey = Survey(reading, targets, keep, users, allow)
         shrinking = Shrinking(survey, bench, args.builds)
         try:
             if survey.standing.fits and not targets:
@@ -143,13 +152,16 @@ def _search(
             "the scratch build fails without any lever; yours is untouched"
         ) from None
     image, found = shrinking.result()
+    found += idle_allowances(allow, [image])
     assert image.plan
     plan = image.plan
     if plan.settings or args.output or (plan.fits and plan.builds):
         pinned = {name: value for name, value in plan.settings.items() if name in survey.pinned}
         arguments = fragment.cmake_arguments(pinned) if plan.settings else ()
         plan = replace(plan, fragment=str(fragment.path), cmake_arguments=arguments)
-        fragment.write(plan, [] if image.unmet else [v for v in image.levers if v.measured])
+        dropped = [entry.settings for entry in plan.dropped]
+        offered = [v for v in image.levers if v.measured and v.settings not in dropped]
+        fragment.write(plan, [] if image.unmet else offered)
         log.info("-- memreport: wrote %s", fragment.path)
         for name, value in pinned.items():
             text = (

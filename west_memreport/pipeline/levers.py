@@ -6,11 +6,13 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ..analysis.budgets.limits import Baseline
 from ..analysis.flash.partitions import attach_partitions
 from ..analysis.levers.advice import advice_for
 from ..analysis.levers.candidate import Candidate, in_order, lasting
 from ..analysis.levers.catalogue import Catalogue
 from ..analysis.levers.goals import Standing, Target, limits_of, standing
+from ..analysis.levers.known import knowledge
 from ..analysis.levers.sizes import heap_levers, stack_levers
 from ..analysis.models.attach import attach_models
 from ..analysis.options.attach import attach_options
@@ -51,7 +53,20 @@ class Reading:
     budgets: Sequence[BudgetResult]
 
     def standing(self, limits: Mapping[str, int]) -> Standing:
-        return standing(self.image, self.budgets, limits)
+        """A budget that could not be checked is a target that the image is not shown to reach."""
+        found = standing(self.image, self.budgets, limits)
+        return found._replace(unmet=(*found.unmet, *self.unchecked.values()))
+
+    @property
+    def unchecked(self) -> dict[str, str]:
+        """In words, by rule. Most rules cannot be checked until the image links, and that says
+        nothing new. A growth rule that was given no baseline sets no limit."""
+        return {
+            result.rule: f"the budget {result.rule} was not checked: {result.message}"
+            for result in self.budgets
+            if result.outcome == "not_checked" and self.image.status == "ok"
+            if result.message != Baseline().why_not
+        }
 
     def stacks(self) -> tuple[Sequence[Stack] | None, list[Notice]]:
         """Those that the build has kept, if it has, with what a saved profile measured."""
@@ -116,6 +131,7 @@ class Survey:
         targets: Sequence[Target] = (),
         keep: Collection[str] = (),
         users: ImageFiles | None = None,
+        allow: Collection[str] = (),
     ) -> None:
         self.reading, self.image = reading, reading.image
         self._users = users = users or reading.files
@@ -129,7 +145,8 @@ class Survey:
         config = reading.files.zephyr_file(".config")
         self.settings = read_as_spelt(config) if config else {}
         self.pinned = pinned_in(users)
-        self.catalogue = Catalogue(self._linked, tree, {*keep, *_fixed_in(users)}, self.pinned)
+        kept = {*keep, *_fixed_in(users)}
+        self.catalogue = Catalogue(self._linked, tree, kept, self.pinned, allow)
         self.stacks: Sequence[Stack] | None = None
         self._targets = targets
 
@@ -172,28 +189,51 @@ class Survey:
         )
 
 
-def check_kept(keep: Collection[str], readings: Sequence[Reading]) -> None:
+def check_options(
+    keep: Collection[str], allow: Collection[str], readings: Sequence[Reading]
+) -> None:
     """A mistyped option would be lost without a word."""
     paths = filter(None, (reading.files.zephyr_file(".config") for reading in readings))
     known = {name for path in paths for name in read_as_spelt(path)}
-    for name in keep:
-        if name not in known:
-            raise MemreportError(f"--keep: the build has no {name}{did_you_mean(name, known)}")
+    # A lever can set an option that has no line in the configuration yet.
+    settable = known.union(*(lever.settings for lever in knowledge().levers))
+    for flag, names, among in (("--keep", keep, known), ("--allow", allow, settable)):
+        for name in names:
+            if name not in among:
+                raise MemreportError(f"{flag}: the build has no {name}{did_you_mean(name, among)}")
+    if both := sorted(set(keep) & set(allow)):
+        raise MemreportError(f"{both[0]} is given to both --keep and --allow")
+
+
+def idle_allowances(allow: Collection[str], images: Sequence[ImageShrink]) -> list[Notice]:
+    """A warning for each allowed option that no lever of the search changes."""
+    levers = [lever for image in images for lever in image.levers if lever.automatic]
+    changed = {name for lever in levers for name in (*lever.settings, *lever.also_changes)}
+    text = (
+        "--allow {} has no effect: no lever changes it, because it is a safeguard, is in use, is "
+        "held by Kconfig or saves too little; `memreport try` measures any value"
+    )
+    return [Notice("no-lever", text.format(name)) for name in allow if name not in changed]
 
 
 def estimate(
-    path: Path, only: str | None, targets: Sequence[Target], keep: Collection[str]
+    path: Path,
+    only: str | None,
+    targets: Sequence[Target],
+    keep: Collection[str],
+    allow: Collection[str] = (),
 ) -> Shrink:
     """The levers of each image. The targets are those of the first."""
     readings = read_build(path, only)
-    check_kept(keep, readings)
-    surveys = [Survey(r, targets if r is readings[0] else (), keep) for r in readings]
+    check_options(keep, allow, readings)
+    surveys = [Survey(r, targets if r is readings[0] else (), keep, allow=allow) for r in readings]
     images = tuple(survey.record(survey.candidates(quick=True)) for survey in surveys)
-    return Shrink(images=images, warnings=tuple(n for s in surveys for n in s.notices))
+    notices = [notice for survey in surveys for notice in survey.notices]
+    return Shrink(images=images, warnings=(*notices, *idle_allowances(allow, images)))
 
 
 def best_levers(image: Image, files: ImageFiles) -> tuple[Lever, ...]:
-    """The known levers that go furthest for an image that does not fit."""
+    """Of the levers whose loss is known, those that go furthest for an image that does not fit."""
     if not (found := ledger_of(files)):
         return ()
     survey = Survey(Reading(files, *found, ()))
@@ -203,7 +243,8 @@ def best_levers(image: Image, files: ImageFiles) -> tuple[Lever, ...]:
         return sum(min(1, candidate.expected.get(name, 0) / over) for name, over in short.items())
 
     best: list[Candidate] = []
-    for candidate in sorted(survey.catalogue.known(), key=lambda c: (-reach(c), c.cost)):
+    known = (candidate for candidate in survey.catalogue.known() if candidate.lever.automatic)
+    for candidate in sorted(known, key=lambda c: (-reach(c), c.cost)):
         if reach(candidate) > 0 and not any(
             candidate.lever.settings.keys() == other.lever.settings.keys() for other in best
         ):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 Harm = Literal["nothing", "diagnostics", "feature"]
@@ -26,7 +26,15 @@ class Lever:
     note: str | None = None
     """Why the saving is unknown or rough."""
     automatic: bool = True
-    """The search may take it. If not, only you can tell whether the product works without it."""
+    """The search may take it, because all that it loses is known, or because you allowed it. If
+    not, only you can tell whether the product works without it, and `loses` says why."""
+    also_changes: dict[str, str] = field(default_factory=dict)
+    """The other options that Kconfig is estimated to change with it, and their new values."""
+
+    @property
+    def option(self) -> str:
+        """The first of `settings`, by which `--allow` names the lever."""
+        return next(iter(self.settings))
 
 
 @dataclass(frozen=True)

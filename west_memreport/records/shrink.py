@@ -47,7 +47,7 @@ class Plan:
 
     settings: dict[str, str]
     fits: bool
-    """A build with `settings` linked and reached every target."""
+    """A build with `settings` linked, and was shown to reach every target."""
     builds: int
     regions: tuple[PlannedRegion, ...]
     levers: tuple[Lever, ...] = ()
@@ -61,6 +61,8 @@ class Plan:
     """The file that was written."""
     cmake_arguments: tuple[str, ...] = ()
     """What to give `west build` after `--` to apply the plan."""
+    unchecked: tuple[str, ...] = ()
+    """Those of `unmet` that are budgets which could not be checked, and so may well be met."""
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ _TITLES = {
     "feature": "Loses a feature",
 }
 _ROWS = 15
+_MIDDLING = 2048
 _LEGEND = (
     "Savings are in bytes, for each lever alone, so they do not add up. "
     "~ marks an estimate, and ~~ a rough one."
@@ -39,6 +40,12 @@ def saving_words(lever: Lever) -> str:
     return f"By itself it saves {sizes_in_words(lever.saves) or 'nothing'}, {how}."
 
 
+def verdict_words(plan: Plan) -> str:
+    if plan.fits:
+        return "fits"
+    return "IS NOT SHOWN TO FIT" if plan.unmet == plan.unchecked else "DOES NOT FIT"
+
+
 def spelt(settings: Mapping[str, str]) -> list[str]:
     return [f"{name}={value}" for name, value in settings.items()]
 
@@ -56,8 +63,7 @@ def lever_table(levers: Sequence[Lever], regions: Sequence[str], title: str = "L
     rows: list[list[Cell]] = []
     for lever in levers:
         first, *more = spelt(lever.settings)
-        loses = lever.loses + " The search leaves this to you." * (not lever.automatic)
-        rows.append([*(_saving(lever, region) for region in shown), first, loses])
+        rows.append([*(_saving(lever, region) for region in shown), first, lever.loses])
         rows += [[*("" for _ in shown), f"+ {setting}", ""] for setting in more]
     return Table((*shown, title, "Loses"), rows, "r" * len(shown))
 
@@ -79,15 +85,14 @@ def _csv_table(shrink: Shrink) -> Table:
             *(image.name, " ".join(spelt(lever.settings)), lever.harm, region),
             None if lever.saves is None else lever.saves.get(region, 0),
             *(_word(lever.measured), _word(bool(image.plan and lever in image.plan.levers))),
-            lever.loses,
+            *(lever.loses, _word(lever.automatic)),
         )
         for image in shrink.images
         for lever in image.levers
         for region in image.regions
     ]
-    return Table(
-        ("image", "settings", "harm", "region", "saves", "measured", "in_plan", "loses"), rows
-    )
+    header = ("image", "settings", "harm", "region", "saves", "measured", "in_plan", "loses")
+    return Table((*header, "automatic"), rows)
 
 
 def _word(flag: bool) -> str:
@@ -98,12 +103,12 @@ def _image(image: ImageShrink, rows: int | None) -> Iterator[Block]:
     plan = image.plan
     yield Heading(f"{image.name}: {'; '.join(image.unmet) or 'fits'}")
     if plan is None:
-        yield from _by_harm(image.levers, image.regions, rows)
+        yield from _by_harm([v for v in image.levers if v.automatic], image.regions, rows)
+        yield from _left_to_you(image, rows)
     elif not image.unmet:
         yield from _by_harm([v for v in image.levers if v.measured], image.regions, None)
-    elif not plan.fits and (left := [v for v in image.levers if not v.automatic][:rows]):
-        yield Heading("Left to you")
-        yield lever_table(left, image.regions)
+    elif plan.unmet != plan.unchecked:
+        yield from _left_to_you(image, rows)
     if plan is None and not image.levers:
         yield "  No lever was found."
     if image.advice:
@@ -123,10 +128,27 @@ def _image(image: ImageShrink, rows: int | None) -> Iterator[Block]:
 def _by_harm(levers: Sequence[Lever], regions: Sequence[str], rows: int | None) -> Iterator[Block]:
     for harm in HARMS:
         if group := [lever for lever in levers if lever.harm == harm]:
-            yield Heading(_TITLES[harm])
-            yield lever_table(group[:rows], regions)
-            if rows and group[rows:]:
-                yield f"  and {len(group) - rows} smaller ones; --top 0 lists them"
+            yield from _section(_TITLES[harm], group, regions, rows)
+
+
+def _left_to_you(image: ImageShrink, rows: int | None) -> Iterator[Block]:
+    """Largest first. A lever whose saving is unknown may be large, so it is not put last."""
+    if left := [lever for lever in image.levers if not lever.automatic]:
+        left.sort(key=lambda v: -(_MIDDLING if v.saves is None else sum(v.saves.values())))
+        yield from _section("Left to you", left, image.regions, rows)
+        yield (
+            "  The search takes none of these. If your product can do without one, name its first "
+            f"option, as in --allow {left[0].option}."
+        )
+
+
+def _section(
+    title: str, levers: Sequence[Lever], regions: Sequence[str], rows: int | None
+) -> Iterator[Block]:
+    yield Heading(title)
+    yield lever_table(levers[:rows], regions)
+    if rows and levers[rows:]:
+        yield f"  and {len(levers) - rows} more; --top 0 lists them"
 
 
 def _plan(plan: Plan, image: ImageShrink) -> Iterator[Block]:
@@ -148,13 +170,16 @@ def _plan(plan: Plan, image: ImageShrink) -> Iterator[Block]:
         yield Heading("Plan" if plan.fits else "The nearest that was found")
         yield lever_table(plan.levers, image.regions)
         yield f"  {_LEGEND}"
-    yield Heading(f"Fits, after {builds}" if plan.fits else f"DOES NOT FIT, after {builds}")
+    verdict = "Fits" if plan.fits else verdict_words(plan).removeprefix("IS ")
+    yield Heading(f"{verdict}, after {builds}")
     regions = [
         (r.name, r.before, r.used, r.target, None if r.target is None else r.target - (r.used or 0))
         for r in plan.regions
     ]
     yield Table(("Region", "Before (B)", "Now (B)", "Target (B)", "To spare (B)"), regions, "lrrrr")
     yield from (f"  Still, {words}." for words in plan.unmet)
+    if plan.unmet != plan.unchecked and not all(lever.automatic for lever in image.levers):
+        yield '  The levers under "Left to you" were not tried; --allow lets the search take one.'
     if not plan.finished:
         yield "  The search was cut short, so a better plan may exist."
     if plan.cmake_arguments:

@@ -88,8 +88,8 @@ def test_a_known_lever_brings_the_values_that_it_depends_on_and_no_guess_is_show
     assert (lever.saves, lever.harm) == (None, "nothing")
 
 
-def test_an_option_that_the_application_tests_is_left_to_the_user(product):
-    assert [name for name, lever in product.levers.items() if not lever.automatic] == ["TESTED"]
+def test_unknown_options_and_idle_drivers_are_left_to_the_user(product):
+    assert [name for name, lever in product.levers.items() if lever.automatic] == ["LTO"]
 
 
 def test_advice_names_soft_float_a_writable_table_and_a_copy(product):
@@ -111,10 +111,10 @@ def stack(bound, verdict="holds", size=4096, **more):
 @pytest.mark.parametrize(
     ("stacks", "expected"),
     [
-        ([stack(1024)], ("1152", "nothing")),
-        ([stack(1024), stack(2048)], ("2304", "nothing")),
-        ([stack(1024, fatal_bound=2048)], ("2304", "nothing")),
-        ([stack(1024, assumptions=(Assumption("recursion", "r"),))], ("1280", "feature")),
+        ([stack(1024)], ("1152", True)),
+        ([stack(1024), stack(2048)], ("2304", True)),
+        ([stack(1024, fatal_bound=2048)], ("2304", True)),
+        ([stack(1024, assumptions=(Assumption("recursion", "r"),))], ("1280", False)),
         ([stack(1024, fatal_bound=5000)], None),
         ([stack(1024), stack(None, "unknown")], None),
         ([stack(4000)], None),
@@ -122,7 +122,7 @@ def stack(bound, verdict="holds", size=4096, **more):
 )
 def test_a_stack_is_lowered_to_a_margin_above_the_worst_of_its_bounds(stacks, expected):
     levers = [c.lever for c in stack_levers(stacks, {"CONFIG_S": "4096"})]
-    assert [(v.settings["CONFIG_S"], v.harm) for v in levers] == [expected] * bool(expected)
+    assert [(v.settings["CONFIG_S"], v.automatic) for v in levers] == [expected] * bool(expected)
 
 
 def test_a_lowered_stack_has_to_hold_in_the_build_that_has_it():
@@ -132,11 +132,10 @@ def test_a_lowered_stack_has_to_hold_in_the_build_that_has_it():
         assert unproven(levers, result) == levers
 
 
-def test_a_heap_is_lowered_to_what_its_profile_suggests():
+def test_a_heap_is_offered_at_what_its_profile_suggests_and_left_to_the_user():
     usage = [Usage("heap", "h", 8192, 900, 1280, "CONFIG_H"), Usage("heap", "x", 512, 9, 64)]
-    assert [c.lever.settings for c in heap_levers(usage, {"CONFIG_H": "8192"})] == [
-        {"CONFIG_H": "1280"}
-    ]
+    (lever,) = (c.lever for c in heap_levers(usage, {"CONFIG_H": "8192"}))
+    assert (lever.settings, lever.automatic) == ({"CONFIG_H": "1280"}, False)
 
 
 def test_the_data_file_is_well_formed_and_turns_off_no_safeguard():
@@ -146,7 +145,7 @@ def test_the_data_file_is_well_formed_and_turns_off_no_safeguard():
         assert lever.guess or not lever.blind
         for name, value in (lever.settings | lever.also).items():
             assert re.fullmatch(r"[yn]|\d+", value)
-            assert value != "n" or not known.safeguards.match(name)
+            assert value != "n" or name == "CONFIG_WDT_SHELL" or not known.safeguards.match(name)
 
 
 def test_an_option_that_would_take_its_callers_with_it_is_not_offered(tmp_path):

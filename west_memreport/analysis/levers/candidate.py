@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ...records.levers import HARMS, Harm, Lever
@@ -26,6 +26,14 @@ class Candidate:
     rough: bool = False
     stack: bool = False
     """It lowers a stack, whose bound has to be checked again in the result."""
+    is_understood: bool = True
+    """Its text says what its own values lose. If not, it is an option that we do not know."""
+    deepens: bool = False
+    """It can make threads need more stack."""
+    takes: Sequence[str] = ()
+    """What may change with it, as `zephyr.yaml` spells that."""
+    accepted: frozenset[str] = frozenset()
+    """The options and files whose change needs no account: it is proved, or the user allowed it."""
     measured: dict[str, int] | None = None
     """What a build with it alone saved."""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -9,26 +10,27 @@ from dataclasses import replace
 
 from ...ledger.references.image_graph import ImageGraph
 from ...readers.kconfig import config_int
-from ...records.levers import Harm, Lever
 from ..budgets.paths import path_pattern
 from ..options.estimator import Estimate, Estimator
 from ..options.source_tree import SourceTree
 from .candidate import LAST_RESORT, Candidate, lasting, proposal, settings_of
 from .known import Known, knowledge
 from .usage import Reliance, is_own
+from .vetting import Vetting
 
 MIN_BYTES = 32
 """A lever that saves less in every region is not worth a line."""
 _UNSEEN = {"FLASH": "300"}
 """What the search expects of a known lever of which nothing can be seen."""
 _OF_MACROS = re.compile(r"_LOG(_|$)|_ASSERT")
+"""Of the known levers, those that act through the macros for logging and assertions."""
 _BEHIND_MACROS = re.compile(r"/(log_(msg|core|minimal)|assert|spinlock_validate)\.c$")
 _LEVELS = {2: "WRN", 1: "ERR"}
 
 
 class Catalogue:
     """`keep` are options that no lever may change. `pinned` are set where a fragment cannot
-    override them."""
+    override them. `allow` are those that the user lets a lever change, whatever that loses."""
 
     def __init__(
         self,
@@ -36,13 +38,16 @@ class Catalogue:
         tree: SourceTree,
         keep: Collection[str] = (),
         pinned: Collection[str] = (),
+        allow: Collection[str] = (),
     ) -> None:
         self.image, self.config = linked.image, tree.config
-        self._tree, self._keep, self._pinned = tree, keep, pinned
+        self._tree, self._keep, self._pinned, self._allow = tree, keep, pinned, allow
         self.estimator = Estimator(linked, tree)
         self._reliance = Reliance(linked, tree)
         self._sees_calls = linked.measures
         self._known = knowledge()
+        self._listed = {name for known in self._known.levers for name in known.settings}
+        self._vetting = Vetting(tree, self.estimator, self._reliance, allow)
         self._changes: dict[frozenset[tuple[str, str]], dict[str, str]] = {}
 
     def known(self) -> list[Candidate]:
@@ -51,12 +56,17 @@ class Catalogue:
         return [*listed, *self.assess(self._pools())]
 
     def every(self) -> list[Candidate]:
-        named = {name for known in self._known.levers for name in known.settings}
-        switches = (self._switch(name) for name in self.estimator.switches() if name not in named)
+        switches = (self._switch(n) for n in self.estimator.switches() if n not in self._listed)
         return [*self.known(), *self.assess([*filter(None, switches), *self._log_levels()])]
 
-    def forbidden(self, changed: Mapping[str, str]) -> str | None:
-        """An option among these changes that has to stay as it is."""
+    def forbidden(
+        self, changed: Mapping[str, str], candidates: Collection[Candidate]
+    ) -> str | None:
+        """Among the changes that these levers bring about, one that a plan must not have."""
+        unaccounted = self._vetting.unaccounted(changed, candidates)
+        return self._has_to_stay(changed) or next(iter(unaccounted), None)
+
+    def _has_to_stay(self, changed: Mapping[str, str]) -> str | None:
         for name, value in changed.items():
             lost = value == "n" and self.config.get(name) == "y"
             if name in self._keep or (lost and self._is_safeguard(name)):
@@ -73,26 +83,31 @@ class Catalogue:
         """All that would change; None if Kconfig would refuse a value, or change what must stay."""
         changed = self._after(settings)
         taken = all(changed.get(n, self.config.get(n, "n")) == v for n, v in settings.items())
-        return changed if taken and not self.forbidden(changed) else None
+        return changed if taken and not self._has_to_stay(changed) else None
 
     def _is_safeguard(self, name: str) -> bool:
         """The watchdog is one, and its log level and shell command are not."""
-        return bool(self._known.safeguards.match(name) and not self._known.diagnostics.match(name))
+        is_known = name in self._listed or self._vetting.is_log_level(name)
+        return bool(self._known.safeguards.match(name)) and not is_known
 
     def assess(self, proposals: Iterable[Candidate], *, is_known: bool = False) -> list[Candidate]:
         """Those that are allowed and worth having, with their savings."""
         found: dict[str, Candidate] = {}
         for candidate in proposals:
-            if candidate.name not in found and self._assess(candidate, is_known):
-                found[candidate.name] = candidate
+            if self._assess(candidate, is_known):
+                found.setdefault(candidate.name, candidate)
         return list(found.values())
 
     def _assess(self, candidate: Candidate, is_known: bool) -> bool:
+        is_macro = candidate.lever.automatic and bool(_OF_MACROS.search(candidate.lever.option))
+        if self.estimator.board.refused(candidate.lever.settings):
+            return False
+        self._vetting.vet(candidate)
         lever = candidate.lever
         if (changed := self._allowed(lever.settings)) is None:
             return False
         estimate = self.estimator.outcome(changed).estimate
-        if self._is_called(lever, estimate):
+        if self._is_called(estimate, is_macro):
             return False
         saves = None if estimate.saves is None else lasting(estimate.saves)
         if not self._sees_calls:
@@ -123,12 +138,11 @@ class Catalogue:
                 sizes[sized.region] += sized.size * (old - new) // old if old and new else 0
         return sizes
 
-    def _is_called(self, lever: Lever, estimate: Estimate) -> bool:
+    def _is_called(self, estimate: Estimate, is_macro: bool) -> bool:
         """Logging and assertions do not count: their macros are made to vanish from a caller."""
         leaving = self._reliance.leaving(estimate.changed)
         if self._reliance.is_called([s for s in leaving if not _BEHIND_MACROS.search(s)]):
             return True
-        is_macro = all(map(_OF_MACROS.search, lever.settings))
         return not is_macro and any(map(is_own, estimate.needed_by))
 
     def together(
@@ -136,14 +150,15 @@ class Catalogue:
     ) -> dict[str, int] | None:
         """What they save as a set, with overlaps counted once. None if they cannot be combined.
         Each of `paths` is a region and a budget's path, and gets the bytes of the files that go."""
-        if self._allowed(settings_of(candidates)) is None:
+        whole = self._allowed(settings_of(candidates))
+        if whole is None or self.forbidden(whole, candidates):
             return None
         changed = self._after(settings_of(c for c in candidates if not c.additive))
         estimate = self.estimator.outcome(changed).estimate
         saves = Counter(estimate.seen)
         for candidate in candidates:
             saves.subtract(candidate.growth)
-            moot = all(name in estimate.changed for name in candidate.lever.settings)
+            moot = candidate.lever.option in estimate.changed
             if candidate.additive and not moot:
                 saves.update(candidate.guess)
         leaving = self._reliance.leaving(estimate.changed) if paths else set()
@@ -181,7 +196,8 @@ class Catalogue:
         also = {n: v for n, v in known.also.items() if self._is_new(n, v)}
         refused = self.estimator.board.refused(settings | also) if also else {}
         settings |= {name: value for name, value in also.items() if name not in refused}
-        found = proposal(settings, known.harm, known.loses, known.weight)
+        found = proposal(settings, known.harm, known.loses, known.weight, automatic=not known.yours)
+        found.takes, found.deepens = known.takes, known.deepens
         found.lever = replace(found.lever, note=known.blind)
         found.group, found.guess = known.group, self._in_bytes(known.guess)
         if not self._sees_calls:
@@ -191,12 +207,16 @@ class Catalogue:
     def _pools(self) -> Iterator[Candidate]:
         for pool in self._known.pools:
             value = config_int(self.config, pool.option) or 0
+            if not (unit := config_int(self.config, pool.unit) if pool.unit else 1):
+                continue
             for weight, part in ((2, 2), (5, 4)):
-                if (size := max(pool.least, value // part)) < value:
+                if (size := max(math.ceil(pool.least / unit), value // part)) < value:
                     yield proposal({pool.option: str(size)}, pool.harm, pool.loses, weight)
 
     def _log_levels(self) -> Iterator[Candidate]:
         for option, now in self.estimator.log_levels().items():
+            if not self._vetting.is_log_level(option):
+                continue
             module = option.removeprefix("CONFIG_").removesuffix("_LOG_LEVEL")
             for level, suffix in _LEVELS.items():
                 if level < now and (level == 1 or now > 3):
@@ -207,32 +227,22 @@ class Catalogue:
                     yield found
 
     def _switch(self, name: str) -> Candidate | None:
-        """Turning off an option that the data file does not know."""
-        known, kconfig = self._known, self.estimator.kconfig
-        if known.foundations.match(name) or self._is_safeguard(name):
+        """Turning off an option that the data file does not know, which is the user's to decide."""
+        is_foundation = self._known.foundations.match(name) and name not in self._allow
+        if is_foundation or (changed := self._allowed({name: "n"})) is None:
             return None
-        if (changed := self._allowed({name: "n"})) is None:
-            return None
-        lost = [n for n, value in changed.items() if value == "n" and self.config.get(n) == "y"]
         leaving = self._reliance.leaving(changed)
-        prompt = (kconfig.prompt(name) or name).rstrip(".")
-        settings, harm = {name: "n"}, self._harm_of(name)
+        prompt = (self.estimator.kconfig.prompt(name) or name).rstrip(".")
+        loses = f'What Kconfig calls "{prompt}". Whether the product needs it is not known.'
+        weight = LAST_RESORT
         if self._reliance.has_devices(leaving):
             if not self._reliance.are_idle(leaving):
                 return None
-            loses = f'The driver "{prompt}", whose devices nothing refers to.'
-            return proposal(settings, "feature", loses, 2)
-        # Where only lines go, a caller that stays still links, and fails when it runs.
-        needed = not leaving or any(
-            known.yours.match(n) or n in self._reliance.tested for n in lost
-        )
-        automatic = self._sees_calls and (harm == "diagnostics" or not needed)
-        asked = any(n in self._tree.assigned for n in lost)
-        weight = 5 + 2 * asked if harm == "diagnostics" else LAST_RESORT * (1 + 2 * asked)
-        loses = f'What Kconfig calls "{prompt}"'
-        if others := len(lost) - 1:
-            loses += f", and {others} more option{'s' * (others > 1)} with it"
-        return proposal(settings, harm, loses + ".", weight, automatic=automatic)
-
-    def _harm_of(self, name: str) -> Harm:
-        return "diagnostics" if self._known.diagnostics.match(name) else "feature"
+            weight = 2
+            loses = (
+                f'The driver "{prompt}". No code refers to its devices, but their pins and chips '
+                "are no longer set up at boot, and the shell no longer finds them."
+            )
+        found = proposal({name: "n"}, "feature", loses, weight, automatic=False)
+        found.is_understood = False
+        return found

@@ -1,4 +1,4 @@
-"""What `zephyr.yaml` says about Zephyr's options."""
+"""What `zephyr.yaml` and `stakes.yaml` say about Zephyr's options."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -26,6 +26,9 @@ class Known(NamedTuple):
     lines: dict[str, str]
     blind: str | None
     loses: str
+    takes: list[str]
+    yours: bool
+    deepens: bool
 
     def applies(self, config: Mapping[str, str]) -> bool:
         return all(_holds(condition, config) for condition in self.conditions)
@@ -34,17 +37,34 @@ class Known(NamedTuple):
 class Pool(NamedTuple):
     option: str
     least: int
+    unit: str | None
+    """The option that gives the bytes of each, if `least` is in bytes."""
     harm: Harm
     loses: str
+
+
+class Stake(NamedTuple):
+    """A reason to leave the change of some options to the user."""
+
+    options: re.Pattern[str]
+    """Matches `NAME=value`."""
+    users: list[str]
+    code: str | None
+    because: str
+
+    @property
+    def is_a_guess(self) -> bool:
+        """It goes by name alone, so what `zephyr.yaml` knows of an option counts for more."""
+        return not (self.users or self.code)
 
 
 class Knowledge(NamedTuple):
     levers: list[Known]
     pools: list[Pool]
+    stakes: list[Stake]
+    libraries: frozenset[str]
     safeguards: re.Pattern[str]
     foundations: re.Pattern[str]
-    yours: re.Pattern[str]
-    diagnostics: re.Pattern[str]
 
 
 def _holds(condition: str, config: Mapping[str, str]) -> bool:
@@ -62,28 +82,53 @@ def _any_of(globs: str) -> re.Pattern[str]:
     return re.compile("|".join(fnmatch.translate(f"CONFIG_{glob}") for glob in globs.split()))
 
 
+def _names(text: str) -> list[str]:
+    return [f"CONFIG_{name}" for name in text.split()]
+
+
+def _lever(entry: Mapping[str, Any], shared: Mapping[str, str]) -> Known:
+    takes = (shared[w[1:]] if w.startswith("$") else w for w in entry.get("takes", "").split())
+    return Known(
+        _pairs(entry["set"]),
+        _pairs(entry.get("also", "")),
+        entry.get("if", "").split(),
+        entry["harm"],
+        entry["weight"],
+        entry.get("group"),
+        _pairs(entry.get("guess", ""), ""),
+        _pairs(entry.get("lines", ""), ""),
+        entry.get("blind"),
+        " ".join(filter(None, (entry["loses"], entry.get("yours")))),
+        " ".join(takes).split(),
+        "yours" in entry,
+        entry.get("deepens", False),
+    )
+
+
+def _pool(entry: Mapping[str, Any]) -> Pool:
+    unit = entry.get("unit") and f"CONFIG_{entry['unit']}"
+    return Pool(f"CONFIG_{entry['option']}", entry["least"], unit, entry["harm"], entry["loses"])
+
+
+def _stake(entry: Mapping[str, str]) -> Stake:
+    globs = (glob if "=" in glob else f"{glob}=*" for glob in entry["options"].split())
+    users = _names(entry.get("with", ""))
+    return Stake(_any_of(" ".join(globs)), users, entry.get("code"), entry["because"])
+
+
+def _read(name: str) -> Any:
+    text = Path(__file__).with_name(name).read_text(encoding="utf-8")
+    return yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+
+
 @cache
 def knowledge() -> Knowledge:
-    text = Path(__file__).with_name("zephyr.yaml").read_text(encoding="utf-8")
-    data = yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-    levers = [
-        Known(
-            _pairs(entry["set"]),
-            _pairs(entry.get("also", "")),
-            entry.get("if", "").split(),
-            entry["harm"],
-            entry["weight"],
-            entry.get("group"),
-            _pairs(entry.get("guess", ""), ""),
-            _pairs(entry.get("lines", ""), ""),
-            entry.get("blind"),
-            entry["loses"],
-        )
-        for entry in data["levers"]
-    ]
-    pools = [
-        Pool(f"CONFIG_{p['option']}", p["least"], p.get("harm", "feature"), p["loses"])
-        for p in data["pools"]
-    ]
-    lists = (_any_of(data[key]) for key in ("safeguards", "foundations", "yours", "diagnostics"))
-    return Knowledge(levers, pools, *lists)
+    data, risks = _read("zephyr.yaml"), _read("stakes.yaml")
+    return Knowledge(
+        [_lever(entry, data["shared"]) for entry in data["levers"]],
+        [_pool(entry) for entry in data["pools"]],
+        [_stake(entry) for entry in risks["stakes"]],
+        frozenset(_names(data["libraries"])),
+        _any_of(risks["safeguards"]),
+        _any_of(risks["foundations"]),
+    )

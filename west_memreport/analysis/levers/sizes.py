@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ...base.sizes import round_up
 from ...readers.kconfig import config_int
+from ...records.levers import Harm
 from ...records.profile import Usage
 from ...records.stacks import Stack
 from .candidate import Candidate, proposal
@@ -45,9 +46,11 @@ def stack_levers(stacks: Sequence[Stack], config: Mapping[str, str]) -> Iterator
         if assumed:
             loses = (
                 f"Spare stack above a bound of {max(needs):,} B, which rests on assumptions that "
-                "`memreport stack` lists."
+                "`memreport stack` lists. If one is false, the stack can overflow."
             )
-        found = proposal({option: str(size)}, "feature" if assumed else "nothing", loses, 4)
+        harm: Harm = "feature" if assumed else "nothing"
+        found = proposal({option: str(size)}, harm, loses, 4, automatic=not assumed)
+        found.accepted = frozenset([option])
         found.stack, found.guess = True, {"RAM": (value - size) * len(group)}
         yield found
 
@@ -68,7 +71,12 @@ def heap_levers(usage: Iterable[Usage], config: Mapping[str, str]) -> Iterator[C
         if entry.kind != "heap" or not (entry.option and entry.suggested and entry.used):
             continue
         if entry.suggested < (value := config_int(config, entry.option) or 0):
-            loses = f"Room for a load above the profiled run's, which used {entry.used:,} B."
-            found = proposal({entry.option: str(entry.suggested)}, "feature", loses, 2)
+            loses = (
+                f"Room for a load above the profiled run's, which used {entry.used:,} B. What that "
+                "run did not do, such as an update or a handshake, can fail to allocate."
+            )
+            settings = {entry.option: str(entry.suggested)}
+            found = proposal(settings, "feature", loses, 2, automatic=False)
+            found.accepted = frozenset(settings)
             found.guess = {"RAM": value - entry.suggested}
             yield found

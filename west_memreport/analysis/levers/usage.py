@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import os
+import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 
+from ...ledger.paths import PathNames, normalise
 from ...ledger.references.graph import Node
 from ...ledger.references.image_graph import ImageGraph
 from ...readers.conditions import holds, names_in
 from ..options.source_tree import SourceTree
 
+_NOT_FOREIGN = ("zephyr/", "build/zephyr/", "toolchain/")
 _BY_NAME = ("z_impl_device_get_binding", "z_impl_device_get_by_dt_nodelabel")
 _WORKS_UNCALLED = re.compile(
     r"/(input|regulator|power_domain|clock_control|memc|mfd|charger|watchdog|timer|cache|usb|console"
@@ -24,9 +28,17 @@ def is_own(source: str | None) -> bool:
     return bool(source and source.startswith("app/"))
 
 
+def _headers_under(folder: str) -> Iterator[str]:
+    for parent, children, names in os.walk(folder):
+        if "CMakeCache.txt" in names:
+            children.clear()
+        yield from (normalise(n, parent) for n in names if n.endswith((".h", ".hpp")))
+
+
 class Reliance:
     def __init__(self, linked: ImageGraph, tree: SourceTree) -> None:
         self._linked, self._tree = linked, tree
+        self._matched: dict[str, bool] = {}
         self._files_of: dict[str, list[str]] = defaultdict(list)
         present = {item.source for item in linked.image.items}
         for source, condition in tree.conditions.items():
@@ -61,10 +73,42 @@ class Reliance:
         )
 
     @cached_property
-    def tested(self) -> set[str]:
-        """The options that the application's sources name."""
-        paths = (path for source, path in self._tree.paths.items() if is_own(source))
-        return {name for path in paths for name in re.findall(r"CONFIG_\w+", self._tree.read(path))}
+    def foreign(self) -> set[str]:
+        """The sources of the application and of modules, about which `zephyr.yaml` is silent."""
+        return {source for source in self._tree.paths if not source.startswith(_NOT_FOREIGN)}
+
+    @cached_property
+    def _foreign_texts(self) -> dict[str, str]:
+        """Those, and the headers in the application or in the folder that holds it."""
+        tree, names = self._tree, PathNames.of_build(self._tree.files)
+        top = posixpath.dirname(tree.application)
+        if tree.zephyr.startswith(f"{top}/") or top.startswith(f"{tree.zephyr}/"):
+            top = tree.application
+        # Only Ninja records which headers were read.
+        headers = tree.headers or list(_headers_under(tree.application))
+        near = {names.source(path): path for path in headers if path.startswith(f"{top}/")}
+        paths = {name: path for name, path in near.items() if not name.startswith(_NOT_FOREIGN)}
+        paths |= {source: tree.paths[source] for source in sorted(self.foreign)}
+        return {source: tree.read(path) for source, path in paths.items()}
+
+    @cached_property
+    def tested(self) -> dict[str, str]:
+        """The options that foreign code names, each with a file that does. Modules name those of
+        logging and assertions to adapt their own macros, so there they do not count."""
+        return {
+            name: source
+            for source, text in self._foreign_texts.items()
+            for name in re.findall(r"CONFIG_\w+", text)
+            if is_own(source) or not name.startswith(("CONFIG_LOG", "CONFIG_ASSERT"))
+        }
+
+    def has_code(self, pattern: str) -> bool:
+        """Whether foreign code matches. This sees macros and inlined calls, and works under LTO."""
+        if pattern not in self._matched:
+            self._matched[pattern] = any(
+                map(re.compile(pattern).search, self._foreign_texts.values())
+            )
+        return self._matched[pattern]
 
     @cached_property
     def _devices(self) -> dict[str, list[Node]]:

@@ -1,4 +1,5 @@
-# What is known about Zephyr's options. Names have no CONFIG_ prefix, and `*` matches anything.
+# The levers whose loss is known, from Zephyr's source. A plan takes no others by itself, and
+# stakes.yaml can still leave one of these to the user. Names have no CONFIG_ prefix.
 #
 # A lever has these keys:
 #   set     Its values. It is offered only if Kconfig would take them all, and one is new.
@@ -11,7 +12,41 @@
 #           bytes, or a percentage of what is used. It is never shown as a saving.
 #   lines   Likewise, for what it saves inside files that stay, where LTO hides those from us.
 #   blind   Why the saving cannot be estimated, if that holds for every build.
-#   loses   One sentence.
+#   loses   What is lost, with all that it takes.
+#   takes   The options that Kconfig may change with it: names, a Kconfig file of Zephyr for all that
+#           it defines, or `$name` for a list of `shared`. Any other is held at its value, and
+#           where Kconfig does not allow that, the lever is left to the user.
+#   deepens It can make threads need more stack, so their bounds are compared in the result.
+#   yours   Why it is always left to the user.
+
+# These do nothing until they are called, so a program that needs one does not link without it.
+libraries: >-
+  CRC FNMATCH GETOPT GETOPT_LONG MPSC_PBUF POLL POSIX_C_LIB_EXT RING_BUFFER
+  REQUIRES_FLOAT_PRINTF EXPERIMENTAL
+
+shared:
+  optimisation: >-
+    PICOLIBC_SIZE_OPTIMIZATIONS PICOLIBC_SPEED_OPTIMIZATIONS PICOLIBC_DEBUG_OPTIMIZATIONS
+    PICOLIBC_NO_OPTIMIZATIONS LOG_ALWAYS_RUNTIME
+  logger: >-
+    subsys/logging/Kconfig subsys/logging/Kconfig.mode subsys/logging/Kconfig.filtering
+    subsys/logging/Kconfig.formatting subsys/logging/Kconfig.processing subsys/logging/Kconfig.misc
+    subsys/logging/backends/Kconfig.uart subsys/logging/backends/Kconfig.rtt
+    LOG_BACKEND_UART_OUTPUT_TEXT LOG_BACKEND_UART_OUTPUT_DEFAULT
+    LOG_BACKEND_RTT_OUTPUT_TEXT LOG_BACKEND_RTT_OUTPUT_DEFAULT
+    SHELL_LOG_BACKEND SHELL_LOG_FORMAT_TIMESTAMP SHELL_TX_TIMEOUT_MS
+  thread_commands: >-
+    KERNEL_THREAD_SHELL KERNEL_THREAD_SHELL_LIST KERNEL_THREAD_SHELL_STACKS KERNEL_THREAD_SHELL_MASK
+    KERNEL_THREAD_SHELL_PIN KERNEL_THREAD_SHELL_UNWIND KERNEL_THREAD_SHELL_SUSPEND
+    KERNEL_THREAD_SHELL_RESUME KERNEL_THREAD_SHELL_KILL
+  thread_records: INIT_STACKS THREAD_MONITOR THREAD_NAME THREAD_MAX_NAME_LEN
+  cpu_time: >-
+    THREAD_RUNTIME_STATS SCHED_THREAD_USAGE SCHED_THREAD_USAGE_ALL SCHED_THREAD_USAGE_ANALYSIS
+    SCHED_THREAD_USAGE_AUTO_ENABLE INSTRUMENT_THREAD_SWITCHING
+    THREAD_RUNTIME_STATS_USE_TIMING_FUNCTIONS TIMING_FUNCTIONS TIMING_FUNCTIONS_NEED_AT_BOOT
+    CORTEX_M_DWT
+  built_in_commands: SHELL_CMDS SHELL_CMDS_RESIZE SHELL_CMDS_RETURN_VALUE
+  help: SHELL_HELP SHELL_HELP_OPT_PARSE SHELL_HELP_ON_WRONG_ARGUMENT_COUNT
 
 levers:
   # The compiler
@@ -22,7 +57,9 @@ levers:
     group: optimisation
     guess: FLASH=12%
     blind: it changes how every file is compiled
-    loses: Only some speed, as the compiler optimises for size.
+    loses: Only some speed, as the compiler optimises for size. Check any tight timing.
+    takes: $optimisation
+    deepens: true
   - set: SIZE_OPTIMIZATIONS=y
     if: DEBUG_OPTIMIZATIONS
     harm: diagnostics
@@ -31,6 +68,8 @@ levers:
     guess: FLASH=12%
     blind: it changes how every file is compiled
     loses: Stepping in a debugger follows the source less closely.
+    takes: $optimisation
+    deepens: true
   - set: SIZE_OPTIMIZATIONS=y
     if: NO_OPTIMIZATIONS
     harm: diagnostics
@@ -39,6 +78,8 @@ levers:
     guess: FLASH=45%
     blind: it changes how every file is compiled
     loses: Stepping in a debugger follows the source less closely.
+    takes: $optimisation
+    deepens: true
   - set: LTO=y
     also: ISR_TABLES_LOCAL_DECLARATION=y
     harm: nothing
@@ -46,14 +87,18 @@ levers:
     guess: FLASH=8%
     blind: it changes how every file is compiled
     loses: No function, but links take longer, and inlining across files changes stack use.
+    deepens: true
   - set: BT_CTLR_OPTIMIZE_FOR_SIZE=y
     also: BT_CTLR_ADVANCED_FEATURES=y
     if: BT_LL_SW_SPLIT BT_CTLR_OPTIMIZE_FOR_SPEED
     harm: feature
-    weight: 2
+    weight: 8
     guess: FLASH=12000
     blind: it changes how the controller is compiled
-    loses: The Bluetooth controller's interrupts run slower, so check its radio timing.
+    loses: >-
+      The Bluetooth controller's interrupts take longer and delay yours, so test it under its
+      heaviest load.
+    deepens: true
 
   # Assertions
   - set: ASSERT_NO_COND_INFO=y
@@ -84,11 +129,17 @@ levers:
     harm: diagnostics
     weight: 2
     loses: Misuse of a spinlock is no longer caught.
+    takes: SPIN_LOCK_TIME_LIMIT
   - set: ASSERT=n
     lines: FLASH=20%
     harm: diagnostics
     weight: 7
-    loses: Assertions are no longer checked.
+    loses: >-
+      Assertions and the checks of spinlocks and slabs are gone, so the firmware runs on after a bug
+      that they would have stopped it at.
+    takes: >-
+      ASSERT_LEVEL ASSERT_VERBOSE ASSERT_NO_COND_INFO ASSERT_NO_MSG_INFO ASSERT_NO_FILE_INFO
+      SPIN_VALIDATE SPIN_LOCK_TIME_LIMIT MEM_SLAB_POINTER_VALIDATE LOG_PROCESS_THREAD_STACK_SIZE
   - set: BT_ASSERT_VERBOSE=n
     harm: diagnostics
     weight: 2
@@ -104,6 +155,7 @@ levers:
     harm: diagnostics
     weight: 7
     loses: Bluetooth's assertions are checked only if CONFIG_ASSERT is on.
+    yours: They are what stops the system when the controller hangs, and it would run on.
 
   # Logging
   - set: LOG_MAX_LEVEL=3
@@ -126,18 +178,23 @@ levers:
   - set: LOG_RUNTIME_FILTERING=n
     harm: diagnostics
     weight: 2
-    loses: Log levels can no longer be changed while the firmware runs.
+    loses: Log levels can no longer be set for each backend, or changed while the firmware runs.
   - set: LOG_CMDS=n
     harm: diagnostics
     weight: 2
     loses: The shell's `log` command.
+    takes: LOG_MEM_UTILIZATION
   - set: LOG_MODE_MINIMAL=y
     if: LOG
     harm: diagnostics
     weight: 5
     group: log output
-    loses: Messages go straight to printk in the caller's time, with no timestamps or backends.
-  - set: LOG_BACKEND_UART_OUTPUT_DICTIONARY_HEX=y LOG_BACKEND_UART_OUTPUT_DICTIONARY=y LOG_FMT_SECTION=y
+    loses: >-
+      Messages go straight to the console, in the caller's time and on its stack, with no
+      timestamps, backends or `log` command.
+    takes: $logger PRINTK
+    deepens: true
+  - set: LOG_BACKEND_UART_OUTPUT_DICTIONARY=y LOG_BACKEND_UART_OUTPUT_DICTIONARY_HEX=y LOG_FMT_SECTION=y
     also: LOG_FMT_SECTION_STRIP=y
     if: LOG_BACKEND_UART LOG_BACKEND_UART_OUTPUT_TEXT !SHELL_LOG_BACKEND
     harm: diagnostics
@@ -146,6 +203,8 @@ levers:
     guess: FLASH=3%
     blind: the strings move to a dictionary on the host
     loses: The log is no longer text, and needs this build's dictionary to be read.
+    takes: $logger
+    yours: That changes the format for whatever reads or stores it.
   - set: NET_LOG=n
     lines: FLASH=4%
     harm: diagnostics
@@ -157,13 +216,22 @@ levers:
     harm: diagnostics
     weight: 9
     group: log output
-    loses: Nothing is logged.
+    loses: >-
+      Nothing is logged, not even a fatal error unless printk is on, and the arguments of log calls
+      are no longer evaluated.
+    takes: $logger BT_LOG CPU_LOAD_LOG_PERIODICALLY
 
   # Faults and the kernel
   - set: BOOT_BANNER=n
     harm: diagnostics
     weight: 1
-    loses: The line with Zephyr's version at boot.
+    loses: The line with Zephyr's version at boot, and what drivers print before the console is up.
+    takes: BOOT_BANNER_STRING EARLY_CONSOLE
+  - set: PRINTK=n
+    harm: diagnostics
+    weight: 9
+    loses: All that printk prints.
+    yours: That changes what is sent on the console's port, which another device may read.
   - set: FAULT_DUMP=1
     if: FAULT_DUMP>1
     harm: diagnostics
@@ -182,22 +250,32 @@ levers:
     harm: diagnostics
     weight: 2
     loses: Threads are shown by address, and not by name.
+    takes: THREAD_MAX_NAME_LEN
   - set: THREAD_RUNTIME_STATS=n
     harm: diagnostics
     weight: 2
     loses: The CPU time of each thread is no longer counted.
+    takes: $cpu_time
   - set: THREAD_MONITOR=n
     harm: diagnostics
     weight: 5
     loses: Threads can no longer be listed, or managed from the shell.
+    takes: $thread_commands
   - set: INIT_STACKS=n
     harm: diagnostics
     weight: 3
-    loses: The use of stacks can no longer be measured.
+    loses: The use of stacks can no longer be measured, and the shell no longer lists threads.
+    takes: $thread_commands
   - set: THREAD_ANALYZER=n
     harm: diagnostics
     weight: 2
-    loses: The reports on each thread's stack and CPU use.
+    loses: >-
+      The reports on each thread's stack and CPU use, and the threads' records that were kept for
+      them.
+    takes: >-
+      THREAD_ANALYZER_USE_LOG THREAD_ANALYZER_USE_PRINTK THREAD_ANALYZER_AUTO
+      THREAD_ANALYZER_AUTO_INTERVAL THREAD_ANALYZER_AUTO_STACK_SIZE THREAD_ANALYZER_ISR_STACK_USAGE
+      THREAD_ANALYZER_PRIV_STACK_USAGE THREAD_ANALYZER_RUN_UNLOCKED $thread_records $cpu_time
   - set: DEVICE_DT_METADATA=n
     harm: diagnostics
     weight: 2
@@ -210,6 +288,13 @@ levers:
     harm: diagnostics
     weight: 2
     loses: The network stack's packet and error counters.
+    takes: >-
+      NET_STATISTICS_DNS NET_STATISTICS_ETHERNET NET_STATISTICS_ETHERNET_VENDOR NET_STATISTICS_ICMP
+      NET_STATISTICS_IGMP NET_STATISTICS_IPV4 NET_STATISTICS_IPV4_PMTU NET_STATISTICS_IPV6
+      NET_STATISTICS_IPV6_ND NET_STATISTICS_IPV6_PMTU NET_STATISTICS_MLD
+      NET_STATISTICS_PERIODIC_OUTPUT NET_STATISTICS_PER_INTERFACE NET_STATISTICS_PKT_FILTER
+      NET_STATISTICS_POWER_MANAGEMENT NET_STATISTICS_PPP NET_STATISTICS_TCP NET_STATISTICS_UDP
+      NET_STATISTICS_VPN NET_STATISTICS_WIFI NET_SHELL_STATISTICS_SUPPORTED
   - set: MINIMAL_LIBC_STRING_ERROR_TABLE=n
     harm: diagnostics
     weight: 2
@@ -224,6 +309,7 @@ levers:
     harm: diagnostics
     weight: 1
     loses: The `net` command no longer lists the subcommands that are not built.
+    takes: subsys/net/lib/shell/Kconfig
   - set: SHELL_STATS=n
     harm: diagnostics
     weight: 1
@@ -231,11 +317,15 @@ levers:
   - set: KERNEL_SHELL=n
     harm: diagnostics
     weight: 6
-    loses: The shell's `kernel` command.
+    loses: >-
+      The shell's `kernel` command, with `kernel reboot`, and the threads' names and stack marks if
+      only it asked for them.
+    takes: KERNEL_SHELL_REBOOT_DELAY KERNEL_SHELL_PANIC_CMD $thread_commands $thread_records
   - set: DEVICE_SHELL=n
     harm: diagnostics
     weight: 4
     loses: The shell's `device` command.
+    takes: DEVICE_SHELL_INIT_CMD
   - set: DEVMEM_SHELL=n
     harm: diagnostics
     weight: 3
@@ -244,6 +334,104 @@ levers:
     harm: diagnostics
     weight: 9
     loses: The shell's `net` command.
+    takes: subsys/net/lib/shell/Kconfig NET_SHELL_DYN_CMD_COMPLETION
+  - set: ADC_SHELL=n
+    harm: diagnostics
+    weight: 5
+    loses: The shell's `adc` command.
+  - set: CAN_SHELL=n
+    harm: diagnostics
+    weight: 5
+    loses: The shell's `can` command.
+    takes: CAN_SHELL_RX_QUEUE_SIZE CAN_SHELL_TX_QUEUE_SIZE CAN_SHELL_SCRIPTING_FRIENDLY
+  - set: COUNTER_SHELL=n
+    harm: diagnostics
+    weight: 5
+    loses: The shell's `timer` command.
+  - set: CRC_SHELL=n
+    harm: diagnostics
+    weight: 5
+    loses: The shell's `crc` command.
+  - set: DAC_SHELL=n
+    harm: diagnostics
+    weight: 5
+    loses: The shell's `dac` command.
+  - set: FLASH_MAP_SHELL=n
+    harm: diagnostics
+    weight: 5
+    loses: The shell's `flash_map` command.
+  - set: GPIO_SHELL=n
+    harm: diagnostics
+    weight: 5
+    loses: The shell's `gpio` command.
+    takes: GPIO_SHELL_BLINK_CMD GPIO_SHELL_INFO_CMD GPIO_SHELL_TOGGLE_CMD
+  - set: I2C_SHELL=n
+    harm: diagnostics
+    weight: 5
+    loses: The shell's `i2c` command.
+  - set: LED_SHELL=n
+    harm: diagnostics
+    weight: 5
+    loses: The shell's `led` command.
+  - set: MDIO_SHELL=n
+    harm: diagnostics
+    weight: 5
+    loses: The shell's `mdio` command.
+  - set: PM_DEVICE_SHELL=n
+    harm: diagnostics
+    weight: 5
+    loses: The shell's `pm` command.
+  - set: PWM_SHELL=n
+    harm: diagnostics
+    weight: 5
+    loses: The shell's `pwm` command.
+  - set: REGULATOR_SHELL=n
+    harm: diagnostics
+    weight: 5
+    loses: The shell's `regulator` command.
+  - set: SENSOR_SHELL=n
+    harm: diagnostics
+    weight: 5
+    loses: The shell's `sensor` command, and the `battery` command.
+    takes: >-
+      SENSOR_SHELL_BATTERY SENSOR_SHELL_MAX_TRIGGER_DEVICES SENSOR_SHELL_STREAM
+      SENSOR_SHELL_THREAD_STACK_SIZE SENSOR_SHELL_TRIG_PRINT_TIMEOUT_MS
+  - set: SPI_SHELL=n
+    harm: diagnostics
+    weight: 5
+    loses: The shell's `spi` command.
+    takes: SPI_SHELL_MAX_DEVICE_SLOTS
+  - set: STATS_SHELL=n
+    harm: diagnostics
+    weight: 5
+    loses: The shell's `stats` command, and the names of statistics.
+    takes: STATS_NAMES
+  - set: UART_SHELL=n
+    harm: diagnostics
+    weight: 5
+    loses: The shell's `uart` command.
+  - set: W1_SHELL=n
+    harm: diagnostics
+    weight: 5
+    loses: The shell's `w1` command.
+    takes: W1_SHELL_BUFFER_SIZE
+  - set: WDT_SHELL=n
+    harm: diagnostics
+    weight: 5
+    loses: The shell's `wdt` command.
+  - set: DATE_SHELL=n
+    harm: feature
+    weight: 3
+    loses: The shell's `date` command, which shows and sets the clock.
+  - set: RTC_SHELL=n
+    harm: feature
+    weight: 3
+    loses: The shell's `rtc` command, which shows and sets the clock.
+  - set: SHELL_CMDS=n
+    harm: feature
+    weight: 4
+    loses: The shell's own commands, such as `help`, `clear`, `history`, `retval` and `shell`.
+    takes: $built_in_commands
   - set: SHELL_CMDS_RESIZE=n
     harm: feature
     weight: 1
@@ -263,25 +451,38 @@ levers:
   - set: SHELL_VT100_COMMANDS=n
     harm: feature
     weight: 2
-    loses: The shell's colours and cursor movement.
+    loses: The shell's colours and cursor movement, and its `clear`, `rem` and `resize` commands.
+    takes: SHELL_VT100_COLORS SHELL_CMDS_RESIZE
   - set: SHELL_TAB=n
     harm: feature
     weight: 2
     loses: Completion with the Tab key.
+    takes: SHELL_TAB_AUTOCOMPLETION
   - set: SHELL_HISTORY=n
     harm: feature
     weight: 2
     loses: The shell's history of commands.
+    takes: SHELL_HISTORY_BUFFER
   - set: SHELL_HELP=n
     harm: feature
     weight: 3
-    loses: The help text of shell commands.
+    loses: >-
+      The help text of shell commands. `-h` becomes an ordinary argument, so a command runs with it.
+    takes: $help
   - set: SHELL_MINIMAL=y
     lines: FLASH=5%
     if: SHELL
     harm: feature
     weight: 6
-    loses: The shell's help, history, completion, colours and built-in commands, and long lines.
+    loses: >-
+      The shell's help and `-h`, history, editing aids and own commands, and by default `kernel`,
+      `device`, `devmem`, `date` and `app`, with the names and marks that were kept for them.
+    takes: >-
+      subsys/shell/modules/Kconfig KERNEL_SHELL KERNEL_SHELL_REBOOT_DELAY $thread_commands
+      $thread_records $built_in_commands $help DEVICE_DT_METADATA SHELL_DEVICE_HELPERS SHELL_HISTORY
+      SHELL_HISTORY_BUFFER SHELL_METAKEYS SHELL_PROMPT_CHANGE
+      SHELL_PROMPT_BUFF_SIZE SHELL_STATS SHELL_TAB SHELL_TAB_AUTOCOMPLETION SHELL_VT100_COLORS
+      SHELL_WILDCARD
 
   # printf
   - set: CBPRINTF_FP_SUPPORT=n
@@ -290,7 +491,10 @@ levers:
     weight: 3
     group: printf
     guess: FLASH=2500
-    loses: printk and the log can no longer print floating-point numbers.
+    loses: printk, snprintk, the shell and often printf can no longer format floating-point numbers.
+    yours: >-
+      That changes data that is stored or sent, such as JSON and whatever your code formats, and not
+      only the log.
   - set: PICOLIBC_IO_LONG_LONG=y
     if: PICOLIBC_IO_FLOAT !CBPRINTF_FP_SUPPORT
     harm: feature
@@ -298,7 +502,10 @@ levers:
     group: printf
     guess: FLASH=2500
     blind: it links another printf of the C library
-    loses: printf, printk and the log can no longer print floating-point numbers.
+    loses: The printf, printk and scanf families no longer handle floating-point numbers.
+    yours: >-
+      That changes data that is stored or sent, such as JSON and whatever your code formats, and not
+      only the log.
   - set: PICOLIBC_IO_INTEGER=y
     also: CBPRINTF_FP_SUPPORT=n CBPRINTF_REDUCED_INTEGRAL=y
     if: PICOLIBC !PICOLIBC_IO_MINIMAL
@@ -307,14 +514,22 @@ levers:
     group: printf
     guess: FLASH=600
     blind: it links another printf of the C library
-    loses: printf, printk and the log can no longer print 64-bit or floating-point numbers.
+    loses: The printf, printk and scanf families no longer handle 64-bit or floating-point numbers.
+    yours: >-
+      That changes data that is stored or sent, such as JSON and whatever your code formats, and not
+      only the log.
   - set: CBPRINTF_NANO=y
     if: "!PICOLIBC"
     harm: feature
     weight: 5
     group: printf
     guess: FLASH=1000
-    loses: printk and the log can no longer print floating-point numbers, or some rare formats.
+    loses: >-
+      printk, snprintk and the shell can no longer format floating-point numbers, some rare formats,
+      or by default 64-bit numbers.
+    yours: >-
+      That changes data that is stored or sent, such as JSON and whatever your code formats, and not
+      only the log.
   - set: NEWLIB_LIBC_NANO=y
     if: NEWLIB_LIBC
     harm: feature
@@ -322,6 +537,9 @@ levers:
     guess: FLASH=15000 RAM=1500
     blind: it links another C library
     loses: printf can no longer print 64-bit numbers, or C99's formats.
+    yours: >-
+      That changes data that is stored or sent, such as JSON and whatever your code formats, and not
+      only the log.
   - set: NEWLIB_LIBC_FLOAT_PRINTF=n
     if: NEWLIB_LIBC_NANO
     harm: feature
@@ -329,6 +547,9 @@ levers:
     guess: FLASH=8000
     blind: it links another printf of the C library
     loses: printf can no longer print floating-point numbers.
+    yours: >-
+      That changes data that is stored or sent, such as JSON and whatever your code formats, and not
+      only the log.
   - set: NEWLIB_LIBC_FLOAT_SCANF=n
     if: NEWLIB_LIBC_NANO
     harm: feature
@@ -336,6 +557,7 @@ levers:
     guess: FLASH=8000
     blind: it links another scanf of the C library
     loses: scanf can no longer read floating-point numbers.
+    yours: That changes how stored or received data is read.
 
   # Cryptography
   - set: MBEDTLS_AES_FEWER_TABLES=y
@@ -358,14 +580,20 @@ levers:
     guess: FLASH=1500
     loses: Only some speed in SHA-256.
   - set: MBEDTLS_ECP_NIST_OPTIM=n
-    harm: nothing
+    harm: feature
     weight: 8
     guess: FLASH=1500
-    loses: Only speed, but elliptic curves become several times slower.
+    loses: Elliptic curves become several times slower.
+    yours: >-
+      A handshake, or the check of an update's signature, can then outlast a timeout or the
+      watchdog.
   - set: MBEDTLS_DEBUG=n
     harm: diagnostics
     weight: 2
     loses: Mbed TLS's debug messages.
+    takes: >-
+      MBEDTLS_DEBUG_LEVEL MBEDTLS_DEBUG_STRIP_NEWLINE MBEDTLS_DEBUG_EXTRACT_BASENAME_AT_BUILDTIME
+      MBEDTLS_DEBUG_EXTRACT_BASENAME_AT_RUNTIME MBEDTLS_DEBUG_EXTRACT_BASENAME_DISABLED
 
   # Bluetooth and the network
   - set: BT_HCI_VS=n
@@ -373,82 +601,81 @@ levers:
     harm: feature
     weight: 6
     loses: Vendor commands, and the address that the chip was made with.
+    yours: >-
+      That changes the device's identity address and key, so bonded peers no longer know it after
+      the update.
   - set: BT_GATT_READ_MULT_VAR_LEN=n
     harm: feature
     weight: 2
     loses: A peer can no longer read several attributes of variable length in one request.
+    yours: That changes what the device does on the air, which peers in the field may rely on.
   - set: BT_GATT_READ_MULTIPLE=n
     harm: feature
     weight: 2
     loses: A peer can no longer read several attributes in one request.
+    yours: That changes what the device does on the air, which peers in the field may rely on.
   - set: BT_GATT_CACHING=n
     harm: feature
     weight: 3
-    loses: A peer that is not bonded has to discover the services at each connection.
+    loses: Two characteristics of the first service, and the hash that tells peers of a change.
+    yours: >-
+      That moves every later handle on the air, so bonded peers use the wrong ones after the update.
   - set: BT_PHY_UPDATE=n
     also: BT_CTLR_PHY_2M=n
     harm: feature
     weight: 4
     loses: Connections stay on the 1 Mbit/s PHY.
+    yours: That changes what the device does on the air, which peers in the field may rely on.
   - set: BT_DATA_LEN_UPDATE=n
     harm: feature
     weight: 4
     loses: Packets stay at 27 bytes, which lowers throughput.
+    yours: That changes what the device does on the air, which peers in the field may rely on.
   - set: BT_CTLR_CONN_PARAM_REQ=n
     harm: feature
     weight: 3
     loses: Connection parameters are negotiated by the host, and no longer by the controller.
+    yours: That changes what the device does on the air, which peers in the field may rely on.
   - set: BT_CTLR_PRIVACY=n
     if: BT_HCI_HOST
     harm: feature
     weight: 3
     loses: Private addresses are resolved by the host, and no longer by the controller.
+    yours: >-
+      That changes how identities are recognised on the air: an accept list or directed advertising
+      no longer finds a bonded peer that has a private address.
   - set: NET_TCP_CONGESTION_AVOIDANCE=n
     harm: feature
     weight: 5
     loses: TCP no longer slows down on a congested network.
+    yours: That changes what the device does on the network, and can stall it on a slow link.
 
-# Counts that can be lowered, each with the least that is offered.
+# Counts that can be lowered, each with the least that is offered. With a `unit`, that is in bytes:
+# 3,072 B hold two Ethernet frames.
 pools:
-  - {option: NET_BUF_RX_COUNT, least: 16, loses: A burst of incoming data is dropped sooner.}
-  - {option: NET_BUF_TX_COUNT, least: 16, loses: A sender waits for a free buffer sooner.}
-  - {option: NET_PKT_RX_COUNT, least: 8, loses: A burst of incoming packets is dropped sooner.}
-  - {option: NET_PKT_TX_COUNT, least: 8, loses: A sender waits for a free packet sooner.}
-  - {option: LOG_BUFFER_SIZE, least: 512, harm: diagnostics, loses: A burst of log messages is dropped sooner.}
-  - {option: SHELL_HISTORY_BUFFER, least: 128, loses: The shell remembers fewer commands.}
-
-# No lever may turn one of these off, by itself or through Kconfig.
-safeguards: >-
-  MPU MMU *_MPU *_MMU *_PMP MPU_STACK_GUARD PMP_STACK_GUARD BUILTIN_STACK_GUARD *STACK_PROTECTION
-  STACK_CANARIES* STACK_SENTINEL STACK_POINTER_RANDOM USERSPACE FORTIFY_SOURCE_* RUNTIME_ERROR_CHECKS
-  NULL_POINTER_EXCEPTION_DETECTION_MPU NULL_POINTER_EXCEPTION_DETECTION_DWT SRAM_REGION_PERMISSIONS
-  WATCHDOG *_WATCHDOG WDT_* *_WDT *_WDT_* WDOG_* *WDG_* BOOT_WATCHDOG_* RESET_ON_FATAL_ERROR
-  BOOTLOADER_MCUBOOT BOOT_SIGNATURE_* BOOT_VALIDATE_* BOOT_ENCRYPT_* *DOWNGRADE_PREVENTION* *SIGNATURE*
-  BOOT_FIH_PROFILE_* SECURE_BOOT* *IMAGE_CHECK BUILD_WITH_TFM TRUSTED_EXECUTION_* *APPROTECT* FPROTECT
-  ENTROPY_* *RANDOM_GENERATOR CSPRNG_* *_CS_GENERATOR BT_SMP BT_SMP_* BT_PRIVACY BT_CTLR_LE_ENC BT_CTLR_CRYPTO BT_ECC
-  BT_CTLR_ENTROPY BT_GATT_ENFORCE_* NET_SOCKETS_SOCKOPT_TLS *_TLS_ENABLE NET_*_CHECKSUM
-  NET_IP_ADDR_CHECK NET_CONTEXT_CHECK NET_TCP_ISN_RFC6528 *_CRC_CHECK *_DATA_CRC BROWNOUT* *_BROWNOUT*
-
-# The system stands on these although no code refers to them, so only a lever above turns one off.
-foundations: >-
-  ARCH_* ARM_* ARMV* CPU_* CORTEX_* RISCV_* X86_* XTENSA_* SOC_* BOARD_* NRF_* NRFX_* HAS_* USE_*
-  *_HAL *_HAL_* XIP FPU FPU_* FP_* FP16* RUNTIME_NMI GEN_* *ISR_TABLES* LINKER_* BUILD_* OUTPUT_* COMPILER_*
-  LTO* CODE_DATA_RELOCATION* MULTITHREADING SMP TIMESLICING TICKLESS_* TIMEOUT_64BIT SYS_CLOCK_* SYSTEM_CLOCK_*
-  *_TIMER *_SYSTICK* *_INTC INTC_* PLIC* *_INTERRUPTS *_INTERRUPT_DRIVEN CLOCK_CONTROL* PINCTRL* RESET RESET_*
-  REGULATOR* POWER_DOMAIN* PM PM_* *CACHE *CACHE_MANAGEMENT MEMC* MEM_ATTR* MBOX* IPM* IPC_* SYSCON* DMA DMA_* GPIO_HOGS
-  ERRNO *_ERRNO THREAD_LOCAL_STORAGE *_USE_TLS THREAD_STACK_INFO KERNEL_MEM_POOL *LIBC *LIBC_* CPP CPP_* CBPRINTF_*
-  SERIAL UART_* CONSOLE *_CONSOLE PRINTK LOG_PRINTK LOG_PROCESS_THREAD LOG_MODE_* LOG_BACKEND_* LOG_SIMPLE_MSG_OPTIMIZE LOG_USE_VLA
-  SHELL_BACKEND* SHELL_AUTOSTART SHELL_ECHO_STATUS SHELL_PRINTF_AUTOFLUSH SHELL_LOG_BACKEND SHELL_*_CMDS
-  *_DRIVER *_DRIVERS ETH_* PHY_* MDIO* NET_L2_* NET_NATIVE* NET_ARP NET_IPV6_ND NET_IPV6_NBR_CACHE NET_CONFIG_*
-  NET_MGMT* NET_CONTEXT_SYNC_RECV BT_HCI* BT_LL_* BT_CTLR* BT_TICKER* BT_MAYFLY* BT_LONG_WQ MBEDTLS* PSA_* MEMREPORT*
-
-# These are listed, and the search leaves them to you: a program can need one without calling it.
-yours: >-
-  SHELL NETWORKING NET_IPV4 NET_IPV6 NET_IPV6_MLD NET_TCP NET_UDP NET_SOCKET* NET_DHCP* NET_ROUTE* DNS_* MDNS_* WIFI* OPENTHREAD*
-  IEEE802154* BT BT_PERIPHERAL BT_CENTRAL BT_BROADCASTER BT_OBSERVER BT_BONDABLE BT_SETTINGS* BT_MESH* USB* UDC* CAN
-  SETTINGS* NVS ZMS FCB FILE_SYSTEM* FAT_* DISK_* FLASH FLASH_MAP FLASH_PAGE_LAYOUT MCUMGR* MCUBOOT* BOOT_* IMG_* *DFU*
-
-# Turning one of these off loses diagnostics, and not a feature.
-diagnostics: >-
-  *_SHELL *_SHELL_* *_LOG *_LOG_* LOG_* *_DEBUG DEBUG_* *_DEBUG_* *_STATS STATS* *_STATISTICS* TRACING* *ASSERT* *COREDUMP*
-  *_ANALYZER* SCHED_THREAD_USAGE* *STACK_TRACE* SYMTAB
+  - option: NET_BUF_RX_COUNT
+    least: 3072
+    unit: NET_BUF_DATA_SIZE
+    harm: feature
+    loses: A burst of incoming data is dropped sooner, and TCP's receive window shrinks.
+  - option: NET_BUF_TX_COUNT
+    least: 3072
+    unit: NET_BUF_DATA_SIZE
+    harm: feature
+    loses: A sender waits for a free buffer, or fails, sooner, and TCP's send window shrinks.
+  - option: NET_PKT_RX_COUNT
+    least: 8
+    harm: feature
+    loses: A burst of incoming packets is dropped sooner.
+  - option: NET_PKT_TX_COUNT
+    least: 8
+    harm: feature
+    loses: A sender waits for a free packet, or fails, sooner.
+  - option: LOG_BUFFER_SIZE
+    least: 512
+    harm: diagnostics
+    loses: A burst of log messages, or a long dump, is dropped sooner.
+  - option: SHELL_HISTORY_BUFFER
+    least: 128
+    harm: feature
+    loses: The shell remembers fewer commands.

@@ -13,7 +13,7 @@ from ...builds.image_files import ImageFiles
 from ...records.levers import Lever
 from ...records.shrink import Plan
 from ...render.document import printable
-from ...render.shrink import saving_words
+from ...render.shrink import saving_words, verdict_words
 
 _MARK = "# Written by `memreport shrink`, for EXTRA_CONF_FILE."
 
@@ -55,7 +55,7 @@ class Fragment:
         lines = [_MARK, *(line for line in self._earlier if not line.startswith(replaced))]
         lines += [""] * bool(self._earlier)
         uses = ", ".join(f"{r.name} {r.used:,} B" for r in plan.regions if r.used)
-        verdict = "fits" if plan.fits else f"DOES NOT FIT: {'; '.join(plan.unmet)}"
+        verdict = ": ".join(filter(None, (verdict_words(plan), "; ".join(plan.unmet))))
         lines += _comment(f"A build with these values uses {uses}, and {verdict}.")
         written: set[str] = set()
         for levers, mark in ((plan.levers, ""), (offered, "#")):

@@ -6,6 +6,7 @@ import logging
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from ...analysis.levers.candidate import Candidate, in_order, lasting, settings_of
 from ...analysis.levers.forecast import Choice
@@ -28,6 +29,7 @@ USUAL_BUILDS = 8
 MOST_BUILDS = 16
 """The search goes on past the usual number only while it has found nothing that fits."""
 _RAM_SIZE = "CONFIG_SRAM_SIZE"
+_FLASH_SIZE = "CONFIG_FLASH_SIZE"
 
 
 def _say(text: str) -> None:
@@ -48,7 +50,8 @@ class Shrinking:
             lambda choice: self._catalogue.together(choice, paths),
         )
         self._has_stacks = survey.stacks is not None or not survey.wants_ram
-        self._at_risk: dict[Choice, list[str]] = {}
+        self._at_risk: dict[Choice, set[str]] = {}
+        self._unchecked = {Choice(): survey.reading.unchecked}
         self._is_sound = False
         self._finished = False
 
@@ -89,6 +92,10 @@ class Shrinking:
         used = lasting({region.name: region.used or 0 for region in reading.image.regions})
         _say(f"{sizes_in_words(used)}: {'; '.join(standing.unmet) or 'fits'}")
         self._note_saving(choice, reading.image)
+        self._unchecked[choice] = reading.unchecked
+        if blinded := self._no_longer_checked(reading):
+            self._failed(choice, f"with it, {blinded}")
+            return
         proven = self._check_stacks(choice, reading, fits=standing.fits)
         # The rest of an image is large, and of no more use.
         image = replace(reading.image, items=(), sections=())
@@ -103,15 +110,25 @@ class Shrinking:
                     candidate, next(refused[n] for n in candidate.lever.settings if n in refused)
                 )
             return False
-        if name := self._catalogue.forbidden(self._changes()):
-            self._failed(choice, f"Kconfig changes {name} with it")
+        after = self._bench.settings
+        if not self._catalogue.forbidden(_changes(self._survey.settings, after), choice):
+            return True
+        # What differs in the scratch build without any lever is not the levers' doing.
+        if name := self._catalogue.forbidden(_changes(self._plain_settings, after), choice):
+            self._failed(choice, f"Kconfig changes {name} with it, and no lever accounts for that")
             return False
+        self._bench.set(settings_of(choice))
         return True
 
-    def _changes(self) -> dict[str, str]:
-        before = self._survey.settings
-        after = self._bench.settings
-        return {n: after.get(n, "n") for n, value in before.items() if after.get(n, "n") != value}
+    @cached_property
+    def _plain_settings(self) -> dict[str, str]:
+        self._bench.set({})
+        return self._bench.settings
+
+    def _no_longer_checked(self, reading: Reading) -> str | None:
+        """A budget that could be checked without the levers, as LTO can hide a symbol."""
+        before = {b.rule for b in self._survey.reading.budgets if b.outcome in ("passed", "failed")}
+        return next((words for rule, words in reading.unchecked.items() if rule in before), None)
 
     def _drop(self, candidate: Candidate, reason: str) -> None:
         _say(f"dropped {candidate.name}: {reason}")
@@ -148,17 +165,44 @@ class Shrinking:
 
     def _check_stacks(self, choice: Choice, reading: Reading, *, fits: bool) -> bool:
         """Other levers change what runs on a stack, so bounds are worked out again in the result.
-        Returns whether each stack that the set lowers still holds."""
+        Returns whether each stack that the set lowers still holds, and it overflows no other."""
         lowers = any(candidate.stack for candidate in choice)
+        deepens = any(candidate.deepens for candidate in choice)
         is_plan = fits and not self._survey.standing.fits
-        if reading.image.status != "ok" or not (lowers or is_plan or not self._has_stacks):
+        matters = lowers or deepens or is_plan or not self._has_stacks
+        if reading.image.status != "ok" or not matters:
             return True
         stacks = reading.stacks()[0] or ()
         self._offer_stacks(stacks)
-        self._at_risk[choice] = [s.name for s in stacks if s.verdict == "can overflow"]
-        for candidate in (doubtful := unproven(choice, stacks)):
-            self._drop(candidate, "with the other levers, the stack is no longer shown to hold")
-        return not doubtful
+        if doubtful := unproven(choice, stacks):
+            for candidate in doubtful:
+                self._drop(candidate, "with the other levers, the stack is no longer shown to hold")
+            return False
+        at_risk = self._at_risk[choice] = _overflowing(stacks)
+        suspects = [candidate for candidate in choice if candidate.deepens]
+        if suspects and at_risk and (new := sorted(at_risk - self._at_risk_before)):
+            reason = f"in the set that has it, these stacks can overflow: {', '.join(new)}"
+            self._drop(max(suspects, key=lambda c: (c.cost, c.name)), reason)
+            return False
+        return True
+
+    @cached_property
+    def _at_risk_before(self) -> set[str]:
+        """The stacks that are known to be too small without any lever. An image that does not link
+        is built as if the chip had more memory, to learn that."""
+        survey = self._survey
+        if survey.image.status == "ok":
+            return _overflowing(survey.stacks or survey.reading.stacks()[0] or ())
+        sizes = {n: config_int(self._catalogue.config, n) for n in (_FLASH_SIZE, _RAM_SIZE)}
+        larger = {name: str(2 * size) for name, size in sizes.items() if size}
+        if not (larger and self._may_build()):
+            return set()
+        _say(f"build {self._bench.builds + 1}: with more memory, only to learn the stacks' bounds")
+        try:
+            self._bench.set(larger)
+            return _overflowing(self._bench.measure().stacks()[0] or ())
+        except BuildError:
+            return set()
 
     def _offer_stacks(self, stacks: Sequence[Stack]) -> None:
         if not self._has_stacks:
@@ -206,25 +250,33 @@ class Shrinking:
                 if candidate not in best.choice
             ),
             self._finished,
+            unchecked=tuple(self._unchecked[best.choice].values()),
         )
         levers = tuple(candidate.record for candidate in in_order(self.candidates))
         notices = [n for n in survey.notices if n.code != "no-stacks" or not self._at_risk]
         notices += (
             Notice("budget-not-checked", t, best.image.name) for t in best.standing.unchecked
         )
-        names = self._at_risk.get(best.choice, [])
+        names = self._at_risk.get(best.choice, set())
         if names and survey.image.status == "ok":
-            before = survey.stacks or survey.reading.stacks()[0] or ()
-            already = {stack.name for stack in before if stack.verdict == "can overflow"}
-            names = [name for name in names if name not in already]
+            names = names - self._at_risk_before
         if names:
             text = (
                 f"with this plan the worst case is above the size of these stacks: "
-                f"{', '.join(names)}; see `memreport stack` after you apply it"
+                f"{', '.join(sorted(names))}; see `memreport stack` after you apply it"
             )
             text += " (it may have been before, too)" * (survey.image.status != "ok")
             notices.append(Notice("stack-at-risk", text, survey.image.name))
         return replace(self._record, levers=levers, plan=plan), notices
+
+
+def _changes(before: Mapping[str, str], after: Mapping[str, str]) -> dict[str, str]:
+    values = {name: after.get(name, "n") for name in (*before, *after)}
+    return {name: value for name, value in values.items() if value != before.get(name, "n")}
+
+
+def _overflowing(stacks: Sequence[Stack]) -> set[str]:
+    return {stack.name for stack in stacks if stack.verdict == "can overflow"}
 
 
 def _regions(before: Image, after: Image, short: Mapping[str, int]) -> tuple[PlannedRegion, ...]:

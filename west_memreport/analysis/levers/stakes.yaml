@@ -1,0 +1,122 @@
+# What must not be lost unasked. Names have no CONFIG_ prefix, and `*` matches anything. Nothing here
+# lets the search take a lever, so a name that is missing costs only the better explanation.
+#
+# A change to one of a stake's `options` is left to the user, whether a lever sets it or Kconfig does.
+# The first stake that matches gives its `because`. One that has `with` or `code` holds only if one
+# of those options is on, or if the application or a module has code that matches that pattern.
+
+stakes:
+  # Where a known lever loses more than usual
+  - options: >-
+      *_SHELL SHELL_CMDS SHELL_HELP SHELL_WILDCARD SHELL_MINIMAL LOG_CMDS KERNEL_THREAD_SHELL*
+      DEVICE_DT_METADATA
+    with: MCUMGR_GRP_SHELL
+    code: '\bshell_execute_cmd\b'
+    because: >-
+      Programs run shell commands here, over MCUmgr or from code, so this changes an interface that
+      they rely on.
+  - options: KERNEL_SHELL
+    with: MCUBOOT_SHELL FLASH_SHELL
+    because: >-
+      An update through the shell may need `kernel reboot`, so this can change the update path.
+  - options: THREAD_NAME THREAD_MONITOR INIT_STACKS THREAD_RUNTIME_STATS SCHED_THREAD_USAGE*
+    with: MCUMGR_GRP_OS_TASKSTAT
+    because: This changes the format of MCUmgr's answer on tasks.
+  - options: STATS_NAMES
+    with: MCUMGR_GRP_STAT
+    code: '\bstats_walk\b'
+    because: This changes the names of the statistics that are stored or sent.
+  - options: THREAD_NAME
+    code: '\b(k_thread_name_(get|copy)|pthread_getname_np)\b'
+    because: Code reads threads' names, and would get none.
+  - options: THREAD_MONITOR
+    code: '\bk_thread_foreach'
+    because: Code walks the list of threads, and would find none.
+  - options: THREAD_RUNTIME_STATS SCHED_THREAD_USAGE*
+    code: '\bk_(thread|sys)_runtime_stats_'
+    because: Code reads threads' CPU time, and would get zeros.
+  - options: LOG_RUNTIME_FILTERING
+    code: '\blog_filter_set\b'
+    because: Code sets log levels, and would no longer hold messages back.
+  - options: LOG LOG_MODE_MINIMAL=y
+    code: '\bLOG_BACKEND_DEFINE\b'
+    because: Code has a log backend of its own, so this changes what is stored or sent.
+  - options: LOG_MODE_MINIMAL=y
+    with: MCUMGR_TRANSPORT_SHELL MCUMGR_TRANSPORT_UART
+    because: >-
+      Messages could then cut into MCUmgr's frames on the same port, which is the update path.
+  - options: ASSERT
+    with: ASSERT_ON_ERRORS
+    because: The kernel checks its arguments only by assertions in this build.
+  - options: ASSERT
+    code: '(?<!\w)(__ASSERT(_NO_MSG)?|assert)\s*\([^,;]*?\b(?!sizeof|strlen|k_is_)[a-z_]\w*\s*\('
+    because: An assertion calls a function, and the call would go with it.
+  - options: MINIMAL_LIBC_STRING_ERROR_TABLE POSIX_SIGNAL_STRING_DESC
+    code: '\bstr(error|error_r|signal)\b'
+    because: Code uses these texts, and may store or send them.
+  - options: BT_CTLR_OPTIMIZE_FOR_SIZE
+    with: BT_CTLR_ISO BT_CTLR_CONN_ISO BT_CTLR_BROADCAST_ISO BT_CTLR_DF BT_CTLR_ADV_EXT SOC_SERIES_NRF51X
+    because: This build's timing on the air is tight, and a late radio event stops the system.
+  - options: NET_BUF_?X_COUNT NET_PKT_?X_COUNT
+    with: >-
+      ETH_DWMAC ETH_DWC_XGMAC ETH_NXP_ENET_QOS ETH_SAM_GMAC ETH_XMC4XXX WIFI NET_IPV4_FRAGMENT
+      NET_IPV6_FRAGMENT
+    code: '\bnet_pkt_get_reserve_[rt]x_data\b'
+    because: >-
+      A driver keeps buffers for itself, or a datagram needs many at once, so too few can stop all
+      traffic, updates included.
+
+  # What devices in the field depend on
+  - options: >-
+      MCUMGR* MCUBOOT* IMG_* *DFU* *FOTA* HAWKBIT* UPDATEHUB* STREAM_FLASH* FLASH_SHELL
+      LWM2M_FIRMWARE* BOOT_SERIAL* BOOT_SWAP* BOOT_UPGRADE* RETENTION* REBOOT
+    because: This can change the update path, and leave a device that cannot be updated.
+  - options: SETTINGS_SHELL FILE_SYSTEM_SHELL EEPROM_SHELL *_CREDENTIALS_SHELL HWINFO_SHELL
+    because: >-
+      Production or service may use this command to store a device's data or to read its identity.
+  - options: >-
+      SETTINGS* BT_SETTINGS* BT_KEYS* NVS* ZMS* FCB* FILE_SYSTEM* FAT_* FS_* DISK_* EEPROM* FLASH
+      FLASH_MAP FLASH_PAGE_LAYOUT SECURE_STORAGE* LOG_BACKEND_FS* DEBUG_COREDUMP_BACKEND_FLASH*
+    because: >-
+      This can change what is stored or its format, so that a device loses its data with the update.
+  - options: >-
+      HWINFO* BT_ID_* BT_DEVICE_NAME* BT_DEVICE_APPEARANCE* BT_BONDABLE NET_HOSTNAME* NET_IPV6_IID*
+      NET_IPV6_PE*
+    because: This can change the device's identity, by which peers know it.
+  - options: >-
+      BT_DIS* BT_BAS* BT_HRS* BT_CTS* BT_IAS* BT_TPS* BT_OTS* BT_GATT_SERVICE_CHANGED
+      BT_GAP_PERIPHERAL_PREF_PARAMS
+    because: >-
+      This can remove a Bluetooth service or characteristic, and move later handles on the air, so
+      bonded peers can break.
+  - options: >-
+      BT BT_* NETWORKING NET_* MQTT* COAP* HTTP* LWM2M* DNS_* MDNS_* WIFI* OPENTHREAD* IEEE802154*
+      LORA* MODBUS* OSDP* USB* UDC* CAN JSON* ZCBOR* LOG_BACKEND_NET* LOG_BACKEND_BLE*
+      LOG_BACKEND_MQTT*
+    because: This can change what is sent on the air or the wire, which peers may rely on.
+
+# No lever may turn one of these off, by itself or through Kconfig.
+safeguards: >-
+  MPU MMU *_MPU *_MMU *_PMP MPU_STACK_GUARD PMP_STACK_GUARD BUILTIN_STACK_GUARD *STACK_PROTECTION
+  STACK_CANARIES* STACK_SENTINEL STACK_POINTER_RANDOM USERSPACE FORTIFY_SOURCE_* RUNTIME_ERROR_CHECKS
+  NULL_POINTER_EXCEPTION_DETECTION_MPU NULL_POINTER_EXCEPTION_DETECTION_DWT SRAM_REGION_PERMISSIONS
+  WATCHDOG *_WATCHDOG WDT_* *_WDT *_WDT_* WDOG_* *WDG_* BOOT_WATCHDOG_* RESET_ON_FATAL_ERROR
+  BOOTLOADER_MCUBOOT BOOT_SIGNATURE_* BOOT_VALIDATE_* BOOT_ENCRYPT_* *DOWNGRADE_PREVENTION* *SIGNATURE*
+  BOOT_FIH_PROFILE_* SECURE_BOOT* *IMAGE_CHECK BUILD_WITH_TFM TRUSTED_EXECUTION_* *APPROTECT* FPROTECT
+  ENTROPY_* *RANDOM_GENERATOR CSPRNG_* *_CS_GENERATOR BT_SMP BT_SMP_* BT_PRIVACY BT_CTLR_LE_ENC BT_CTLR_CRYPTO BT_ECC
+  BT_CTLR_ENTROPY BT_GATT_ENFORCE_* NET_SOCKETS_SOCKOPT_TLS *_TLS_ENABLE NET_*_CHECKSUM
+  NET_IP_ADDR_CHECK NET_CONTEXT_CHECK NET_TCP_ISN_RFC6528 *_CRC_CHECK *_DATA_CRC BROWNOUT* *_BROWNOUT*
+
+# The system stands on these although no code refers to them, so they are not even listed, unless
+# zephyr.yaml has a lever for one or the user allows it.
+foundations: >-
+  ARCH_* ARM_* ARMV* CPU_* CORTEX_* RISCV_* X86_* XTENSA_* SOC_* BOARD_* NRF_* NRFX_* HAS_* USE_*
+  *_HAL *_HAL_* XIP FPU FPU_* FP_* FP16* RUNTIME_NMI GEN_* *ISR_TABLES* LINKER_* BUILD_* OUTPUT_* COMPILER_*
+  LTO* CODE_DATA_RELOCATION* MULTITHREADING SMP TIMESLICING TICKLESS_* TIMEOUT_64BIT SYS_CLOCK_* SYSTEM_CLOCK_*
+  *_TIMER *_SYSTICK* *_INTC INTC_* PLIC* *_INTERRUPTS *_INTERRUPT_DRIVEN CLOCK_CONTROL* PINCTRL* RESET RESET_*
+  REGULATOR* POWER_DOMAIN* PM PM_* *CACHE *CACHE_MANAGEMENT MEMC* MEM_ATTR* MBOX* IPM* IPC_* SYSCON* DMA DMA_* GPIO_HOGS
+  ERRNO *_ERRNO THREAD_LOCAL_STORAGE *_USE_TLS THREAD_STACK_INFO KERNEL_MEM_POOL *LIBC *LIBC_* CPP CPP_* CBPRINTF_*
+  SERIAL UART_* CONSOLE *_CONSOLE PRINTK LOG_PRINTK LOG_PROCESS_THREAD LOG_MODE_* LOG_BACKEND_* LOG_SIMPLE_MSG_OPTIMIZE LOG_USE_VLA
+  SHELL_BACKEND* SHELL_AUTOSTART SHELL_ECHO_STATUS SHELL_PRINTF_AUTOFLUSH SHELL_LOG_BACKEND SHELL_*_CMDS
+  *_DRIVER *_DRIVERS ETH_* PHY_* MDIO* NET_L2_* NET_NATIVE* NET_ARP NET_IPV6_ND NET_IPV6_NBR_CACHE NET_CONFIG_*
+  NET_MGMT* NET_CONTEXT_SYNC_RECV BT_HCI* BT_LL_* BT_CTLR* BT_TICKER* BT_MAYFLY* BT_LONG_WQ MBEDTLS* PSA_* MEMREPORT*
