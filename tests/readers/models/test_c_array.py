@@ -1,3 +1,4 @@
+import random
 from dataclasses import replace
 
 import pytest
@@ -76,9 +77,20 @@ def test_each_array_that_is_a_model_is_named_after_itself(tmp_path):
         (f"char net[] = {{{listed(STRIPES[:900])}}};", "array net that is cut off"),
         (f"char net[] = {{{listed(STRIPES[:24])}, 0x1g}};", "'0x1g' where byte 24 should be"),
         ("int main() { return 0; }", "no array of bytes"),
+        (FORMS["strings"][:3000], "array net that is cut off inside a string"),
+        (FORMS["strings"][:-1], "array net that is cut off after a string"),
+        ("char a[] = {1};" * 20_001, "limit of 20,000 arrays"),
     ],
-    ids=range(6),
+    ids=range(9),
 )
 def test_says_what_is_wrong_with_a_source_file(tmp_path, text, cause):
     with pytest.raises(InputError, match=f"net.cc: .*{cause}"):
         read(tmp_path, text)
+
+
+def test_a_large_model_that_is_cut_inside_its_string_is_refused(tmp_path):
+    """A search from each of its quotes to the end would take minutes."""
+    data = b"\x1c\0\0\0TFL3" + random.Random(1).randbytes(1_000_000)
+    text = "".join('\\"' if byte == 34 else f"\\{byte:03o}" for byte in data)
+    with pytest.raises(InputError, match="m is cut off inside a string"):
+        read(tmp_path, f'const unsigned char m[] = "{text}')

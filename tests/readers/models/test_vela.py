@@ -146,7 +146,12 @@ def test_a_number_that_the_spreadsheet_kept_as_text_reads_the_same(read):
         (CURRENT.replace("18432", "many"), "nn_macs should be a number, not 'many'"),
         (OLDER.replace("37.5", "375"), "decimal mark lost"),
         ("network;sram_memory_used\nnet;2.125\n", "may or may not have decimals"),
+        ("network,sram_memory_used,cycles_npu,cycles_total\nnet,2,3000,32", "in its last figure"),
+        (CURRENT + "1,2\n" * 50_001, "limit of 50,000 rows"),
+        (CURRENT + "1," * 2000, "limit of 1,000 cells"),
+        (CURRENT + 'a,"' + "1\n" * 70_000, "cut off or damaged"),
     ],
+    ids=range(12),
 )
 def test_a_bad_file_is_an_error_that_names_the_cause(read, text, cause):
     with pytest.raises(InputError, match=cause):

@@ -110,7 +110,7 @@ def _read_source(stem: str, text: str, kernels: Kernels) -> list[tuple[Model, Gr
             raise FormatError(f"has an array {array.name or 'of bytes'} that {error}") from error
     if models:
         return models
-    faults = (f"; {a.name} {a.fault}" for a in arrays if a.name and a.fault and not a.data)
+    faults = (f"; {a.name} {a.fault}" for a in arrays if a.name and a.fault and len(a.data) < 8)
     hint = next(faults, "; name the file that defines the array" if "extern" in text else "")
     raise FormatError(f"has no array of bytes that holds a TFLite or ExecuTorch model{hint}")
 

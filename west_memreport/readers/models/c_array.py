@@ -11,13 +11,16 @@ from .flatbuffer import FormatError
 SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".hxx", ".inc")
 
 _STRING = r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"'
-_COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)", re.S)
+# A string that is not closed ends with its line. If it did not match, each quote in it would start
+# another search to that end.
+_COMMENT = re.compile(rf"('\\?\"'|{_STRING}?)|//[^\n]*|/\*.*?(?:\*/|\Z)", re.S)
 _DEFINITION = re.compile(r"\b(\w+)\s*\[[^\[\]]{0,200}\][^\[\]{};=]{0,200}(?:=\s*(?=[{\"])|(?=\{))")
-_STRINGS = re.compile(rf"\{{?\s*((?:{_STRING}\s*)+)", re.S)
-_NOT_PLAIN_DATA = re.compile(r"\b(const|constexpr|section|\w*CONST\w*)\b")
+_STRINGS = re.compile(rf'\{{?\s*(?=")((?:{_STRING}\s*)*)', re.S)
+_NOT_PLAIN_DATA = re.compile(r"\b(const|constexpr|section)\b|CONST")
 _DIRECTIVE = re.compile(r"^[ \t]*#.*", re.M)
 _CAST = re.compile(r"\([\w ]{1,30}\)")
 _NUMBER = re.compile(r"([-+]?)(?:0[xX]([\da-fA-F]+)|(0[0-7]*)|([1-9]\d{0,9}))[uUlL]*")
+_MAX_ARRAYS = 20_000
 
 
 class Array(NamedTuple):
@@ -33,13 +36,20 @@ def read_arrays(text: str) -> Iterator[Array]:
     """Every array with a value. Of one that holds anything but bytes, the bytes up to that."""
     text = _COMMENT.sub(lambda match: match[1] or " ", text.replace("\\\n", ""))
     position = 0
+    count = 0
     while definition := _DEFINITION.search(text, position):
+        if (count := count + 1) > _MAX_ARRAYS:
+            raise FormatError(f"has more than the limit of {_MAX_ARRAYS:,} arrays")
         name, start = definition[1], definition.end()
         lacks_const = _lacks_const(text[position:start])
         if strings := _STRINGS.match(text, start):
             position = strings.end()
             data = b"".join(map(_unescaped, re.findall(_STRING, strings[1], re.S)))
-            yield Array(name, data, None, lacks_const)
+            if text.startswith('"', position):
+                yield Array(name, data, "is cut off inside a string")
+                return
+            is_cut = position == len(text)
+            yield Array(name, data, "is cut off after a string" if is_cut else None, lacks_const)
         elif (position := text.find("}", start)) >= 0:
             yield _values(name, text[start + 1 : position])._replace(lacks_const=lacks_const)
         else:

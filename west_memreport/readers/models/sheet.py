@@ -6,14 +6,19 @@ import csv
 import io
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from ...base.errors import InputError
 from ...base.files import read_text
 
-_MAX_BYTES = 64 << 20
+_MAX_BYTES = 16 << 20
+_MAX_ROWS, _MAX_COLUMNS = 50_000, 1000
+_MAX_TITLE_ROWS = 100
+"""How far down the header is looked for."""
 _UNKNOWN = {"", "nan", "-nan", "inf", "-inf", "n/a", "na", "#n/a", "#num!", "none", "null", "-"}
 _SPACES = re.compile(r"[\s'\u2019%]")
 _EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
@@ -31,7 +36,7 @@ class Row:
     cells: list[str]
     """Without the empty cells that pad a spreadsheet's rows."""
 
-    @property
+    @cached_property
     def keys(self) -> list[str]:
         """The cells as column names: lower case, and only letters, digits and `%`."""
         return [re.sub(r"[^a-z0-9%]", "", cell.lower()) for cell in self.cells]
@@ -50,11 +55,23 @@ class Sheet:
         self._mark: str | None = "."
         for delimiter in ",;\t|":
             rows = _rows(text, delimiter)
-            start = next((i for i, row in enumerate(rows) if is_header(row.keys)), None)
-            if start is not None:
-                self.rows, self.delimiter = rows[start:], delimiter
+            try:
+                header = next((r for r in islice(rows, _MAX_TITLE_ROWS) if is_header(r.keys)), None)
+            except csv.Error:  # not CSV with this delimiter
+                continue
+            if header:
+                self.rows, self.delimiter = [header, *self._body(rows)], delimiter
                 self._mark = self._decimal_mark(c for row in self.rows for c in row.cells)
                 break
+
+    def _body(self, rows: Iterator[Row]) -> list[Row]:
+        try:
+            body = list(islice(rows, _MAX_ROWS + 1))
+        except csv.Error as error:
+            raise InputError(self.path, f"is cut off or damaged: {error}") from error
+        if len(body) > _MAX_ROWS:
+            raise InputError(self.path, f"has more than the limit of {_MAX_ROWS:,} rows")
+        return body
 
     def _decimal_mark(self, cells: Iterable[str]) -> str | None:
         """The mark that most of the numbers that can be read in only one way agree on."""
@@ -84,19 +101,18 @@ class Sheet:
         except ValueError:
             value = math.nan
         if not _NUMBER[mark].fullmatch(text) or not 0 <= value < 1e20:
-            raise InputError(self.path, f"{column} should be a number, not {cell!r}", row.line)
+            cause = f"{column} should be a number, not {cell[:40]!r}"
+            raise InputError(self.path, cause, row.line)
         return value
 
 
-def _rows(text: str, delimiter: str) -> list[Row]:
+def _rows(text: str, delimiter: str) -> Iterator[Row]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter)
-    rows = []
-    try:
-        for cells in reader:
-            while cells and not cells[-1].strip():
-                cells.pop()
-            if cells:
-                rows.append(Row(reader.line_num, cells))
-    except csv.Error:  # not CSV with this delimiter
-        return []
-    return rows
+    for cells in reader:
+        if "".join(cells[_MAX_COLUMNS:]).strip():
+            raise csv.Error(f"a row has more than the limit of {_MAX_COLUMNS:,} cells")
+        del cells[_MAX_COLUMNS:]
+        while cells and not cells[-1].strip():
+            cells.pop()
+        if cells:
+            yield Row(reader.line_num, cells)

@@ -135,6 +135,9 @@ def _summary(sheet: Sheet, header: Row, row: Row) -> Summary:
         system_config=cells.get("systemconfig"),
         memory_mode=cells.get("memorymode"),
     )
+    if keys[-1] == "cyclestotal" and 2 * (npu.cycles or 0) < (npu.npu_cycles or 0):
+        cause = "is cut off in its last figure: the total of cycles is below the NPU's own"
+        raise InputError(sheet.path, cause, row.line)
     area = cells.get("weightsstoragearea", "")
     return Summary(
         cells["network"],
