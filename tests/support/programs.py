@@ -6,7 +6,8 @@ import struct
 from tests.support.zoo import writer
 
 Scalar, Vector = writer.Scalar, writer.Vector
-TYPES = {"int8": (1, 1), "float32": (6, 4)}
+TYPES = {"int8": (1, 1), "float32": (6, 4), "future": (99, 1)}
+KEY = "5e" * 32
 
 
 def _union(kind, table):
@@ -23,7 +24,8 @@ def command_stream(product=0, macs=128, size=64):
     return head.ljust(size, b"\0")
 
 
-def ethos_u_blob(weights=208, scratch=1600, stored_scratch=False, **npu):
+def ethos_u_blob(weights=208, scratch=1600, stored_scratch=False, more=(), by_key=(), **npu):
+    """The blocks in `by_key` hold the key of their data in its place."""
     blocks = {
         "vela_bin_stream": b"",
         "cmd_data": command_stream(**npu),
@@ -35,10 +37,12 @@ def ethos_u_blob(weights=208, scratch=1600, stored_scratch=False, **npu):
         ),
         "inputs": struct.pack("<i36x", 1),
         "outputs": struct.pack("<i36x", 1),
+        **dict(more),
         "vela_end_stream": b"",
     }
+    blocks |= dict.fromkeys(by_key, KEY.encode())
     return b"".join(
-        struct.pack("<16sI12x", name.encode(), len(data)) + _pad(data)
+        struct.pack("<16sIB11x", name.encode(), len(data), name in by_key) + _pad(data)
         for name, data in blocks.items()
     )
 
@@ -50,6 +54,7 @@ class ProgramWriter:
     def __init__(self, segments=True):
         self._segments = segments
         self._constants, self._blobs, self._plans = [b""], [], []
+        self._named = []
         self._start_method()
 
     def _start_method(self):
@@ -94,6 +99,10 @@ class ProgramWriter:
         index = Scalar("i", len(self._delegates) - 1)
         self._calls.append(_union(2, {0: index, 1: Vector("i", arguments)}))
 
+    def named_data(self, key, data):
+        self._blobs.append(data)
+        self._named.append({0: key, 1: Scalar("I", len(self._blobs))})
+
     def end_method(self, name, inputs, outputs, buffers):
         self._plans.append(
             {
@@ -111,7 +120,7 @@ class ProgramWriter:
         return self
 
     def to_bytes(self):
-        root = {1: self._plans}
+        root = {1: self._plans} | ({7: self._named} if self._named else {})
         if not self._segments:
             root[2], root[3] = (
                 [{0: Vector("B", data, 16)} for data in group]
@@ -150,8 +159,10 @@ def dense(segments=True, methods=(("forward", 1),)):
     return program.to_bytes()
 
 
-def delegated(blob=None, backend="EthosUBackend", segments=True, flags=""):
+def delegated(blob=None, backend="EthosUBackend", segments=True, flags="", named=None):
     program = ProgramWriter(segments)
+    if named:
+        program.named_data(KEY, named)
     x, y = program.tensor([1, 64], "int8", at=(1, 0)), program.tensor([1, 16], "int8", at=(1, 64))
     program.delegate(backend, blob or ethos_u_blob(), x, y, flags=flags)
     return program.end_method("forward", [x], [y], [80]).to_bytes()

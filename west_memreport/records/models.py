@@ -12,12 +12,17 @@ Kernels = Literal["reference", "cmsis-nn", "cmsis-nn-mve"]
 Verdict = Literal["too-small", "fits", "oversized"]
 
 
+def _most(estimate: int | None, allowance: int | None) -> int | None:
+    return None if estimate is None or allowance is None else estimate + allowance
+
+
 @dataclass(frozen=True)
 class Weights:
     """A model's constants. Data that layers or subgraphs share counts once."""
 
     constant_bytes: int | None = None
-    """All constant tensor data: filters, biases, shapes and command streams."""
+    """All constant tensor data: filters, biases, shapes and command streams. Null if some of it is
+    in another file."""
     original_bytes: int | None = None
     """The filters before encoding; Vela's figure where there is one."""
     encoded_bytes: int | None = None
@@ -44,6 +49,12 @@ class Pool:
     region: str | None = None
     option: str | None = None
     """The Kconfig option that sizes it."""
+    allowance: int | None = None
+    """As for the whole arena."""
+
+    @property
+    def most(self) -> int | None:
+        return _most(self.estimate, self.allowance)
 
 
 @dataclass(frozen=True)
@@ -64,7 +75,7 @@ class Arena:
     """Records for tensors and kernels, and variables. For ExecuTorch, an estimate of what loading
     every method adds."""
     verdict: Verdict | None = None
-    """`reserved` against `estimate`."""
+    """`too-small` below `estimate`. Null if `reserved` is unknown, or not known to be enough."""
     reclaimable: int | None = None
     """What an oversized arena could give back, keeping a margin."""
     symbol: str | None = None
@@ -77,6 +88,29 @@ class Arena:
     """The most that TFLite Micro needs at any time besides `persistent`."""
     pools: tuple[Pool, ...] = ()
     """The parts, if there are several. `reserved` is then their sum."""
+    allowance: int | None = None
+    """How much more than `estimate` the model may need on its target. Null if nothing bounds
+    that, so that `estimate` is only a lower figure."""
+    doubts: tuple[str, ...] = ()
+    """Why `estimate` may not be enough, and what would settle it."""
+    records: int | None = None
+    """The most that TFLite Micro's own structures take at any time. Their sizes depend on the
+    target."""
+    is_guessed: bool = False
+    """Several symbols could be the arena, and `symbol` was chosen by its size."""
+
+    @property
+    def most(self) -> int | None:
+        """A safe upper figure for what is needed, if there is one."""
+        return _most(self.estimate, self.allowance)
+
+    @property
+    def whole_reserved(self) -> int | None:
+        """`reserved`, if it is known to be this model's arena and all of it."""
+        lacks_pool = any(
+            pool.reserved is None and (pool.minimum or pool.estimate is None) for pool in self.pools
+        )
+        return None if self.is_guessed or lacks_pool else self.reserved
 
     @property
     def setup(self) -> int | None:
@@ -188,6 +222,7 @@ class RegionFit:
 
     name: str
     size: int | None
+    """What the image may take of it."""
     used: int | None
     """Now."""
     delta: int
@@ -201,6 +236,8 @@ class RegionFit:
     """The least that `delta` is taken to be. The region does not fit if even this is too much."""
     most: int | None = None
     """The most that it is taken to be; null if there is no bound. It fits if this does."""
+    limited_by: str | None = None
+    """The partition at which `size` ends, if that is before the region does."""
 
 
 @dataclass(frozen=True)
@@ -308,6 +345,13 @@ class Model:
     """Set by `diff` on the new model."""
     lacks_const: bool = False
     """It was read from a C array that is not `const`, which a firmware would copy to RAM."""
+    has_external_data: bool = False
+    """Some of its constants are in another file, so `file_bytes` is not all that it takes."""
+
+    @property
+    def whole_bytes(self) -> int | None:
+        """`file_bytes`, if that is all of the model."""
+        return None if self.has_external_data else self.file_bytes
 
 
 @dataclass(frozen=True)
@@ -338,7 +382,8 @@ class Kernel:
 
     operator: str
     used: bool | None
-    """Whether a model in the firmware has the operator; null if no model could be read."""
+    """Whether a model in the firmware has the operator. Null if none does, but the firmware may
+    run a model that could not be read, or that it loads at run time."""
     regions: dict[str, int] | None = None
     """An estimate of what would leave the firmware with this kernel alone."""
     only_for: tuple[str, ...] = ()
@@ -355,6 +400,9 @@ class Inference:
     """Null if the symbols do not tell, as under link-time optimisation."""
     unused_kernel_bytes: dict[str, int] | None = None
     """An estimate of what removing all the unused kernels would save, by region."""
+    unseen_models: tuple[str, ...] = ()
+    """Why the firmware may run models besides those found, where that keeps a kernel from being
+    called unused or an arena oversized."""
 
 
 @dataclass(frozen=True, kw_only=True)

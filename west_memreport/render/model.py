@@ -65,17 +65,23 @@ def _by_region(regions: dict[str, int]) -> str:
 
 
 def _unused_kernels(inference: Inference | None) -> list[Block]:
-    unused = sum(kernel.used is False for kernel in inference.kernels or ()) if inference else 0
-    if not inference or not unused:
+    if not inference:
         return []
+    unseen: list[Block] = [
+        f"The firmware may load other models, so no kernel or arena is called spare: {cause}."
+        for cause in inference.unseen_models
+    ]
+    if not (unused := sum(kernel.used is False for kernel in inference.kernels or ())):
+        return unseen
     line = f"{unused} kernels are" if unused > 1 else "1 kernel is"
     saving = inference.unused_kernel_bytes
-    return [f"{line} used by no model{f': about {_by_region(saving)} could go' if saving else ''}"]
+    gain = f": about {_by_region(saving)} could go" if saving else ""
+    return [f"{line} used by no model{gain}", *unseen]
 
 
 def _kernels(inference: Inference) -> list[Block]:
     if not inference.kernels:
-        return []
+        return _unused_kernels(inference)
     regions = list(dict.fromkeys(name for k in inference.kernels for name in k.regions or ()))
     words = {True: "yes", False: "NO", None: "unknown"}
     rows = [
@@ -113,6 +119,7 @@ def _arena_line(model: Model) -> str:
     needed = "its need is unknown"
     if arena.estimate is not None:
         needed = f"an estimated {byte_count(arena.estimate)} needed"
+        needed += ", or more" * (arena.allowance != 0 and bool(arena.doubts))
     if arena.reserved is None:
         return f"Arena: {needed}; none found by name, so give its symbol with --arena"
     verdict = _verdict(arena)
@@ -136,8 +143,6 @@ def _pool_line(pool: Pool) -> str:
 
 
 def _pool_verdict(pool: Pool) -> str:
-    if pool.reserved is not None and pool.verdict is None:
-        return "may be too small"
     return "too small" if pool.verdict == "too-small" else _verdict(pool)
 
 
@@ -180,6 +185,8 @@ def _program(model: Model) -> list[Block]:
 
 
 def _verdict(arena: Arena | Pool) -> str:
+    if arena.reserved is not None and arena.verdict is None:
+        return "may be too small"
     if arena.verdict == "too-small":
         return f"{byte_count((arena.estimate or 0) - (arena.reserved or 0))} too small"
     return f"about {byte_count(arena.reclaimable)} could be given back" if arena.reclaimable else ""
@@ -197,6 +204,9 @@ def model_blocks(model: Model) -> list[Block]:
         blocks.append(_pools(model.arena.pools))
     if model.arena.assumptions:
         blocks.append(f"The estimate assumes: {'; '.join(model.arena.assumptions)}.")
+    blocks += [
+        doubt for doubt in model.arena.doubts if not model.fit or doubt not in model.fit.reasons
+    ]
     if model.npu:
         blocks += [Heading("NPU, by Vela's estimate"), *_npu(model.npu)]
     if model.layers:
@@ -229,6 +239,8 @@ def _overview(model: Model) -> list[tuple[str, str | None, str]]:
     place = ""
     if model.region and model.address is not None:
         place = f"in {model.region} at {model.address:#x}"
+    if model.has_external_data:
+        place = "; ".join(filter(None, (place, "without the data that is in other files")))
     encoded = "as Vela counts them"
     if model.compiled and weights.original_bytes is None:
         encoded = "the NPU's read-only data, with biases and scales"
@@ -248,7 +260,7 @@ def _overview(model: Model) -> list[tuple[str, str | None, str]]:
 def _arena(model: Model) -> list[tuple[str, str | None, str]]:
     arena = model.arena
     place = f"{arena.symbol} in {arena.region}"
-    verdict = "" if arena.pools else _verdict(arena)
+    verdict = "" if arena.pools or model.format == "microtvm" else _verdict(arena)
     parts = _PROGRAM_PARTS if model.format == "executorch" else _ARENA_PARTS
     sizes = (arena.activations, arena.scratch or None, arena.persistent, arena.setup)
     return [
@@ -348,6 +360,8 @@ def _fit(fit: Fit) -> list[Block]:
     blocks += fit.reasons
     if fit.fits is None:
         return [*blocks, "The fit is unknown."]
+    if reached := [r.limited_by for r in fit.regions if r.fits is False and r.limited_by]:
+        return [*blocks, f"By estimate, it does not fit before the partition {reached[0]}."]
     verdict = "By estimate, it fits" if fit.fits else "By estimate, it does not fit"
     if fit.fits and fit.arena_growth and not fit.replaces:
         verdict += f", with an arena of {byte_count(fit.arena_growth)}"

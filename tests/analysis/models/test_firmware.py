@@ -167,6 +167,35 @@ def test_nothing_of_a_shared_arena_is_called_spare(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("more", "flags", "size", "verdict", "words"),
+    [
+        (array("other", STRIPES), [], 2560, None, "loaded at once"),
+        (array("other", STRIPES), [], 5120, "fits", None),
+        ("char second_arena[300];", [], 2560, None, "may be any of"),
+        ("char second_arena[2400];", [], 9000, "fits", None),
+        ('extern "C" void esp_nn_conv_s8() {}', [], 9000, None, "kernels of esp_nn"),
+        ("enum E {A} e;", ["-mcpu=cortex-m4", "-fno-short-enums"], 2560, None, "32-bit Arm"),
+        ("enum E {A} e;", ["-mcpu=cortex-m4", "-fno-short-enums"], 4500, "fits", "32-bit Arm"),
+    ],
+    ids=range(7),
+)
+def test_an_arena_fits_only_if_it_covers_what_is_in_doubt(
+    tmp_path, more, flags, size, verdict, words
+):
+    elf = link(tmp_path, array("net", STRIPES) + f"char arena[{size}];" + more, *flags)
+    arena = analyzed(elf)[0].models[0].arena
+    assert (arena.verdict, arena.reclaimable) == (verdict, None)
+    assert [words in doubt for doubt in arena.doubts] == ([True] if words else [])
+
+
+def test_no_arena_is_known_to_be_enough_for_a_custom_operator(tmp_path):
+    data = zoo.one_layer((1, 4), lambda net, x: net.op("MyOp", [x]))
+    image, _ = analyzed(link(tmp_path, array("net", data) + "char arena[9000];"))
+    assert (image.models[0].arena.verdict, image.models[0].arena.most) == (None, None)
+    assert "or more; may be too small" in to_text(summary_blocks(image))
+
+
+@pytest.mark.parametrize(
     ("flags", "kernels"),
     [
         (["-mcpu=cortex-m4"], "cmsis-nn"),

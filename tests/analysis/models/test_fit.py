@@ -3,12 +3,14 @@ from dataclasses import replace
 
 import pytest
 
-from tests.support import programs, zoo
+from tests.support import model_firmware, programs, zoo
 from tests.support.model_firmware import array, link, tflite_micro, zephyr_options
 from tests.support.needs import memreport, run, tool
 from west_memreport.pipeline.analyzer import analyze
 from west_memreport.pipeline.models import fit_report
 from west_memreport.records.flash import Slot
+from west_memreport.render.document import to_text
+from west_memreport.render.model import model_blocks
 
 STRIPES = zoo.stripe_model()
 KERNELS = [
@@ -111,14 +113,78 @@ def compiled(tmp_path_factory):
         (ZEPHYR + zephyr_options("DT_HAS_ARM_ETHOS_U_ENABLED"), None, "set CONFIG_ETHOS_U"),
         (DRIVER + zephyr_options("ETHOS_U55_256"), False, "the build is for ethos-u55-256"),
         (DRIVER, None, "whether the build's NPU is that one"),
-        (DRIVER + zephyr_options("ETHOS_U55_128"), True, None),
+        (
+            DRIVER + zephyr_options("ETHOS_U55_128"),
+            None,
+            "Whether the NPU can read the model in FLASH",
+        ),
     ],
     ids=["no NPU", "not Zephyr", "no driver", "other NPU", "unnamed NPU", "same NPU"],
 )
 def test_a_compiled_model_needs_its_npu(tmp_path, compiled, source, fits, words):
     model = fitted(tmp_path, compiled, link(tmp_path, source, flash="1M"))
     assert (model.accelerator, model.fit.fits) == ("ethos-u55-128", fits)
-    assert words in model.fit.reasons[0] if words else not model.fit.reasons
+    assert words in model.fit.reasons[0]
+
+
+@pytest.mark.parametrize(("ram", "fits"), [("RAM", True), ("DTCM", None)])
+def test_the_npu_reaches_what_a_compiled_model_uses_now(tmp_path, monkeypatch, compiled, ram, fits):
+    monkeypatch.setattr(model_firmware, "SCRIPT", model_firmware.SCRIPT.replace("RAM", ram))
+    source = DRIVER + zephyr_options("ETHOS_U55_128") + array("net", compiled) + "char arena[9000];"
+    fit = fitted(tmp_path, compiled, link(tmp_path, source)).fit
+    assert fit.fits is fits
+    assert ["write the arena in DTCM" in reason for reason in fit.reasons] == [True] * (not fits)
+
+
+def test_a_model_on_the_cpu_shows_nothing_of_the_npus_reach(tmp_path, compiled):
+    source = DRIVER + zephyr_options("ETHOS_U55_128") + array("net", STRIPES) + "char arena[9000];"
+    fit = fitted(tmp_path, compiled, link(tmp_path, source)).fit
+    assert fit.fits is None and "can write the arena in RAM is not known" in fit.reasons[1]
+
+
+@pytest.mark.parametrize(("room", "fits"), [(63, False), (64, True)])
+def test_an_image_must_end_before_a_partition_that_is_in_use(tmp_path, room, fits):
+    elf = link(tmp_path, RUNS_STRIPES)
+    report = analyze(elf)
+    flash, ram = report.images[0].regions
+    flash = replace(flash, limit=flash.used + room, limited_by="storage", free=room)
+    report = replace(report, images=(replace(report.images[0], regions=(flash, ram)),))
+    model = fitted(tmp_path, STRIPES + bytes(64), elf, report)
+    row = model.fit.regions[0]
+    assert (model.fit.fits, row.size, row.limited_by) == (fits, flash.limit, "storage")
+    assert ("not fit before the partition storage" in to_text(model_blocks(model))) == (not fits)
+
+
+@pytest.mark.parametrize("how", ["attribute", "script"])
+def test_padding_is_between_the_least_and_the_most(tmp_path, monkeypatch, how):
+    """Sixteen more bytes move an aligned table, or the section's end, by a KiB."""
+    table = (
+        'extern const char table[16] __attribute__((section(".rodata.z"), aligned(1024))) = {1};'
+    )
+    if how == "script":
+        script = model_firmware.SCRIPT.replace("*(.rodata*)", "*(.rodata*) . = ALIGN(1024);")
+        monkeypatch.setattr(model_firmware, "SCRIPT", script)
+        table = ""
+    rest = "char arena[2560];" + tflite_micro(*KERNELS)
+    filler = array("filler", b"\1" * 8)
+
+    def image_with(name, data, filler, **sizes):
+        elf = link(tmp_path / name, rest + filler + array("net", data) + table, **sizes)
+        return elf, analyze(elf).images[0]
+
+    net = image_with("first", STRIPES, filler)[1].models[0]
+    filler = array("filler", b"\1" * (8 + -(net.address + len(STRIPES)) % 1024))
+    elf, old = image_with("old", STRIPES, filler)
+    real = image_with("new", STRIPES + bytes(16), filler)[1].regions[0].used - old.regions[0].used
+    row = fitted(tmp_path, STRIPES + bytes(16), elf).fit.regions[0]
+    assert row.least <= row.delta == 16 and real == row.most == 1024
+
+
+def test_an_arena_on_a_heap_is_only_known_to_hold_the_present_model(tmp_path):
+    elf = link(tmp_path, RUNS_STRIPES.replace("arena[2560]", "heap[2560]"))
+    assert fitted(tmp_path, STRIPES, elf).fit.fits
+    fit = fitted(tmp_path, zoo.stripe_model(32), elf).fit
+    assert fit.fits is None and "may be on a heap" in fit.reasons[0]
 
 
 def test_so_does_a_delegated_program(tmp_path):

@@ -10,6 +10,7 @@ from tests.support.needs import run, tool
 from west_memreport.analysis.profiles.firmware import Firmware
 from west_memreport.pipeline.saved_profile import load_profile, profile_path, save_profile
 from west_memreport.readers.elf import read_elf
+from west_memreport.records.models import Arena, Model
 from west_memreport.records.report import Image, Item
 
 SOURCE = """
@@ -95,6 +96,16 @@ def test_an_option_is_named_only_where_its_value_and_name_fit(built, symbol, fie
     lines = dump(f"{fields} used=100 at={at[symbol]}", identity=identity)
     (usage,) = profile_of(lines, firmware).usage
     assert (usage.symbol, usage.option) == (symbol, option)
+
+
+@pytest.mark.parametrize(("allowance", "suggested"), [(0, 2208), (None, None)])
+def test_an_arena_s_suggested_size_lets_its_model_start(built, allowance, suggested):
+    firmware, at, identity = built
+    model = Model("net", arena=Arena(estimate=2208, allowance=allowance))
+    with_model = replace(firmware, image=replace(firmware.image, models=(model,)))
+    lines = dump(f"arena name=a used=1000 size=5008 at={at['tensor_arena']}", identity=identity)
+    sizes = [profile_of(lines, one).usage[0].suggested for one in (with_model, firmware)]
+    assert sizes == [suggested, 1024]
 
 
 def test_a_suggestion_includes_what_the_kernel_takes_from_a_stack(built):

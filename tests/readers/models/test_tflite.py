@@ -93,7 +93,7 @@ def test_a_damaged_model_gives_figures_or_a_format_error(name):
             data[chance.randrange(len(data))] = chance.choice([0, 1, 2, 127, 255])
         try:
             model = describe(name, read_graph(bytes(data)), len(data), "cmsis-nn-mve")
-            assert model.arena.estimate > model.arena.persistent
+            assert model.arena.doubts or model.arena.estimate > model.arena.persistent
         except FormatError:
             errors += 1
     assert 0 < errors < 300

@@ -7,6 +7,8 @@ arena must hold the largest of these moments, which for a small model is not the
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from ...readers.models.tflite import ABSENT, Graph, Operator, Tensor
 from ...records.models import Arena, Kernels
 from .cmsis_nn import cmsis_nn_needs
@@ -15,6 +17,7 @@ from .planner import ALIGNMENT, UNUSED, Buffer, Schedule, align, planned_size
 
 MARGIN = 128
 """Added for an arena that is not aligned, and for small differences between versions."""
+MEASURE = "check that AllocateTensors() succeeds on the target, and read arena_used_bytes()"
 
 # Structure sizes on 32-bit Arm.
 _ALLOCATORS = 36 + 44 + 36  # SingleArenaBufferAllocator, GreedyMemoryPlanner, MicroAllocator
@@ -42,6 +45,7 @@ class _Allocator:
         self.tail = 0
         self.peak = 0
         self.head = 0
+        self.records = 0
 
     def keep(self, size: int, alignment: int = WORD) -> None:
         self.tail = align(self.tail + size, alignment)
@@ -50,8 +54,9 @@ class _Allocator:
         for size in sizes:
             self.keep(size, ALIGNMENT)
 
-    def hold(self, head: int) -> None:
+    def hold(self, head: int, *, is_data: bool = False) -> None:
         """Note a moment at which the head has this size."""
+        self.records = max(self.records, self.tail + (0 if is_data else head))
         self.peak = max(self.peak, head + self.tail)
         self.head = max(self.head, head)
 
@@ -119,6 +124,10 @@ def _plan(arena: _Allocator, graph: Graph, buffers: list[Buffer], scratch_count:
 
 
 def estimate_arena(graph: Graph, schedule: Schedule, kernels: Kernels = "reference") -> Arena:
+    if unsized := unsized_types(graph):
+        doubt = f"The size of a tensor of type {', '.join(unsized)} is not known; {MEASURE}."
+        return Arena(kernels=kernels, doubts=(doubt,))
+    doubts = tuple(_doubts(graph))
     needs = {op: reference_needs(op) for op in graph.operators()}
     if kernels != "reference":
         mve = kernels == "cmsis-nn-mve"
@@ -132,7 +141,7 @@ def estimate_arena(graph: Graph, schedule: Schedule, kernels: Kernels = "referen
         arena.keep(sum(map(_full_tensor, ports)))
     activations = planned_size(schedule.buffers)
     head = planned_size(schedule.buffers + scratch) if scratch else activations
-    arena.hold(head)
+    arena.hold(head, is_data=True)
     return Arena(
         activations=min(activations, head),  # The greedy planner can do better with more.
         estimate=align(arena.peak) + MARGIN,
@@ -141,7 +150,24 @@ def estimate_arena(graph: Graph, schedule: Schedule, kernels: Kernels = "referen
         kernels=kernels,
         non_persistent=arena.head,
         assumptions=_assumptions(graph, kernels),
+        allowance=None if doubts else 0,
+        doubts=doubts,
+        records=arena.records,
     )
+
+
+def unsized_types(graph: Graph) -> list[str]:
+    """The types of the tensors that are in the arena and have no known size."""
+    return sorted({t.type for t in graph.tensors() if t.element_size is None and not t.is_constant})
+
+
+def _doubts(graph: Graph) -> Iterator[str]:
+    if unknown := unknown_operators(graph):
+        yield f"What {', '.join(unknown)} takes from the arena is not known; {MEASURE}."
+    if "COMPRESSION_METADATA" in graph.metadata:
+        yield f"Its compressed tensors are expanded into memory that is not counted; {MEASURE}."
+    if any(min(tensor.shape, default=0) < 0 for tensor in graph.tensors()):
+        yield "A tensor has a negative size; convert the model with a fixed shape."
 
 
 def _assumptions(graph: Graph, kernels: Kernels) -> tuple[str, ...]:

@@ -84,7 +84,7 @@ def cmsis_nn_needs(op: Operator, reference: Needs, mve: bool) -> Needs:
     elif op.code == "SVDF" and mve:
         scratch += (WORD * op.input(1).dimension(0),)
     elif op.code == "UNIDIRECTIONAL_SEQUENCE_LSTM":
-        sums = op.output.dimension(-1) * WORD * source.element_size
+        sums = op.output.dimension(-1) * WORD * (source.element_size or 0)
         needs, scratch = replace(needs, persistent=(sums,) * 8), scratch[:3]
     return replace(needs, scratch=tuple(size for size in scratch if size))
 

@@ -2,12 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from ...readers.models.tflite import ETHOS_U, FIRST_REAL_INPUT, READ_ONLY, Graph, Operator, Tensor
+from ...readers.models.tflite import (
+    ABSENT,
+    ETHOS_U,
+    FIRST_REAL_INPUT,
+    READ_ONLY,
+    Graph,
+    Operator,
+    Tensor,
+)
 from ...records.models import Kernels, Layer, Model, Target, Weights
-from .arena import estimate_arena, unknown_operators
+from .arena import estimate_arena, unknown_operators, unsized_types
+from .obstacles import obstacles, open_dimensions
 from .planner import Schedule
 
 _LSTM_WEIGHTS = (1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 16)
@@ -27,7 +36,6 @@ _FILTER_INPUTS = {
     "UNIDIRECTIONAL_SEQUENCE_LSTM": _LSTM_WEIGHTS,
     "UNIDIRECTIONAL_SEQUENCE_RNN": (1, 2),
 }
-_FULLY_QUANTISED_OR_FLOAT = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
 
 
 def describe(name: str, graph: Graph, size: int, kernels: Kernels = "reference") -> Model:
@@ -35,20 +43,20 @@ def describe(name: str, graph: Graph, size: int, kernels: Kernels = "reference")
     schedule = Schedule(graph)
     npu_operators = [op for op in graph.operators() if op.code == ETHOS_U]
     layers = _layers(graph, schedule, bool(npu_operators))
-    weights = Weights(constant_bytes=data_bytes(graph.tensors()))
+    weights = Weights(constant_bytes=_whole_bytes(graph.tensors()))
     if npu_operators:
-        stored = data_bytes(op.input(READ_ONLY) for op in npu_operators)
+        stored = _whole_bytes(op.input(READ_ONLY) for op in npu_operators)
         weights = replace(weights, encoded_bytes=stored)
     else:
-        weights = replace(weights, original_bytes=data_bytes(_stored_filters(graph)))
+        weights = replace(weights, original_bytes=_whole_bytes(_stored_filters(graph)))
     notes = []
     if unknown := unknown_operators(graph):
         notes.append(
             f"TFLite Micro's kernel for {', '.join(unknown)} is unknown or does not exist."
         )
-    if any(layer.live_bytes is None for layer in layers):
+    if len(schedule.spans) < len(layers):
         notes.append("TFLite Micro runs the first subgraph, which does not call all of the others.")
-    notes += _open_dimensions(graph)
+    notes += open_dimensions(graph)
     return Model(
         name=name,
         file_bytes=size,
@@ -64,55 +72,20 @@ def describe(name: str, graph: Graph, size: int, kernels: Kernels = "reference")
         operators=tuple(sorted({op.code for op in graph.operators()})),
         layer_count=len(layers),
         accelerator=graph.accelerator,
-        obstacles=(*_negative_shapes(graph), *_refused_types(graph)),
+        obstacles=obstacles(graph),
+        has_external_data=any(tensor.is_external for tensor in graph.tensors()),
     )
-
-
-def _some(tensors: Sequence[Tensor]) -> str:
-    more = f" and {len(tensors) - 1:,} more" if tensors[1:] else ""
-    return f"{tensors[0].name or 'a tensor'} ({tensors[0]}){more}"
-
-
-def _open_dimensions(graph: Graph) -> Iterator[str]:
-    """A converter puts -1 in the shape's signature, and 1 in the shape."""
-    if dynamic := [tensor for tensor in graph.tensors() if tensor.is_dynamic]:
-        yield (
-            f"A dimension of {_some(dynamic)} is -1, to be set at run time. TFLite Micro cannot "
-            "resize a tensor: it runs the model with the size shown, and so these figures do. "
-            "For any other size, convert the model with a fixed shape."
-        )
-    elif any(tensor.has_open_batch for tensor in graph.tensors()):
-        yield (
-            "The batch dimension is -1. TFLite Micro cannot resize a tensor, so it runs the batch "
-            "size shown, and these figures are for that."
-        )
-
-
-def _negative_shapes(graph: Graph) -> Iterator[str]:
-    if tensors := [t for t in graph.tensors() if min(t.shape, default=0) < 0]:
-        yield (
-            f"The shape of {_some(tensors)} holds -1, which counts as 1 here. TFLite Micro "
-            "multiplies by it and gives the tensor an impossible size, without an error; "
-            "convert it with a fixed shape."
-        )
-
-
-def _refused_types(graph: Graph) -> Iterator[str]:
-    """Two kinds of quantisation that converters offer, and that only TFLite for phones runs."""
-    weighted = (op for op in graph.operators() if op.code in _FULLY_QUANTISED_OR_FLOAT)
-    for op in weighted:
-        source, weights = op.input(0).type, op.input(1).type
-        if source == "uint8" or (source == "float32" and weights in ("int4", "int8", "uint8")):
-            yield (
-                f"A {op.code} has {source} inputs and {weights} weights, which TFLite Micro "
-                "refuses; convert the model with full int8 quantisation."
-            )
-            return
 
 
 def data_bytes(tensors: Iterable[Tensor]) -> int:
     """The constant data of some tensors, each buffer once."""
     return sum(size for _, size in {tensor.data for tensor in tensors if tensor.data})
+
+
+def _whole_bytes(tensors: Iterable[Tensor]) -> int | None:
+    """Likewise, but None if some of it is in another file."""
+    listed = list(tensors)
+    return None if any(tensor.is_external for tensor in listed) else data_bytes(listed)
 
 
 def filters(op: Operator) -> list[Tensor]:
@@ -149,7 +122,7 @@ def macs(op: Operator) -> int | None:
 
 
 def _layers(graph: Graph, schedule: Schedule, compiled: bool) -> tuple[Layer, ...]:
-    live = schedule.live_bytes()
+    live = {} if unsized_types(graph) else schedule.live_bytes()
     counted: set[tuple[int, int] | None] = set()
     layers = []
     for index, subgraph in enumerate(graph.subgraphs):
@@ -161,15 +134,15 @@ def _layers(graph: Graph, schedule: Schedule, compiled: bool) -> tuple[Layer, ..
                 name=op.output.name,
                 operator=op.code,
                 subgraph=index,
-                inputs=tuple(str(t) for t in inputs if not t.data and t.element_size),
+                inputs=tuple(str(t) for t in inputs if not t.is_constant and t is not ABSENT),
                 outputs=tuple(map(str, op.outputs)),
-                weight_bytes=data_bytes(t for t in op.inputs if t.data not in counted),
+                weight_bytes=_whole_bytes(t for t in op.inputs if t.data not in counted),
                 macs=macs(op),
                 live_bytes=live.get(op),
                 target=target if compiled else None,
             )
             layers.append(layer)
-            counted.update(tensor.data for tensor in op.inputs)
+            counted.update(tensor.data for tensor in op.inputs if tensor.data)
     return with_shares(mark_peak(layers))
 
 

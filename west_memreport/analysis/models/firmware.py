@@ -18,12 +18,15 @@ from ...records.notice import Notice
 from ...records.report import Image, Item
 from . import symbols
 from .describe import describe
+from .doubts import on_target, with_sharing
 from .linked_kernels import attach_kernels
-from .pools import assign_pools, likely_pools, program_roles
+from .pools import likely_pools, program_roles
 from .program import describe_program
 from .program_pools import UNREAD
-from .reserved import arena_notices, assign_arenas
+from .reserved import arena_notices, assign_arenas, assign_program_pools
 from .runtimes import EXECUTORCH, MICROTVM, TFLM, kernels_of, runtime_owners, split
+from .target import processor_of
+from .unseen import without_unproven_savings
 
 _IDENTIFIER = re.compile(b"|".join((MAGIC, executorch.MAGIC, executorch.BUNDLE_MAGIC)))
 _ZIP = b"PK\3\4"
@@ -47,7 +50,9 @@ def add_models(
     model_bytes: dict[Item, int] = {}
     models = [_place(model, image.items, model_bytes) for model in _named_apart(models)]
 
-    models, arenas = _with_arenas(models, image.items, settings, runtimes, elf)
+    target = processor_of(image, elf)
+    models = [on_target(model, image, target) for model in models]
+    models, arenas = _with_arenas(models, image.items, settings, runtimes)
 
     is_tvm = MICROTVM in runtimes
     constants, workspace = (
@@ -71,7 +76,7 @@ def add_models(
     models = [replace(model, image=image.name) for model in models]
     image = replace(image, models=tuple(models), inference=inference)
     image, about_kernels = attach_kernels(image, elf, link, flavour)
-    return image, _labelled(image, notices + about_kernels)
+    return without_unproven_savings(image, elf), _labelled(image, notices + about_kernels)
 
 
 def _unread(item: Item, is_tflite: bool) -> Model:
@@ -89,21 +94,20 @@ def _with_arenas(
     items: Sequence[Item],
     settings: Settings,
     runtimes: set[str | None],
-    elf: Elf | None,
 ) -> tuple[list[Model], list[Item]]:
     """The models with their arenas, and every symbol that is an arena or a pool."""
     programs = [model for model in models if model.format == "executorch"]
     graphs = [model for model in models if model.format != "executorch"]
-    is_64_bit = bool(elf and elf.is_64_bit)
     named = [item for pattern in settings.arena for item in symbols.matching(items, [pattern])]
     arenas = pools = list(dict.fromkeys(named))
     if not settings.arena:
         pools = likely_pools(items) if programs or EXECUTORCH in runtimes else []
         arenas = symbols.likely_arenas(items) if graphs or TFLM in runtimes else []
         arenas = [item for item in arenas if item not in pools]
-    roles, may_shrink = program_roles(pools), len(programs) == 1 and not is_64_bit
-    programs = [assign_pools(program, roles, may_shrink) for program in programs]
-    return assign_arenas(graphs, arenas, is_64_bit) + programs, list(dict.fromkeys(arenas + pools))
+    programs = [assign_program_pools(program, program_roles(pools)) for program in programs]
+    return with_sharing(assign_arenas(graphs, arenas) + programs), list(
+        dict.fromkeys(arenas + pools)
+    )
 
 
 def _labelled(image: Image, notices: list[Notice]) -> list[Notice]:
@@ -211,6 +215,7 @@ def _microtvm(constants: list[Item], workspace: list[Item]) -> Model:
         arena = Arena(
             estimate=total,
             reserved=total,
+            allowance=0,
             symbol=", ".join(map(symbols.short_name, workspace)),
             region=workspace[0].region,
             assumptions=("the model needs the whole workspace that is linked",),

@@ -6,22 +6,18 @@ not if even the least is too much, and otherwise that is unknown.
 
 from __future__ import annotations
 
-from collections import Counter
 from dataclasses import replace
 
 from ...base.errors import MemreportError, did_you_mean
-from ...records.models import Arena, Fit, Kernels, Model, Pool, RegionFit
+from ...records.models import Fit, Kernels, Model
 from ...records.report import Image, Report
-from .fit_code import Lack, lack_of, npu_verdict
-from .kernels import guessed_kernels
-from .pools import compare_pool, needs, with_pools
-from .reserved import compare
-from .runtimes import CMSIS_NN
+from .doubts import on_target
+from .fit_arena import fit_arena
+from .fit_code import lack_of
+from .fit_npu import doubts_of_reach, npu_verdict
+from .fit_regions import Changes
+from .runtimes import CMSIS_NN, CMSIS_NN_OPTION
 from .target import Target, main_region
-
-_INTERPRETER_RAM = 4096
-"""The most that the interpreter's objects, and a larger stack to run it on, are taken to add."""
-_RESOLVER_ENTRY = 40
 
 
 def present_model(report: Report, name: str | None) -> tuple[Image, Model | None]:
@@ -52,106 +48,21 @@ def kernels_in(image: Image, old: Model | None, target: Target) -> Kernels:
     if old and old.arena.kernels not in (None, "reference"):
         return old.arena.kernels or "reference"
     runtimes = {runtime.name for runtime in image.inference.runtimes} if image.inference else set()
-    if CMSIS_NN in runtimes or "CONFIG_TENSORFLOW_LITE_MICRO_CMSIS_NN_KERNELS" in target.config:
+    if CMSIS_NN in runtimes or CMSIS_NN_OPTION in target.config:
         return "cmsis-nn-mve" if target.helium else "cmsis-nn"
     return "reference"
 
 
-class _Changes:
-    """How each region changes."""
-
-    def __init__(self, image: Image) -> None:
-        self._image = image
-        self._delta: Counter[str] = Counter()
-        self._least: Counter[str] = Counter()
-        self._most: Counter[str] = Counter()
-        self._code: dict[str, int | None] = {}
-        self._unbounded: set[str] = set()
-
-    def add(self, region: str, delta: int, least: int, most: int | None) -> None:
-        self._delta[region] += delta
-        self._least[region] += least
-        self._most[region] += most or 0
-        if most is None:
-            self._unbounded.add(region)
-
-    def add_code(self, lack: Lack) -> None:
-        flash, ram = main_region(self._image, "code"), main_region(self._image, "bss")
-        objects = _INTERPRETER_RAM * lack.runtime + _RESOLVER_ENTRY * len(lack.operators)
-        for region, size, extra in ((flash, lack.size.flash, 0), (ram, lack.size.ram, objects)):
-            if size or extra or lack.most is None:
-                most = None if lack.most is None else round(size * lack.most) + extra
-                self.add(region, size, round(size * lack.least), most)
-                self._code[region] = None if most is None else (self._code.get(region) or 0) + size
-
-    def free(self, name: str) -> int | None:
-        region = self._image.region(name)
-        if region is None or region.free is None:
-            return None
-        return -region.stored_beyond if region.stored_beyond else region.free
-
-    def overflows(self, name: str) -> bool:
-        free = self.free(name)
-        return free is not None and free < max(self._delta[name], self._most[name])
-
-    def _row(self, label: str, size: int | None, used: int | None, free: int | None) -> RegionFit:
-        name = label if label in self._delta else self._stored_in()
-        delta, least = self._delta[name], self._least[name]
-        most = None if name in self._unbounded else self._most[name]
-        fits = None
-        if most is not None and most <= (free or 0):
-            fits = True
-        elif free is not None and least > free:
-            fits = False
-        after = None if free is None else free - delta
-        return RegionFit(
-            label, size, used, delta, after, fits, self._code.get(name, 0), least, most
-        )
-
-    def _stored_in(self) -> str:
-        """The region whose bytes make up the image in its partition."""
-        code = main_region(self._image, "code")
-        sections = (s for s in self._image.sections if s.region == code and s.load_region)
-        return next((section.load_region for section in sections), None) or code
-
-    def rows(self) -> tuple[RegionFit, ...]:
-        for region in self._image.regions:
-            if (self.free(region.name) or 0) < 0:
-                self.add(region.name, 0, 0, 0)
-        rows = [
-            self._row(region.name, region.size, region.used, self.free(region.name))
-            for region in self._image.regions
-            if region.name in self._delta
-        ]
-        # Signing and swapping can leave an image less room than its region has.
-        slot, free = self._image.slot, self.free(self._stored_in())
-        if slot and (free is None or slot.headroom < free):
-            label = f"{slot.partition} (partition)"
-            rows.append(self._row(label, slot.size, slot.size - slot.headroom, slot.headroom))
-        return tuple(rows)
-
-
 def fit(new: Model, image: Image, old: Model | None, target: Target) -> Model:
     """`new` with its `fit`, and held against the build's arena."""
-    present = old or Model("")
+    new = on_target(new, image, target)
     notes = list(new.notes)
-    changes = _Changes(image)
-    home = present.region or main_region(image, "rodata")
-    mapped = (s.load_region for s in image.sections if s.region == home and not old)
-    growth = (new.file_bytes or 0) - (present.file_bytes or 0)
-    homes = {home, present.load_region or next(filter(None, mapped), home)}
-    for name in homes:
-        changes.add(name, growth, growth, growth)
-    if new.lacks_const and (ram := main_region(image, "data")) not in homes:
-        size = new.file_bytes or 0
-        changes.add(ram, size, size, size)
-    for item in image.items:  # ExecuTorch's sample copies its program to where the NPU can read it.
-        if item.kind == "bss" and item.size == present.file_bytes and present.name in item.name:
-            changes.add(item.region, growth, growth, growth)
-            notes.append(f"{item.name} is taken to be a copy of the model, and to change with it.")
+    changes = Changes(image, target)
+    run_from = _add_model(new, image, old, changes, notes)
     lack = lack_of(new, image, target)
     changes.add_code(lack)
-    arena, arena_growth = _fit_arena(new, image, old, changes, notes)
+    placed = fit_arena(new, image, old, changes)
+    notes += placed.notes
     if not old and not image.elf_sha256:
         notes.append("The build has no ELF, so a model that it holds may have been overlooked.")
 
@@ -160,110 +71,48 @@ def fit(new: Model, image: Image, old: Model | None, target: Target) -> Model:
     reasons = [*filter(None, [about_npu]), *new.obstacles]
     if has_npu is not False:
         reasons += lack.reasons
-    if new.arena.estimate is None:
-        reasons.append("Part of the RAM that it needs is not known; run it once to settle it.")
-    if guessed := guessed_kernels(new):
-        reasons.append(
-            f"What {', '.join(guessed)} takes from the arena is not known; run the model once and "
-            "read arena_used_bytes() to settle it."
-        )
-    if target.is_64_bit:
-        reasons.append("This target has 64 bits, so the model needs more RAM than the estimate.")
+    if has_npu and new.compiled:
+        reasons += doubts_of_reach(image, target, run_from, placed.scratch_region)
+    if new.arena.most is None:
+        unknown = "Part of the RAM that it needs is not known; run it once to settle it."
+        reasons += new.arena.doubts or [unknown]
+    reasons += (*placed.reasons, *changes.doubts_of_room())
     verdicts = {has_npu, *(region.fits for region in regions), None if reasons else True}
-    for region in regions:
-        if region.fits is None and region.free is None:
-            reasons.append(f"{region.name} has no size.")
-        elif region.fits is None and region.most is not None:
-            reasons.append(
-                f"{region.name} is too close to call: it changes by {region.least:+,} to "
-                f"{region.most:+,} B. Link it to settle it."
-            )
     result = Fit(
         image=image.name,
         replaces=old.name if old else None,
         fits=False if False in verdicts else None if None in verdicts else True,
         regions=regions,
-        arena_growth=arena_growth,
+        arena_growth=placed.growth,
         new_operators=lack.operators,
         adds_runtime=lack.runtime,
-        reasons=tuple(reasons),
+        reasons=(*reasons, *changes.doubts(regions)),
     )
-    return replace(new, arena=arena, notes=tuple(notes), fit=result)
+    return replace(new, arena=placed.arena, notes=tuple(notes), fit=result)
 
 
-def _whole(arena: Arena) -> Pool:
-    """An arena of one part."""
-    estimate = arena.estimate
-    return Pool(
-        "persistent",
-        estimate or 0,
-        estimate,
-        arena.reserved,
-        symbol=arena.symbol,
-        region=arena.region,
-    )
-
-
-def _side_by_side(users: list[tuple[Model, Pool]]) -> int:
-    """What a pool needs if all its models are loaded at once. Each keeps its records, and TFLite
-    Micro lets them share the rest."""
-    kept = shared = 0
-    for model, pool in users:
-        size = pool.estimate or pool.minimum
-        own = min(size, model.arena.persistent or size) if model.format == "tflite" else size
-        kept, shared = kept + own, max(shared, size - own)
-    return kept + shared
-
-
-def _fit_arena(
-    new: Model, image: Image, old: Model | None, changes: _Changes, notes: list[str]
-) -> tuple[Arena, int]:
-    """The new model's arena in the old one's symbols, and how much those must grow. Each keeps its
-    size if it is large enough, unless only giving some back makes its region fit."""
-    if old and old.format != new.format:
-        notes.append(f"The arena and the runtime of {old.name} are taken to stay.")
-    had = old.arena if old and old.format == new.format else Arena()
-    sharing = [
-        model
-        for model in image.models
-        if model is not old and had.symbol and model.arena.symbol == had.symbol
-    ]
-    if sharing:
-        notes.append(
-            "The models of one arena are taken to use it in turn. If they share an allocator, "
-            "their persistent parts add up."
-        )
-    may_shrink = not sharing and not guessed_kernels(new)
-    in_parts = bool(had.pools or new.arena.pools)
-    before = {pool.role: pool for pool in (had.pools if in_parts else [_whole(had)])}
-
-    def parts(model: Model) -> tuple[Pool, ...]:
-        return needs(model, before) if in_parts else (_whole(model.arena),)
-
-    total = 0
-    pools = []
-    for pool in parts(new):
-        was = before.get(pool.role, Pool(pool.role, 0))
-        users = [(m, p) for m in (new, *sharing) for p in parts(m) if p.role == pool.role]
-        region = was.region or main_region(image, "bss")
-        room = was.reserved or was.estimate or 0
-        growth = max(user.estimate or user.minimum for _, user in users) - room
-        least = max(user.minimum for _, user in users) - room
-        if growth < 0 and (pool.estimate is None or not changes.overflows(region)):
-            growth = least = 0
-        most = growth
-        if sharing and pool.role not in ("non-persistent", "temporary"):
-            most = max(growth, _side_by_side(users) - room)
-        changes.add(region, growth, least, None if pool.estimate is None else most)
-        total += growth
-        if was.reserved is not None:
-            pool = compare_pool(pool, was.reserved, may_shrink)
-        pools.append(replace(pool, symbol=was.symbol, region=was.region))
-    if had.reserved is None and old and old.format == new.format:
-        notes.append("The build's arena was not found, so RAM changes by the estimates alone.")
-    if in_parts:
-        return with_pools(new.arena, pools), total
-    if had.reserved is None:
-        return new.arena, total
-    arena = compare(new.arena, had.reserved, may_shrink=may_shrink)
-    return replace(arena, symbol=had.symbol, region=had.region), total
+def _add_model(
+    new: Model, image: Image, old: Model | None, changes: Changes, notes: list[str]
+) -> str:
+    """Count the model's own bytes. Returns the region from which it is run."""
+    size = new.file_bytes or 0
+    growth = size - ((old and old.file_bytes) or 0)
+    if old and old.region and old.address is not None:
+        home, stored = old.region, old.load_region
+        changes.add(home, old.address, growth, growth, growth)
+    else:
+        home = main_region(image, "rodata")
+        mapped = (section.load_region for section in image.sections if section.region == home)
+        stored = next(filter(None, mapped), None)
+        changes.add_new(home, "rodata", growth, growth, growth)
+    if stored and stored != home:
+        changes.add(stored, 0, growth, growth, growth)
+    run_from = home
+    if new.lacks_const and (ram := main_region(image, "data")) not in (home, stored):
+        changes.add_new(ram, "data", size, size, size)
+        run_from = ram
+    for item in image.items:  # ExecuTorch's sample copies its program to where the NPU can read it.
+        if old and item.kind == "bss" and item.size == old.file_bytes and old.name in item.name:
+            changes.add(item.region, item.address, growth, growth, max(0, growth))
+            notes.append(f"{item.name} is taken to be a copy of the model, and to change with it.")
+    return run_from

@@ -1,4 +1,4 @@
-"""The runtime and kernels that a model needs and a firmware lacks, and the NPU."""
+"""The runtime and kernels that a model needs and a firmware lacks."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from ...records.models import Kernel, Model
 from ...records.report import Image
 from .code_size import INTERPRETER, Size, added_by, measured
 from .linked_kernels import ALWAYS_LINKED
-from .runtimes import ETHOS_U_DRIVER, EXECUTORCH, TFLM
+from .runtimes import EXECUTORCH, TFLM
 from .target import Target
 
 _CLOSE, _LOOSE = (0.85, 1.15), (0.5, 4.0)
@@ -34,10 +34,6 @@ class Lack:
     """Shares of `size`. There is no most if the table does not cover it all."""
     reasons: tuple[str, ...] = ()
     """Why there is no most."""
-
-
-def _runtimes(image: Image) -> set[str]:
-    return {runtime.name for runtime in image.inference.runtimes} if image.inference else set()
 
 
 def _has_runtime(image: Image, new: Model) -> bool:
@@ -117,23 +113,3 @@ def _gaps(operators: set[str]) -> Iterator[str]:
             f"The TFLite Micro of Zephyr 4.3 builds no kernel for {', '.join(others)}, so the "
             "model cannot run until you link one, whose size is not known."
         )
-
-
-def npu_verdict(new: Model, image: Image, target: Target) -> tuple[bool | None, str | None]:
-    """Whether the build has the NPU that a model was compiled for, and if not, why."""
-    if not new.compiled:
-        return True, None
-    wanted = f"It is compiled for {new.accelerator or 'an Ethos-U'}"
-    has_driver = ETHOS_U_DRIVER in _runtimes(image)
-    if not has_driver and target.has_npu is False:
-        return False, f"{wanted}, and the board has no such NPU enabled; use the uncompiled model."
-    running = (model.accelerator for model in image.models if has_driver and model.accelerator)
-    present = target.accelerator or next(running, None)
-    if present and new.accelerator and present != new.accelerator:
-        return False, f"{wanted}, but the build is for {present}; compile it for that."
-    if not has_driver:
-        hint = "set CONFIG_ETHOS_U" if target.has_npu else "nor is the board known to have the NPU"
-        return None, f"{wanted}, and the build has no Ethos-U driver; {hint}."
-    if not present or not new.accelerator:
-        return None, f"{wanted}, and whether the build's NPU is that one is not known."
-    return True, None

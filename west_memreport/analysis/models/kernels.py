@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 
 from ...readers.models.flexbuffer import map_integer
 from ...readers.models.tflite import ETHOS_U, Operator, Tensor
-from ...records.models import Model
 
 EVAL_TENSOR = 12
 WORD = 4
@@ -95,11 +94,6 @@ def has_kernel(code: str) -> bool:
     return code in _KNOWN
 
 
-def guessed_kernels(model: Model) -> list[str]:
-    """The operators of a TFLite model whose share of the arena is a guess."""
-    return [code for code in model.operators if model.format == "tflite" and not has_kernel(code)]
-
-
 def reference_needs(operator: Operator) -> Needs:
     needs = replace(_KNOWN.get(operator.code, _UNKNOWN), opened=operator.tensors)
     rule = _RULES.get(operator.code)
@@ -133,7 +127,7 @@ def _transposed_convolution(op: Operator, needs: Needs) -> Needs:
     scratch: tuple[int, ...] = ()
     if source.type in QUANTISED:
         opened += op.tensors[1:]
-        scratch = (op.output.elements * WORD * source.element_size,)  # the accumulators
+        scratch = (op.output.elements * WORD * (source.element_size or 0),)  # the accumulators
         if source.type == bias.type == "int16":
             scratch += (8 * bias.elements,)
     persistent = (WORD * weights.dimension(0),) * 2

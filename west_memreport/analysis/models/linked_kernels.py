@@ -79,12 +79,14 @@ def attach_kernels(
     return replace(image, models=tuple(models), inference=inference), notices
 
 
+def is_optimised_at_link(items: Sequence[Item]) -> bool:
+    return any(".ltrans" in (i.object or "") or ".lto_priv." in (i.symbol or "") for i in items)
+
+
 def _register_functions(items: Sequence[Item]) -> dict[str, list[Item]]:
     """By operator. None under link-time optimisation, which folds them into their callers."""
     functions = defaultdict(list)
-    for item in items:
-        if ".ltrans" in (item.object or "") or ".lto_priv." in (item.symbol or ""):
-            return {}
+    for item in () if is_optimised_at_link(items) else items:
         if (
             item.run_address is None
             and "Register_" in item.name

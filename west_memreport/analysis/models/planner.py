@@ -61,7 +61,7 @@ class Schedule:
             raise FormatError("cannot be planned: it has too many tensors alive at once")
 
     def _is_planned(self, tensor: Tensor) -> bool:
-        if tensor.data or not tensor.size or tensor.type == "resource":
+        if tensor.is_constant or not tensor.size or tensor.type == "resource":
             return False
         return not tensor.is_variable or tensor in self._graph.offline_offsets
 

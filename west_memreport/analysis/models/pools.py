@@ -44,10 +44,11 @@ def two_parts(arena: Arena) -> tuple[Pool, ...]:
     """What TFLite Micro needs when it is given a persistent and a non-persistent arena."""
     if arena.persistent is None or arena.non_persistent is None:
         return Pool("persistent", 0), Pool("non-persistent", 0)
-    return (
+    parts = (
         Pool("persistent", max(0, arena.persistent - MARGIN), align(arena.persistent) + MARGIN),
         Pool("non-persistent", arena.activations or 0, align(arena.non_persistent) + MARGIN),
     )
+    return tuple(replace(part, allowance=arena.allowance) for part in parts)
 
 
 def needs(model: Model, roles: Iterable[str]) -> tuple[Pool, ...]:
@@ -62,18 +63,18 @@ def needs(model: Model, roles: Iterable[str]) -> tuple[Pool, ...]:
     rest = None if method.estimate is None else method.estimate - planned
     return (
         replace(method, minimum=0, estimate=rest),
-        Pool("planned", method.minimum, planned),
+        Pool("planned", method.minimum, planned, allowance=0),
         temporary,
     )
 
 
-def compare_pool(pool: Pool, reserved: int, may_shrink: bool) -> Pool:
+def compare_pool(pool: Pool, reserved: int) -> Pool:
     verdict: Verdict | None = None
     extra = None
     if reserved < pool.minimum:
         verdict = "too-small"
-    elif pool.estimate is not None and reserved >= pool.estimate:
-        extra = spare(pool.estimate, reserved) if may_shrink else None
+    elif pool.most is not None and reserved >= pool.most:
+        extra = spare(pool.most, reserved)
         verdict = "oversized" if extra else "fits"
     return replace(pool, reserved=reserved, verdict=verdict, reclaimable=extra)
 
@@ -113,14 +114,14 @@ def program_roles(items: Iterable[Item]) -> dict[str, list[Item]]:
     return by_role | {role: [item] for role, item in zip(open_roles, unnamed, strict=False)}
 
 
-def assign_pools(model: Model, by_role: Mapping[str, list[Item]], may_shrink: bool) -> Model:
+def assign_pools(model: Model, by_role: Mapping[str, list[Item]]) -> Model:
     """The model with a symbol for each of its pools, where one has that role."""
     pools = []
     for pool in needs(model, by_role):
         if chosen := by_role.get(pool.role):
             # Each planned buffer may have an array, but an allocator takes just one.
             chosen = chosen if pool.role == "planned" else [max(chosen, key=lambda i: i.size)]
-            pool = compare_pool(pool, sum(item.size for item in chosen), may_shrink)
+            pool = compare_pool(pool, sum(item.size for item in chosen))
             symbol = ", ".join(map(short_name, chosen))
             pool = replace(pool, symbol=symbol, region=chosen[0].region)
         pools.append(pool)

@@ -6,8 +6,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from ...readers.models.ethos_u import Span
 from ...readers.models.executorch import Delegate as Compiled
-from ...readers.models.executorch import Instruction, Plan, Program, Span, Tensor
+from ...readers.models.executorch import Instruction, Plan, Program, Tensor
 from ...readers.models.flatbuffer import FormatError
 from ...records.models import Delegate, Layer, Method, Model, Target, Weights
 from .describe import mark_peak, with_shares
@@ -25,24 +26,21 @@ def describe_program(name: str, program: Program, size: int) -> Model:
     delegates = tuple(_delegate(plan, delegate) for plan, delegate in compiled)
     blobs = {d.data: d.ethos_u for _, d in compiled if d.ethos_u}
     layers = with_shares(mark_peak(list(_layers(program, bool(blobs)))))
-    stored = {
-        d.data: d.ethos_u.command_bytes + d.ethos_u.weight_bytes if d.ethos_u else d.data[1]
-        for _, d in compiled
-    }
-    stored |= {span: span[1] for span in program.named_data}
+    stored = program.named_data.union(*(_stored(delegate) for _, delegate in compiled))
     tensors = [tensor for plan in program.plans for tensor in plan.tensors_in(plan.values)]
+    is_split = any(t.external is not None for t in tensors) or any(b.absent for b in blobs.values())
+    is_read = not any(blob.absent or blob.unknown for blob in blobs.values())
     filters = (tensor for p in program.plans for i in p.instructions for tensor in _filters(p, i))
-    macs = [layer.macs for layer in layers]
     first = next((plan for plan in program.plans if plan.name == "forward"), program.plans[0])
     callees = {i.callee for p in program.plans for i in p.instructions if isinstance(i.callee, str)}
     return Model(
         name=name,
         file_bytes=size,
-        macs=None if None in macs else sum(filter(None, macs)),
+        macs=_sum(layer.macs for layer in layers),
         weights=Weights(
-            constant_bytes=_data_bytes(tensors) + sum(stored.values()),
+            constant_bytes=_sum([_data_bytes(tensors), _length(stored) if is_read else None]),
             original_bytes=None if compiled else _data_bytes(filters),
-            encoded_bytes=sum(blob.weight_bytes for blob in blobs.values()) if blobs else None,
+            encoded_bytes=_sum(blob.weight_bytes for blob in blobs.values()) if blobs else None,
         ),
         arena=estimate_pools(program),
         layers=layers,
@@ -58,13 +56,30 @@ def describe_program(name: str, program: Program, size: int) -> Model:
         obstacles=tuple(_obstacles(tensors, [delegate for _, delegate in compiled])),
         methods=tuple(map(_method, program.plans)),
         delegates=delegates,
+        has_external_data=is_split,
     )
 
 
-def _data_bytes(tensors: Iterable[Tensor]) -> int:
-    """The constant data of some tensors, each place in the file once."""
-    spans = sorted({tensor.data for tensor in tensors if tensor.data})
-    return sum(dict(spans).values())
+def _sum(figures: Iterable[int | None]) -> int | None:
+    listed = list(figures)
+    return None if None in listed else sum(filter(None, listed))
+
+
+def _length(spans: Iterable[Span]) -> int:
+    """Each place in the file counts once."""
+    return sum(dict(sorted(spans)).values())
+
+
+def _stored(delegate: Compiled) -> frozenset[Span]:
+    return delegate.ethos_u.stored if delegate.ethos_u else frozenset((delegate.data,))
+
+
+def _data_bytes(tensors: Iterable[Tensor]) -> int | None:
+    """The constant data of some tensors. None if any is in another file, or of an unknown type."""
+    constants = [tensor for tensor in tensors if tensor.data or tensor.external is not None]
+    if not all(tensor.data and tensor.is_known for tensor in constants):
+        return None
+    return _length(tensor.data for tensor in constants if tensor.data)
 
 
 def _shapes(tensors: Iterable[Tensor]) -> tuple[str, ...]:
@@ -119,11 +134,21 @@ def _unplanned_ports(plan: Plan) -> int:
 
 def _obstacles(tensors: list[Tensor], delegates: list[Compiled]) -> Iterator[str]:
     if external := {t.external: t.size for t in tensors if t.external is not None}:
-        size = sum(external.values())
-        yield f"{size:,} B of its constants are in a .ptd file, which is not counted."
+        share = f"{sum(external.values()):,} B" if all(external.values()) else "Some"
+        yield f"{share} of its constants are in a .ptd file, which is not counted."
+    blobs = [delegate.ethos_u for delegate in delegates if delegate.ethos_u]
+    if absent := sorted({name for blob in blobs for name in blob.absent}):
+        yield (
+            f"The NPU's {', '.join(absent)} is in another file, which is not counted; export the "
+            "program with its blocks inside."
+        )
+    if unknown := sorted({name for blob in blobs for name in blob.unknown}):
+        yield f"The memory that the NPU's block {', '.join(unknown)} asks for is not known."
+    if types := sorted({tensor.type for tensor in tensors if not tensor.is_known}):
+        yield f"The size of a tensor of {', '.join(types)} is not known."
     if any(tensor.is_unbounded for tensor in tensors):
         yield "A tensor has no upper bound, so its memory is not planned; export it with one."
-    if any(delegate.ethos_u and delegate.ethos_u.holds_scratch for delegate in delegates):
+    if any(blob.holds_scratch for blob in blobs):
         yield "The NPU's scratch memory is inside the program, which therefore must be in RAM."
     if any((_memory_mode(delegate) or "").startswith("Dedicated_Sram") for delegate in delegates):
         yield (
@@ -141,7 +166,8 @@ def _filters(plan: Plan, instruction: Instruction) -> list[Tensor]:
     """The constants of two or more dimensions. A transposition may come between them and their
     convolution or product, so what reads them does not tell."""
     tensors = plan.tensors_in(instruction.arguments)
-    return [t for t in tensors if t.data and not t.place and sum(n > 1 for n in t.shape) > 1]
+    constants = (t for t in tensors if (t.data or t.external is not None) and not t.place)
+    return [tensor for tensor in constants if sum(n > 1 for n in tensor.shape) > 1]
 
 
 def _macs(plan: Plan, instruction: Instruction) -> int | None:
@@ -228,6 +254,7 @@ def _layers(program: Program, has_npu: bool) -> Iterator[Layer]:
     counted: set[Span | None] = set()
     for number, plan in enumerate(program.plans):
         seen = set(plan.tensors_in(plan.inputs))
+        is_sized = all(tensor.is_known for tensor in plan.tensors_in(plan.values))
         outputs = []
         for instruction in plan.instructions:
             outputs.append(_outputs(plan, instruction, seen))
@@ -238,11 +265,13 @@ def _layers(program: Program, has_npu: bool) -> Iterator[Layer]:
                 continue
             tensors = plan.tensors_in(instruction.arguments)
             weights = _data_bytes(t for t in tensors if t.data not in counted)
-            counted.update(tensor.data for tensor in tensors)
+            counted.update(tensor.data for tensor in tensors if tensor.data)
             blob = None if isinstance(callee, str) else callee.ethos_u
             if not isinstance(callee, str) and callee.data not in counted:
-                weights += blob.command_bytes + blob.weight_bytes if blob else callee.data[1]
+                own = (blob.command_bytes, blob.weight_bytes) if blob else (callee.data[1],)
+                weights = _sum((weights, *own))
                 counted.add(callee.data)
+            scratch = blob.scratch_bytes if blob and not blob.holds_scratch else 0
             target: Target = "npu" if blob else "cpu"
             yield Layer(
                 name=f"{plan.name}:{step}",
@@ -252,6 +281,6 @@ def _layers(program: Program, has_npu: bool) -> Iterator[Layer]:
                 outputs=_shapes(written),
                 weight_bytes=weights,
                 macs=_macs(plan, instruction),
-                live_bytes=live + (blob.scratch_bytes if blob and not blob.holds_scratch else 0),
+                live_bytes=_sum((live, scratch)) if is_sized else None,
                 target=target if has_npu else None,
             )

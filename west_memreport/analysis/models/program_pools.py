@@ -6,7 +6,7 @@ The method pool holds the planned buffers, which the program states, and the rec
 
 from __future__ import annotations
 
-from ...readers.models.executorch import Items, Plan, Program, Tensor
+from ...readers.models.executorch import Delegate, Items, Plan, Program, Tensor
 from ...records.models import Arena, Pool
 from .planner import ALIGNMENT, align
 
@@ -36,9 +36,17 @@ _PLAIN_KERNELS = ("aten::", "dim_order_ops::", "executorch_prim::", "quantized_d
 _WITH_TEMPORARIES = ("topk", "sort", "_backward", "choose_qparams")
 
 
+def _is_read(delegate: Delegate) -> bool:
+    blob = delegate.ethos_u
+    return blob is not None and not blob.absent and not blob.unknown
+
+
 def load_bytes(plan: Plan) -> int | None:
-    """What `load_method()` takes from the method pool. None with a backend that is not known."""
-    if any(delegate.ethos_u is None for delegate in plan.delegates):
+    """What `load_method()` takes from the method pool. None with a backend, a block of
+    Vela's or a type that is not known, and with data that is loaded from another file."""
+    if not all(map(_is_read, plan.delegates)):
+        return None
+    if not all(t.is_known and not t.is_unbounded for t in plan.tensors_in(plan.values)):
         return None
     size = _VALUE * len(plan.values) + align(len(plan.inputs), _WORD) + _CHAIN * plan.chains
     for value in plan.values:
@@ -72,7 +80,7 @@ def _lookup_bytes(plan: Plan) -> int:
 
 def _unknown_users(program: Program) -> list[str]:
     """The operators and backends that may take temporary memory without the program saying so."""
-    names = {d.backend for plan in program.plans for d in plan.delegates if not d.ethos_u}
+    names = {d.backend for plan in program.plans for d in plan.delegates if not _is_read(d)}
     for plan in program.plans:
         for call in plan.instructions:
             name = call.callee
@@ -93,7 +101,8 @@ def estimate_pools(program: Program) -> Arena:
         buffers = sum(align(size) for plan in plans for size in plan.buffers)
         method = align(buffers + load + sum(map(_input_copies, plans))) + MARGIN
     blobs = [delegate.ethos_u for plan in plans for delegate in plan.delegates if delegate.ethos_u]
-    scratch = max((blob.scratch_bytes for blob in blobs if not blob.holds_scratch), default=0)
+    scratches = [blob.scratch_bytes for blob in blobs if not blob.holds_scratch]
+    scratch = max(filter(None, scratches), default=0)
     unknown = _unknown_users(program)
     temporary = None if unknown else align(max(scratch, *map(_lookup_bytes, plans))) + ALIGNMENT
     assumptions = [
@@ -110,11 +119,12 @@ def estimate_pools(program: Program) -> Arena:
     return Arena(
         activations=sum(planned),
         estimate=None if method is None or temporary is None else method + temporary,
-        scratch=scratch,
+        scratch=None if None in scratches else scratch,
         persistent=load,
         assumptions=tuple(assumptions),
         pools=(
-            Pool("method", max(planned), method, option=METHOD_OPTION),
-            Pool("temporary", scratch, temporary, option=TEMPORARY_OPTION),
+            Pool("method", max(planned), method, option=METHOD_OPTION, allowance=0),
+            Pool("temporary", scratch, temporary, option=TEMPORARY_OPTION, allowance=0),
         ),
+        allowance=0,
     )

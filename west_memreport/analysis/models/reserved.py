@@ -2,92 +2,94 @@
 
 from __future__ import annotations
 
-import re
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from ...records.models import Arena, Model, Pool
+from ...records.models import Arena, Model, Pool, Verdict
 from ...records.notice import Notice
 from ...records.report import Item
 from .arena import MARGIN
-from .kernels import guessed_kernels
+from .doubts import guessed
 from .pools import assign_pools, role_of, spare
-from .symbols import short_name
-
-_COMMON_WORDS = {"arena", "data", "g", "model", "tensor", "tflite"}
+from .symbols import short_name, words_of
 
 
-def compare(arena: Arena, reserved: int, *, may_shrink: bool = True) -> Arena:
-    if arena.estimate is None:
-        return replace(arena, reserved=reserved)
-    if reserved < arena.estimate:
+def compare(arena: Arena, reserved: int) -> Arena:
+    if arena.estimate is not None and reserved < arena.estimate:
         return replace(arena, reserved=reserved, verdict="too-small")
-    if may_shrink and (extra := spare(arena.estimate, reserved)):
-        return replace(arena, reserved=reserved, verdict="oversized", reclaimable=extra)
-    return replace(arena, reserved=reserved, verdict="fits")
+    if arena.most is None or reserved < arena.most:
+        return replace(arena, reserved=reserved)
+    extra = spare(arena.most, reserved)
+    verdict: Verdict = "oversized" if extra else "fits"
+    return replace(arena, reserved=reserved, verdict=verdict, reclaimable=extra)
 
 
-def assign_arenas(models: Sequence[Model], arenas: Sequence[Item], is_64_bit: bool) -> list[Model]:
-    """Each model with its arena. Nothing is called spare if the estimate may not be the whole need:
-    in an arena that models share, on a 64-bit target, or with a kernel that is not known."""
+def assign_arenas(models: Sequence[Model], arenas: Sequence[Item]) -> list[Model]:
+    """Each TFLite model with its arena, in one part or in two."""
     if not arenas:
         return list(models)
-
-    def is_whole(model: Model) -> bool:
-        return not is_64_bit and not guessed_kernels(model)
-
     kept, lent, plain = (
         [item for item in arenas if role_of(item) == role]
         for role in ("persistent", "non-persistent", None)
     )
     if len(arenas) > len(models):  # One part may be named for its role, and the other not.
         kept, lent = (kept, lent or plain) if kept else (plain, lent)
-    if kept and lent:
-        parts = list(zip(_pair(models, kept), _pair(models, lent), strict=True))
-        taken = Counter(item for pair in parts for item in pair)
-        return [
-            assign_pools(
-                model,
-                {"persistent": [pair[0]], "non-persistent": [pair[1]]},
-                may_shrink=is_whole(model) and all(taken[item] == 1 for item in pair),
-            )
-            for model, pair in zip(models, parts, strict=True)
-        ]
-    chosen = _pair(models, arenas)
     assigned = []
-    for model, item in zip(models, chosen, strict=True):
-        shared = chosen.count(item) > 1
-        arena = compare(model.arena, item.size, may_shrink=not shared and is_whole(model))
-        notes = list(model.notes)
-        if shared:
-            notes.append(f"Another model has the arena {short_name(item)} too.")
+    if kept and lent:
+        for model, first, second in zip(
+            models, _pair(models, kept), _pair(models, lent), strict=True
+        ):
+            model = assign_pools(model, {"persistent": first[:1], "non-persistent": second[:1]})
+            assigned.append(_unless_certain(model, [first, second]))
+        return assigned
+    chosen = _pair(models, arenas)
+    for model, choices in zip(models, chosen, strict=True):
+        item, notes = choices[0], model.notes
+        if sum(others[0] == item for others in chosen) > 1:
+            notes += (f"Another model has the arena {short_name(item)} too.",)
         if len(arenas) > 1:
             names = ", ".join(map(short_name, arenas))
-            notes.append(f"Its arena is chosen by name and size from {names}.")
-        if is_64_bit:
-            notes.append("This target has 64 bits, so it needs more than the estimate.")
-        arena = replace(arena, symbol=short_name(item), region=item.region)
-        assigned.append(replace(model, arena=arena, notes=tuple(notes)))
+            notes += (f"Its arena is chosen by name and size from {names}.",)
+        arena = replace(
+            compare(model.arena, item.size), symbol=short_name(item), region=item.region
+        )
+        assigned.append(_unless_certain(replace(model, arena=arena, notes=notes), [choices]))
     return assigned
 
 
-def _words(name: str) -> set[str]:
-    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", name)} - _COMMON_WORDS
+def assign_program_pools(program: Model, by_role: Mapping[str, list[Item]]) -> Model:
+    allocators = [items for role, items in by_role.items() if role != "planned"]
+    return _unless_certain(assign_pools(program, by_role), allocators)
 
 
-def _pair(models: Sequence[Model], arenas: Sequence[Item]) -> list[Item]:
-    """By a word that the names share, else the largest arena left for the neediest model left."""
-    chosen: dict[int, Item] = {}
+def _unless_certain(model: Model, parts: Sequence[Sequence[Item]]) -> Model:
+    """`parts` has the symbols that each part of the model's arena may be."""
+    doubtful = [choices for choices in parts if choices[1:]]
+    if not doubtful:
+        return model
+    smallest: dict[str | None, int] = {
+        short_name(item): min(other.size for other in choices)
+        for choices in doubtful
+        for item in choices
+    }
+    return replace(model, arena=guessed(model.arena, smallest))
+
+
+def _pair(models: Sequence[Model], arenas: Sequence[Item]) -> list[list[Item]]:
+    """The arenas that each model may have, the likeliest first. A word that the names share settles
+    it. Otherwise the neediest model left is taken to have the largest arena left."""
+    chosen: dict[int, list[Item]] = {}
     for index, model in enumerate(models):
-        scores = [len(_words(model.name) & _words(item.name)) for item in arenas]
+        scores = [len(words_of(model.name) & words_of(item.name)) for item in arenas]
         if max(scores) and scores.count(max(scores)) == 1:
-            chosen[index] = arenas[scores.index(max(scores))]
+            chosen[index] = [arenas[scores.index(max(scores))]]
     by_size = sorted(arenas, key=lambda item: -item.size)
-    left = [item for item in by_size if item not in chosen.values()]
+    unclaimed = [item for item in by_size if [item] not in chosen.values()]
+    left = list(unclaimed)
     for index in sorted(range(len(models)), key=lambda i: -(models[i].arena.estimate or 0)):
         if index not in chosen:
-            chosen[index] = left.pop(0) if left else by_size[0]
+            choices = [left.pop(0), *unclaimed] if left else by_size
+            chosen[index] = list(dict.fromkeys(choices))
     return [chosen[index] for index in range(len(models))]
 
 

@@ -13,6 +13,7 @@ from .target import has_helium
 
 TFLM, CMSIS_NN, ETHOS_U_DRIVER, MICROTVM = "TFLite Micro", "CMSIS-NN", "Ethos-U driver", "microTVM"
 EXECUTORCH = "ExecuTorch"
+CMSIS_NN_OPTION = "CONFIG_TENSORFLOW_LITE_MICRO_CMSIS_NN_KERNELS"
 
 # By where an item comes from, else by its symbol: templates end up in the application's objects,
 # and under LTO there may be no path. TFLite Micro is first: it has folders named after the rest.
@@ -66,7 +67,10 @@ def runtime_owners(items: Iterable[Item]) -> list[str | None]:
 
 
 def kernels_of(runtimes: Collection[str | None], elf: Elf | None) -> Kernels:
-    if CMSIS_NN not in runtimes:
+    # Link-time optimisation can leave nothing of CMSIS-NN to know it by, but Zephyr's option stays.
+    if CMSIS_NN not in runtimes and not (
+        elf and any(s.name == CMSIS_NN_OPTION for s in elf.symbols)
+    ):
         return "reference"
     return "cmsis-nn-mve" if elf and has_helium(elf) else "cmsis-nn"
 

@@ -20,6 +20,7 @@ _ARENA = re.compile(r"arena|activation_?buf|tensor_?(pool|heap)", re.I)
 _SURELY_ARENA = re.compile(r"tensor|tflm|tflite|model|activation|inference|persistent", re.I)
 _OTHER_ARENA = re.compile(r"malloc|heap_arena|arena_heap|upb|protobuf", re.I)
 _MODEL = re.compile(r"model|tflite", re.I)
+_COMMON_WORDS = {"arena", "data", "g", "model", "tensor", "tflite", "vela"}
 _SMALLEST = 256
 """Anything smaller with such a name is a pointer or a size."""
 
@@ -27,6 +28,11 @@ _SMALLEST = 256
 def short_name(item: Item) -> str:
     """Without namespaces, or the suffixes that compilers give to statics."""
     return re.sub(r"\.(lto_priv\.)?\d+$", "", item.name.rpartition("::")[2])
+
+
+def words_of(name: str) -> set[str]:
+    """The words that tell one model's name from another's."""
+    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", name)} - _COMMON_WORDS
 
 
 def matching(items: Iterable[Item], patterns: Sequence[str]) -> list[Item]:

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 
 from ...base.errors import InputError, MemreportError
+from ...base.files import read_optional
 from ...builds.image_files import ImageFiles
-from ...readers.devicetree import read_devicetree
+from ...readers.devicetree import Node, read_devicetree
 from ...readers.elf import EM_ARM, Elf, read_elf
-from ...records.report import Image
+from ...records.report import Image, Region
+from .padding import Alignment, read_alignments
 
-_TAG_PROFILE, _TAG_MVE_ARCH = 7, 48
+_TAG_PROFILE, _TAG_ENUM_SIZE, _TAG_MVE_ARCH = 7, 26, 48
+_SMALL_ENUMS = 1
+_TIGHTLY_COUPLED = re.compile("tcm", re.I)
 _CORTEX_M_FILE = re.compile(r"cortex_m|thumb[/\\]v[678][\w.]*-m")
 _NPU_NODE = re.compile(r"CONFIG_DT_HAS_\w*(ETHOS_U|_NPU)\w*_ENABLED")
 
@@ -27,6 +31,18 @@ class Target:
     """Zephyr's options. Empty for other firmware, and for a saved report."""
     npu_in_devicetree: bool | None = None
     """Even a disabled one. None without the devicetree."""
+    is_like_measured: bool = False
+    """Its structures are laid out as those that the arena's estimate counts: for 32-bit Arm, with
+    small enums."""
+    tightly_coupled: tuple[range, ...] = ()
+    """The addresses of the processor's own memories, by the devicetree."""
+    alignments: tuple[Alignment, ...] = ()
+
+    def is_tightly_coupled(self, region: Region | None) -> bool:
+        if region is None:
+            return False
+        is_listed = any((region.origin or 0) in memory for memory in self.tightly_coupled)
+        return is_listed or bool(_TIGHTLY_COUPLED.search(region.name))
 
     @property
     def has_npu(self) -> bool | None:
@@ -49,7 +65,7 @@ class Target:
 def read_target(image: Image, files: ImageFiles | None) -> Target:
     """`files` are None for a saved report."""
     if files is None:
-        return Target(is_cortex_m(image, None))
+        return processor_of(image, None)
     try:
         elf = read_elf(files.elf) if files.elf else None
         # Zephyr links an absolute symbol for each option that is set.
@@ -58,13 +74,34 @@ def read_target(image: Image, files: ImageFiles | None) -> Target:
         elf, linked = None, {}
     root = read_devicetree(files.zephyr_file("zephyr.dts"))
     kinds = (kind for node in root.walk() for kind in node.strings("compatible")) if root else ()
-    return Target(
-        cortex_m=is_cortex_m(image, elf),
-        helium=bool(elf and has_helium(elf)),
-        is_64_bit=bool(elf and elf.is_64_bit),
+    processor, map_text = processor_of(image, elf), read_optional(files.map)
+    if elf is None and " elf32-littlearm)" in map_text:
+        processor = replace(processor, is_like_measured=True)
+    return replace(
+        processor,
         config=files.config or linked,
         npu_in_devicetree=any(re.search(r"ethos|\bnpu\b", k) for k in kinds) if root else None,
+        tightly_coupled=tuple(_tightly_coupled(root)) if root else (),
+        alignments=tuple(read_alignments(elf, map_text)) if elf else (),
     )
+
+
+def processor_of(image: Image, elf: Elf | None) -> Target:
+    cortex_m = is_cortex_m(image, elf)
+    if elf is None:
+        graphs = (model for model in image.models if model.format == "tflite")
+        was_like_measured = any(model.arena.allowance == 0 for model in graphs)
+        return Target(cortex_m, is_like_measured=cortex_m or was_like_measured)
+    small_enums = _attribute(elf, _TAG_ENUM_SIZE) == _SMALL_ENUMS
+    return Target(cortex_m, has_helium(elf), elf.is_64_bit, is_like_measured=small_enums)
+
+
+def _tightly_coupled(root: Node) -> Iterator[range]:
+    for node in root.walk():
+        names = (*node.labels, *node.strings("compatible"), *node.strings("zephyr,memory-region"))
+        if _TIGHTLY_COUPLED.search(" ".join((node.name, *names))) and (reg := node.reg()):
+            start = node.translate(reg[0])
+            yield range(start, start + reg[1])
 
 
 def _attribute(elf: Elf, tag: int) -> int:

@@ -10,7 +10,8 @@ from ...readers.models.vela import Run
 from ...records.models import Layer, Model, Target, Weights
 from ...records.notice import Notice
 from .describe import mark_peak, with_shares
-from .vela_match import mismatch, plain
+from .vela_evidence import Evidence, weigh
+from .vela_match import plain
 
 _NEAR_PEAK = 0.75
 """Below this share of Vela's SRAM figure, the largest row does not explain the peak."""
@@ -19,24 +20,48 @@ _NEAR_PEAK = 0.75
 def join_runs(
     models: Sequence[tuple[Model, Graph]], runs: Sequence[Run]
 ) -> tuple[list[Model], list[Notice]]:
-    """Each model with the run that is its own, and a warning for each run that is nobody's."""
-    joined = []
+    """Each model with the run that is known to be its own, and a warning for each other run."""
+    weighed = [[weigh(model.name, graph, run) for model, graph in models] for run in runs]
     notices = []
-    for model, graph in models:
-        own = [run for run in runs if not mismatch(graph, run)]
-        own.sort(key=lambda run: (run.name not in model.name, not run.rows))
-        joined.append(join(model, own[0]) if own else model)
-        if len(own) > 1:
-            message = f"{len(own)} runs of Vela fit {model.name}; {own[0].path.name} is used"
-            notices.append(Notice("vela-ambiguous", message))
-    for run in runs:
-        reasons = [(model.name, mismatch(graph, run)) for model, graph in models]
-        if all(reason for _, reason in reasons):
-            why = "; ".join(f"{name} {reason}" for name, reason in reasons)
+    own: list[list[tuple[Evidence, Run]]] = [[] for _ in models]
+    for run, row in zip(runs, weighed, strict=True):
+        best = max((evidence for evidence, _ in row), default=Evidence.AGAINST)
+        owners = [index for index, (evidence, _) in enumerate(row) if evidence == best]
+        if best == Evidence.AGAINST:
+            why = "; ".join(f"{models[index][0].name} {row[index][1]}" for index in owners)
             why = why or "there is no TFLite model here"
             message = f"{run.path.name} belongs to another model, and is left out: {why}"
             notices.append(Notice("vela-mismatch", message))
+        elif best == Evidence.STRUCTURE or len({models[index][1].content for index in owners}) > 1:
+            names = " or ".join(models[index][0].name for index in owners)
+            message = (
+                f"{run.path.name} is left out: it may be for {names}, or for another model of that "
+                f"structure. Keep the summary and {run.name}_vela.tflite together, or name the "
+                f"model {run.name}"
+            )
+            notices.append(Notice("vela-ambiguous", message))
+        else:
+            for index in owners:
+                own[index].append((best, run))
+    joined = [
+        _with_best_run(model, found, notices) for (model, _), found in zip(models, own, strict=True)
+    ]
     return joined, notices
+
+
+def _with_best_run(model: Model, runs: list[tuple[Evidence, Run]], notices: list[Notice]) -> Model:
+    """A source model may have a run for each configuration. A compiled one came from just one, and
+    the last run wrote both it and the per-layer table."""
+    if not runs:
+        return model
+    top = max((evidence, bool(run.rows)) for evidence, run in runs)
+    best = [run for evidence, run in runs if (evidence, bool(run.rows)) == top]
+    is_open = model.compiled and len({(run.summary, run.rows) for run in best}) > 1
+    if runs[1:]:
+        outcome = "name one of their summaries" if is_open else f"{best[0].path.name} is used"
+        message = f"{len(runs)} runs of Vela fit {model.name}; {outcome}"
+        notices.append(Notice("vela-ambiguous", message))
+    return model if is_open else join(model, best[0])
 
 
 def vela_model(run: Run) -> Model:

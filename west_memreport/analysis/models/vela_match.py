@@ -1,4 +1,4 @@
-"""Whether a run of Vela is a model's. Its files hold no checksum, so sizes and names must tell."""
+"""Whether a run of Vela could be a model's, by its sizes and the names of its layers."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ...records.models import Layer
 from .describe import data_bytes, filters, macs
 from .planner import ALIGNMENT
 
-_WEIGHTED = ("conv2d", "depthwiseconv2d", "fullyconnected")
+WEIGHTED = ("conv2d", "depthwiseconv2d", "fullyconnected")
 _NEVER_WEIGHTED = ("ADD", "CONCATENATION", "MAX_POOL_2D", "MUL", "QUANTIZE", "RESHAPE", "SUB")
 
 
@@ -24,6 +24,9 @@ def mismatch(graph: Graph, run: Run) -> str | None:
     """Why the run cannot be this model's, as the rest of a sentence about the model."""
     npu_operators = [op for op in graph.operators() if op.code == ETHOS_U]
     if npu_operators and run.summary:
+        theirs = (run.summary.npu.accelerator or "").lower().replace("_", "-")
+        if graph.accelerator and theirs.startswith("ethos-u") and theirs != graph.accelerator:
+            return f"is compiled for {graph.accelerator}, not {theirs}"
         # The newer core's summary may cover the first subgraph alone.
         first = [op for op in graph.subgraphs[0].operators if op.code == ETHOS_U]
         if first and not _compiled_mismatch(graph, first, run.summary):
@@ -31,7 +34,7 @@ def mismatch(graph: Graph, run: Run) -> str | None:
         return _compiled_mismatch(graph, npu_operators, run.summary)
     names = {op.output.name for op in graph.operators()}
     # Vela renames the rows of operators that it breaks up, and a compiled model keeps few names.
-    weighted = [row for row in run.rows if plain(row.operator) in _WEIGHTED and not npu_operators]
+    weighted = [row for row in run.rows if plain(row.operator) in WEIGHTED and not npu_operators]
     on_cpu = [row for row in run.rows if row.target == "cpu"]
     for rows, share in ((() if run.summary else run.rows, 0), (on_cpu, 0), (weighted, 0.4)):
         if rows and sum(row.name in names for row in rows) <= share * len(rows):
@@ -65,7 +68,7 @@ def _source_mismatch(graph: Graph, summary: Summary, rows: Sequence[Layer]) -> s
     surely = [
         op
         for op in quantised
-        if plain(op.code) in _WEIGHTED and (op.output.name in on_npu or not rows)
+        if plain(op.code) in WEIGHTED and (op.output.name in on_npu or not rows)
     ]
     if (theirs := summary.weights.original_bytes) is not None:
         # Vela turns some other operators into convolutions, with small filters of its own.

@@ -10,11 +10,15 @@ from ...readers.dumps import Record
 from ...readers.elf import Symbol
 from ...readers.kconfig import config_int
 from ...records.profile import Usage, UsageKind
+from ..models.doubts import loaded_together
+from ..models.runtimes import TFLM
+from ..models.symbols import short_name
 from .firmware import Firmware
 
 MARGIN_NOTE = (
     "Suggested sizes are estimates from this run alone: a stack's use plus a quarter (at least "
-    "128 B), a heap's plus a quarter and its bookkeeping, an arena's plus 16 B for alignment."
+    "128 B), a heap's plus a quarter and its bookkeeping, an arena's plus 16 B for alignment "
+    "(at least what its models need to start)."
 )
 
 _KERNEL_OPTIONS = {
@@ -59,6 +63,9 @@ def usage_of(kind: UsageKind, record: Record, firmware: Firmware | None) -> Usag
     # With user mode or a large guard, a thread gets less than the option's value.
     configured = config_int(firmware.config, option) if firmware and option else None
     suggested = _suggested(kind, used, max(reserved, configured or 0) - size)
+    if kind == "arena" and suggested:
+        to_start = _needed_to_start(symbol, firmware)
+        suggested = None if to_start is None else max(suggested, to_start)
     holder = symbol.name if symbol else None
     return Usage(kind, name, reserved, used, suggested, option, holder, address=address)
 
@@ -71,6 +78,21 @@ def _suggested(kind: UsageKind, used: int | None, bookkeeping: int) -> int | Non
     if kind == "heap" and not bookkeeping:
         bookkeeping = 128  # Not known without the heap's symbol; it is about 100 B.
     return round_up(used + max(used // 4, 128) + bookkeeping, 64)
+
+
+def _needed_to_start(symbol: Symbol | None, firmware: Firmware | None) -> int | None:
+    """TFLite Micro needs more while it allocates than `arena_used_bytes()` reports afterwards.
+    None if that may be so here, and how much is not known."""
+    if firmware is None:
+        return None
+    image = firmware.image
+    runtimes = {runtime.name for runtime in image.inference.runtimes} if image.inference else ()
+    graphs = [model for model in image.models if model.format == "tflite"]
+    if not graphs and TFLM not in runtimes:
+        return 0
+    names = {short_name(i) for i in image.items if symbol and i.symbol == symbol.name}
+    parts = [p for m in graphs for p in m.arena.pools or (m.arena,) if p.symbol in names]
+    return loaded_together(parts or [model.arena for model in graphs]) if graphs else None
 
 
 def _plain(symbol: Symbol) -> str:

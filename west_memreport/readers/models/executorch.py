@@ -10,7 +10,7 @@ import math
 import re
 from dataclasses import dataclass, replace
 
-from .ethos_u import Blob, read_blob
+from .ethos_u import Blob, Span, read_blob
 from .flatbuffer import Buffer, FormatError, Table, check_index
 
 MAGIC, BUNDLE_MAGIC = b"ET12", b"BP08"
@@ -49,9 +49,6 @@ _NULL, _INT, _BOOL, _DOUBLE, _TENSOR, _STRING = range(1, 7)
 _INT_LIST, _DOUBLE_LIST, _BOOL_LIST, _TENSOR_LIST, _OPTIONAL_TENSOR_LIST = range(7, 12)
 _KERNEL_CALL, _DELEGATE_CALL, _MOVE, _JUMP, _FREE = range(1, 6)
 
-Span = tuple[int, int]
-"""A position in the file, and a size."""
-
 
 @dataclass(frozen=True, eq=False)
 class Tensor:
@@ -59,6 +56,7 @@ class Tensor:
     shape: tuple[int, ...]
     """The upper bounds, if it is dynamic."""
     size: int
+    """The least that it takes, which is all of it if `is_known`."""
     data: Span | None
     """A constant's data, or a variable's first value."""
     place: tuple[int, int] | None
@@ -67,6 +65,8 @@ class Tensor:
     """The name of its data, if that is in a `.ptd` file."""
     is_dynamic: bool
     is_unbounded: bool
+    is_known: bool
+    """Whether its type is."""
 
     @property
     def elements(self) -> int:
@@ -191,6 +191,7 @@ class _Reader:
         # Older programs keep their constants in the flatbuffer.
         self._constants = self._parts(root.table(5)) or [t.vector(0, 1) for t in root.tables(2)]
         self._first_values = [self._parts(table) for table in root.tables(6)]
+        self._named = {t.string(0): self._segment(t.integer(1, "I")) for t in root.tables(7)}
 
     def _segment(self, index: int) -> Span:
         return self._segments[check_index(index, len(self._segments), "segment")]
@@ -209,8 +210,7 @@ class _Reader:
         plans = tuple(self._plan(table) for table in self._root.tables(1))
         if not plans:
             raise FormatError("is not a usable program: it has no methods")
-        named = {t.string(0): self._segment(t.integer(1, "I")) for t in self._root.tables(7)}
-        return Program(plans, frozenset(named.values()), self._buffer.end)
+        return Program(plans, frozenset(self._named.values()), self._buffer.end)
 
     def _plan(self, table: Table) -> Plan:
         buffers = self._buffer.integers("q", *table.vector(8, 8))[1:]
@@ -271,11 +271,9 @@ class _Reader:
 
     def _tensor(self, table: Table, buffers: tuple[int, ...]) -> Tensor:
         code, shape = table.integer(0, "b"), table.int32s(2)
-        if code not in _TYPES:
-            raise FormatError(f"is damaged, or too new: a tensor has the unknown type {code}")
         if len(shape) > _MAX_RANK or min(shape, default=0) < 0 or math.prod(shape) > _MAX_BYTES:
             raise FormatError("is damaged: a tensor has an impossible shape")
-        type_name, width = _TYPES[code]
+        type_name, width = _TYPES.get(code, (f"type{code}", 0))
         size = width * math.prod(shape)
         table.vector(3, 1)
         place = None
@@ -298,7 +296,8 @@ class _Reader:
                 raise FormatError("is damaged: a constant is larger than its data")
             data = (position, size)
         dynamism = table.integer(8, "b")
-        return Tensor(type_name, shape, size, data, place, external, dynamism > 0, dynamism > 1)
+        dynamic = (dynamism > 0, dynamism > 1)
+        return Tensor(type_name, shape, size, data, place, external, *dynamic, code in _TYPES)
 
     def _delegate(self, table: Table) -> Delegate:
         if (reference := table.table(1)) is None:
@@ -309,7 +308,7 @@ class _Reader:
             spec.string(0): self._buffer.read(*spec.vector(1, 1)).decode("utf-8", "replace")
             for spec in table.tables(2)
         }
-        backend, blob = table.string(0), read_blob(self._buffer, *data)
+        backend, blob = table.string(0), read_blob(self._buffer, *data, self._named)
         if blob is None and backend == "EthosUBackend":
             raise FormatError("is damaged: the data of its Ethos-U delegate is not Vela's")
         return Delegate(backend, data, specs, blob)

@@ -14,7 +14,7 @@ MAGIC = b"TFL3"
 """At offset 4."""
 ETHOS_U = "ethos-u"
 # That operator's inputs start with its command stream, read-only data, scratch and fast scratch.
-READ_ONLY, SCRATCH, FIRST_REAL_INPUT = 1, 2, 4
+READ_ONLY, SCRATCH, FAST_SCRATCH, FIRST_REAL_INPUT = 1, 2, 3, 4
 
 _SCHEMA_VERSION = 3
 _MAX_RANK = 16
@@ -40,7 +40,8 @@ class Tensor:
     name: str
     type: str
     shape: tuple[int, ...]
-    element_size: int
+    element_size: int | None
+    """None for a type that has no fixed size, or that is not known."""
     data: tuple[int, int] | None
     """The position and size of a constant's data. Tensors that share a buffer have the same."""
     is_variable: bool
@@ -50,6 +51,14 @@ class Tensor:
     """A dimension other than the batch is only known at run time."""
     has_open_batch: bool = False
     """The first dimension is."""
+    is_external: bool = False
+    """A constant whose data is in another file."""
+    is_packed: bool = False
+    """It is sparse, or quantised by blocks or in a way of its own."""
+
+    @property
+    def is_constant(self) -> bool:
+        return self.is_external or self.data is not None
 
     @property
     def elements(self) -> int:
@@ -57,8 +66,8 @@ class Tensor:
 
     @property
     def size(self) -> int:
-        """Its bytes in the arena."""
-        return self.elements * self.element_size
+        """The least that it takes in the arena, which is all of it if `element_size` is known."""
+        return self.elements * (self.element_size or 0)
 
     def dimension(self, axis: int) -> int:
         """The size of an axis, or 1 if there is no such axis."""
@@ -116,6 +125,12 @@ class Graph:
     """From the start of the flatbuffer to the end of its last object."""
     accelerator: str | None = None
     """The NPU that it was compiled for."""
+    content: bytes = b""
+    """Its first `size` bytes."""
+    metadata: tuple[str, ...] = ()
+    """The names of its entries of metadata."""
+    has_appended_data: bool = False
+    """Some constants follow the flatbuffer, as they do in a very large model."""
 
     def tensors(self) -> Iterator[Tensor]:
         return (tensor for subgraph in self.subgraphs for tensor in subgraph.tensors)
@@ -133,7 +148,8 @@ def read_graph(data: bytes | memoryview) -> Graph:
     if (version := root.integer(0, "I")) != _SCHEMA_VERSION:
         raise FormatError(f"has schema version {version}; only {_SCHEMA_VERSION} is known")
     codes = [_operator_code(table) for table in root.tables(1)]
-    constants = [_constant(buffer, table) for table in root.tables(4)]
+    stores = root.tables(4)
+    constants = [_constant(buffer, table) for table in stores]
     subgraphs = tuple(_subgraph(buffer, table, codes, constants) for table in root.tables(2))
     if not subgraphs or not subgraphs[0].tensors:
         raise FormatError("is not a usable model: it has no tensors")
@@ -149,7 +165,15 @@ def read_graph(data: bytes | memoryview) -> Graph:
     _visit_descriptions(root)
     streams = (op.input(0).data for s in subgraphs for op in s.operators if op.code == ETHOS_U)
     stream = next(filter(None, streams), None)
-    return Graph(subgraphs, offsets, buffer.end, stream and accelerator_of(buffer, *stream))
+    return Graph(
+        subgraphs,
+        offsets,
+        buffer.end,
+        stream and accelerator_of(buffer, *stream),
+        bytes(data[: buffer.end]),
+        tuple(entry.string(0) for entry in root.tables(6)),
+        any(table.integer(1, "Q") > 1 and table.integer(2, "Q") for table in stores),
+    )
 
 
 def _operator_code(table: Table) -> str:
@@ -173,19 +197,23 @@ def _tensor(table: Table, constants: list[tuple[int, int] | None]) -> Tensor:
     if len(shape) > _MAX_RANK or abs(math.prod(shape)) > _MAX_ELEMENTS:
         raise FormatError("is damaged: a tensor has an impossible shape")
     code = table.integer(1, "B")
-    type_name, size = TENSOR_TYPES[code] if code < len(TENSOR_TYPES) else (f"type{code}", 0)
+    type_name, size = TENSOR_TYPES[code] if code < len(TENSOR_TYPES) else (f"type{code}", None)
     index = table.integer(2, "I")
     data = constants[check_index(index, len(constants), "buffer")] if index or constants else None
-    scales = 0
+    scales, is_packed = 0, table.table(6) is not None
     if quantization := table.table(4):
         _, _, scales, zero_points = (
             quantization.vector(i, 8 if i == 3 else 4)[1] for i in range(4)
         )
         scales = scales if zero_points else 0
+        is_packed |= bool(quantization.integer(4, "B"))
     is_variable = bool(table.integer(5, "B"))
     signature = table.int32s(7)
     dynamic = (-1 in signature[1:], -1 in signature[:1])
-    return Tensor(table.string(3), type_name, shape, size, data, is_variable, scales, *dynamic)
+    name, is_external = table.string(3), bool(table.integer(10, "I"))
+    return Tensor(
+        name, type_name, shape, size, data, is_variable, scales, *dynamic, is_external, is_packed
+    )
 
 
 def _subgraph(
@@ -242,3 +270,7 @@ def _visit_descriptions(root: Table) -> None:
         signature.string(2)
         for entry in signature.tables(0) + signature.tables(1):
             entry.string(0)
+    for group in root.tables(8):
+        group.string(0)
+    for external in root.tables(9):
+        external.string(4)

@@ -40,7 +40,7 @@ TENSOR_TYPES = (
     ("int32", 4),
     ("uint8", 1),
     ("int64", 8),
-    ("string", 0),
+    ("string", None),
     ("bool", 1),
     ("int16", 2),
     ("complex64", 8),
@@ -49,13 +49,15 @@ TENSOR_TYPES = (
     ("complex128", 16),
     ("uint64", 8),
     ("resource", 4),
-    ("variant", 0),
+    ("variant", None),
     ("uint32", 4),
     ("uint16", 2),
     ("int4", 1),
     ("bfloat16", 2),
     ("int2", 1),
     ("uint4", 1),
+    ("float8_e4m3fn", 1),
+    ("float8_e5m2", 1),
 )
-"""By type code: the name, and the bytes that an element takes in TFLite Micro's arena (0 if it
-has no fixed size)."""
+"""By type code: the name, and the bytes that an element takes in TFLite Micro's arena (None if
+it has no fixed size)."""

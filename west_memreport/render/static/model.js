@@ -55,7 +55,7 @@ function layerCount({ layers, layer_count: inFile, compiled }) {
   return inFile && !compiled ? `in ${plural(inFile, "layer")}, run as ${steps}` : `in ${steps}`;
 }
 
-function splitCard({ regions, runtimes }) {
+function splitCard({ regions, runtimes, unseen_models: unseen }) {
   const used = (row) => SHARES.reduce((sum, [key]) => sum + row[key], 0);
   const gauge = (name, row) => [
     el("b", {}, name),
@@ -77,6 +77,9 @@ function splitCard({ regions, runtimes }) {
   const section = withTable(card("Share of the firmware"), "shares", columns, regions);
   const sizes = runtimes.map((runtime) => [runtime.name, byRegion(runtime.regions)]);
   if (sizes.length) section.append(facts(sizes));
+  const doubt = (cause) =>
+    `The firmware may load other models, so no kernel or arena is called spare: ${cause}.`;
+  if (unseen.length) section.append(noteList(unseen.map(doubt)));
   return section;
 }
 
@@ -87,7 +90,7 @@ function kernelsCard({ kernels, unused_kernel_bytes: saving }) {
     types.length ? `${operator} (${types.join(", ")} only)` : operator;
   const columns = [
     { key: "operator", title: "Operator", show: name },
-    { key: "used", title: "Used", show: yesOrNo },
+    { key: "used", title: "Used", show: yesOrNo, unknown: () => "unknown" },
     ...regions.map((region) => ({
       key: region,
       title: region,
@@ -114,9 +117,8 @@ function arenaVerdict(arena) {
       "too small",
     );
   }
-  if (arena.reserved !== null && !arena.verdict && (arena.role || arena.pools.length)) {
-    return "may be too small";
-  }
+  const isJudged = arena.role || arena.pools.length > 0 || arena.doubts.length > 0;
+  if (arena.reserved !== null && !arena.verdict && isJudged) return "may be too small";
   if (arena.reclaimable) return [estimate(bytes(arena.reclaimable)), " could be given back"];
   return arena.verdict && "large enough, by estimate";
 }
@@ -325,10 +327,12 @@ function layersCard(model) {
 
 function fitCard({ fit }) {
   if (!fit) return null;
+  const reached = fit.regions.find((row) => row.fits === false && row.limited_by);
+  const limit = reached ? ` before the partition ${reached.limited_by}` : "";
   const verdict =
     fit.fits === null
       ? "Whether it fits is unknown"
-      : `By estimate, it ${fit.fits ? "fits" : "does not fit"}`;
+      : `By estimate, it ${fit.fits ? "fits" : `does not fit${limit}`}`;
   const place = fit.replaces
     ? `In ${fit.image}, in place of ${fit.replaces}`
     : `Added to ${fit.image}`;
@@ -455,7 +459,8 @@ function modelCards(model) {
   const assumed = assumptions.length
     ? [`The arena's estimate assumes: ${assumptions.join("; ")}.`]
     : [];
-  const notes = [...assumed, ...model.notes, ...(model.fit ? [] : model.obstacles)];
+  const doubts = model.arena.doubts.filter((doubt) => !model.fit?.reasons.includes(doubt));
+  const notes = [...assumed, ...doubts, ...model.notes, ...(model.fit ? [] : model.obstacles)];
   const missing = model.missing_operators?.join(", ");
   return [
     fitCard(model),
