@@ -8,7 +8,7 @@ from tests.support.model_firmware import array, link, tflite_micro, zephyr_optio
 from tests.support.needs import memreport, run, tool
 from west_memreport.pipeline.analyzer import analyze
 from west_memreport.pipeline.models import fit_report
-from west_memreport.records.flash import Slot
+from west_memreport.records.flash import Partition, Slot
 from west_memreport.render.document import to_text
 from west_memreport.render.model import model_blocks
 
@@ -153,6 +153,29 @@ def test_an_image_must_end_before_a_partition_that_is_in_use(tmp_path, room, fit
     row = model.fit.regions[0]
     assert (model.fit.fits, row.size, row.limited_by) == (fits, flash.limit, "storage")
     assert ("not fit before the partition storage" in to_text(model_blocks(model))) == (not fits)
+
+
+@pytest.mark.parametrize(("room", "fits"), [(63, None), (64, True)])
+def test_room_that_something_else_may_take_is_not_counted_on(tmp_path, room, fits):
+    elf = link(tmp_path, RUNS_STRIPES)
+    report = analyze(elf)
+    (image,) = report.images
+    flash, ram = image.regions
+    limit = flash.used + room
+    own, spare = Partition("code", "rom", 0, limit, "app"), Partition("spare", "rom", limit, 4096)
+    checked = (replace(own, in_use=True), spare)
+    slot = Slot("image-0", 0, 65536, 0, 0, 0, 0, 900, estimate="a guess", sure_headroom=room)
+    for words, change in (
+        (
+            "partition spare",
+            {"regions": (replace(flash, sure_limit=limit), ram), "partitions": checked},
+        ),
+        ("partition spare", {"partitions": (own, spare)}),
+        ("a guess", {"slot": slot}),
+    ):
+        changed = replace(report, images=(replace(image, **change),))
+        fit = fitted(tmp_path, STRIPES + bytes(64), elf, changed).fit
+        assert (fit.fits, words in " ".join(fit.reasons)) == (fits, not fits)
 
 
 @pytest.mark.parametrize("how", ["attribute", "script"])

@@ -66,7 +66,8 @@ def fit(new: Model, image: Image, old: Model | None, target: Target) -> Model:
     if not old and not image.elf_sha256:
         notes.append("The build has no ELF, so a model that it holds may have been overlooked.")
 
-    regions = changes.rows()
+    rows = list(changes.verdicts())
+    regions = tuple(row for row, _ in rows)
     has_npu, about_npu = npu_verdict(new, image, target)
     reasons = [*filter(None, [about_npu]), *new.obstacles]
     if has_npu is not False:
@@ -76,7 +77,7 @@ def fit(new: Model, image: Image, old: Model | None, target: Target) -> Model:
     if new.arena.most is None:
         unknown = "Part of the RAM that it needs is not known; run it once to settle it."
         reasons += new.arena.doubts or [unknown]
-    reasons += (*placed.reasons, *changes.doubts_of_room())
+    reasons += (*placed.reasons, *map(_sentence, image.doubts))
     verdicts = {has_npu, *(region.fits for region in regions), None if reasons else True}
     result = Fit(
         image=image.name,
@@ -86,9 +87,13 @@ def fit(new: Model, image: Image, old: Model | None, target: Target) -> Model:
         arena_growth=placed.growth,
         new_operators=lack.operators,
         adds_runtime=lack.runtime,
-        reasons=(*reasons, *changes.doubts(regions)),
+        reasons=(*reasons, *(reason for _, reason in rows if reason)),
     )
     return replace(new, arena=placed.arena, notes=tuple(notes), fit=result)
+
+
+def _sentence(clause: str) -> str:
+    return f"{clause[:1].upper()}{clause[1:]}."
 
 
 def _add_model(

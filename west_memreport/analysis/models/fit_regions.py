@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ...records.models import RegionFit
-from ...records.report import Image
+from ...records.report import Image, Region
 from .fit_code import Lack
 from .padding import padded
 from .planner import ALIGNMENT
@@ -71,19 +71,19 @@ class Changes:
         free = self.free(name)
         return free is not None and free < max(self._delta[name], self._most[name])
 
-    def _row(self, label: str, size: int | None, used: int | None, free: int | None) -> RegionFit:
-        name = label if label in self._delta else self._stored_in()
+    def _row(
+        self, name: str, size: int | None, used: int | None, free: int | None, sure: int | None
+    ) -> RegionFit:
+        """`sure` is how much is free at worst, where that may be less than `free`."""
         delta, least = self._delta[name], self._least[name]
         most = None if name in self._unbounded else self._most[name]
         fits = None
-        if most is not None and most <= (free or 0):
+        if most is not None and most <= (free or 0) and (sure is None or most <= sure):
             fits = True
         elif free is not None and least > free:
             fits = False
         after = None if free is None else free - delta
-        return RegionFit(
-            label, size, used, delta, after, fits, self._code.get(name, 0), least, most
-        )
+        return RegionFit(name, size, used, delta, after, fits, self._code.get(name, 0), least, most)
 
     def _stored_in(self) -> str:
         """The region whose bytes make up the image in its partition."""
@@ -91,47 +91,68 @@ class Changes:
         sections = (s for s in self._image.sections if s.region == code and s.load_region)
         return next((section.load_region for section in sections), None) or code
 
-    def rows(self) -> tuple[RegionFit, ...]:
+    def verdicts(self) -> Iterator[tuple[RegionFit, str | None]]:
+        """A row for each region that changes or is too full, with why it is not known to fit."""
         for region in self._image.regions:
-            if (self.free(region.name) or 0) < 0:
-                self._delta[region.name] += 0
-        rows = [
-            replace(
-                self._row(region.name, region.capacity, region.used, self.free(region.name)),
-                limited_by=region.limited_by,
-            )
-            for region in self._image.regions
-            if region.name in self._delta
-        ]
+            free = self.free(region.name)
+            if region.name in self._delta or (free or 0) < 0:
+                yield self._region_verdict(region, free)
         # Signing and swapping can leave an image less room than its region has.
-        slot, free = self._image.slot, self.free(self._stored_in())
-        if slot and (free is None or slot.headroom < free):
-            label = f"{slot.partition} (partition)"
-            rows.append(self._row(label, slot.size, slot.size - slot.headroom, slot.headroom))
-        return tuple(rows)
-
-    def doubts_of_room(self) -> Iterator[str]:
-        """Why an image that grows may have less room than its rows show."""
         stored = self._stored_in()
-        grows = stored in self._unbounded or self._most[stored] > 0
-        if grows and (slot := self._image.slot) and slot.estimate:
-            yield f"The room in {slot.partition} is an estimate: {slot.estimate}."
+        slot, free = self._image.slot, self.free(stored)
+        if slot and (free is None or slot.headroom < free or slot.sure_headroom is not None):
+            used = slot.size - slot.headroom
+            row = self._row(stored, slot.size, used, slot.headroom, slot.sure_headroom)
+            row = replace(row, name=f"{slot.partition} (partition)")
+            doubt = f"The room in {slot.partition} is an estimate: {slot.estimate}."
+            yield row, doubt if _only_room_is_in_doubt(row) else _too_close(row)
 
-    def doubts(self, rows: tuple[RegionFit, ...]) -> Iterator[str]:
-        """Why each row that is not known to fit is not, unless it is simply full."""
-        for row in rows:
-            if row.fits is False and row.limited_by:
-                yield (
-                    f"The image would reach the partition {row.limited_by}, which is in use: "
-                    f"{row.name} has {row.size:,} B before it."
-                )
-            elif row.fits is None and row.free is None:
-                yield f"{row.name} has no size."
-            elif row.fits is None and row.name in self._doubling:
-                yield f"{row.name} has a part whose size is a power of two; link it to settle it."
-            elif row.fits is None and row.most is not None:
-                limit = f", up to the partition {row.limited_by}" if row.limited_by else ""
-                yield (
-                    f"{row.name} is too close to call{limit}: it changes by {row.least:+,} to "
-                    f"{row.most:+,} B. Link it to settle it."
-                )
+    def _sure_limit(self, region: Region) -> int | None:
+        """An older saved report lists the partitions, but not which of them are in use."""
+        partitions, origin = self._image.partitions, region.origin or 0
+        if region.sure_limit is not None or any(p.in_use is not None for p in partitions):
+            return region.sure_limit
+        devices = {p.device for p in partitions if 0 <= origin - p.address < p.size}
+        starts = (p.address - origin for p in partitions if p.device in devices and not p.image)
+        return min(
+            (s for s in starts if (region.used or 0) <= s < (region.size or 0)), default=None
+        )
+
+    def _region_verdict(self, region: Region, free: int | None) -> tuple[RegionFit, str | None]:
+        sure_limit = self._sure_limit(region)
+        sure = None if sure_limit is None else sure_limit - (region.used or 0)
+        row = self._row(region.name, region.capacity, region.used, free, sure)
+        row = replace(row, limited_by=region.limited_by)
+        if row.fits is False and region.limit is not None:
+            limit = self._image.limit_of(region)
+            return row, f"The image would reach {limit}: {row.name} has {row.size:,} B before it."
+        if row.fits is None and free is None:
+            return row, f"{row.name} has no size."
+        if row.fits is None and row.name in self._doubling:
+            return row, f"{row.name} has a part whose size is a power of two; link it to settle it."
+        if _only_room_is_in_doubt(row):
+            start = (region.origin or 0) + (sure_limit or 0)
+            ahead = sorted(self._image.partitions, key=lambda partition: partition.address)
+            names = (p.name for p in ahead if p.in_use is None and p.address >= start)
+            return row, (
+                f"The image may reach the partition {next(names, f'at {start:#x}')}, whose use is "
+                "not known; if nothing uses it, remove it from the devicetree."
+            )
+        return row, _too_close(row)
+
+
+def _only_room_is_in_doubt(row: RegionFit) -> bool:
+    """Whether a row would fit, but for something that may or may not take part of its room."""
+    if row.fits is not None or row.most is None or row.free is None:
+        return False
+    return row.most <= row.free + row.delta
+
+
+def _too_close(row: RegionFit) -> str | None:
+    if row.fits is not None or row.most is None:
+        return None
+    limit = f", up to the partition {row.limited_by}" if row.limited_by else ""
+    return (
+        f"{row.name} is too close to call{limit}: it changes by {row.least:+,} to {row.most:+,} B. "
+        "Link it to settle it."
+    )

@@ -10,9 +10,6 @@ from ...readers.dumps import Record
 from ...readers.elf import Symbol
 from ...readers.kconfig import config_int
 from ...records.profile import Usage, UsageKind
-from ..models.doubts import loaded_together
-from ..models.runtimes import TFLM
-from ..models.symbols import short_name
 from .firmware import Firmware
 
 MARGIN_NOTE = (
@@ -88,11 +85,12 @@ def _needed_to_start(symbol: Symbol | None, firmware: Firmware | None) -> int | 
     image = firmware.image
     runtimes = {runtime.name for runtime in image.inference.runtimes} if image.inference else ()
     graphs = [model for model in image.models if model.format == "tflite"]
-    if not graphs and TFLM not in runtimes:
-        return 0
-    names = {short_name(i) for i in image.items if symbol and i.symbol == symbol.name}
-    parts = [p for m in graphs for p in m.arena.pools or (m.arena,) if p.symbol in names]
-    return loaded_together(parts or [model.arena for model in graphs]) if graphs else None
+    if not graphs:
+        return None if "TFLite Micro" in runtimes else 0
+    parts = [part for model in graphs for part in model.arena.pools or (model.arena,)]
+    own = [part for part in parts if symbol and part.symbol == _plain(symbol)]
+    needs = [part.most for part in own or parts]
+    return None if None in needs else sum(filter(None, needs))
 
 
 def _plain(symbol: Symbol) -> str:
