@@ -12,9 +12,9 @@ CONFIG = 'CONFIG_LOG=y\n# CONFIG_SHELL is not set\nCONFIG_SIZE=0x10\nCONFIG_NAME
 @pytest.fixture
 def build_dir(tmp_path):
     cache = f"""\
-APPLICATION_SOURCE_DIR:PATH={tmp_path}
+APPLICATION_SOURCE_DIR:PATH={tmp_path}/app
 APPLICATION_BINARY_DIR:PATH={tmp_path}/build
-ZEPHYR_BASE:PATH={tmp_path}
+ZEPHYR_BASE:PATH={tmp_path}/os
 CACHED_BOARD:STRING=board/soc
 CACHED_SHIELD:STRING=display
 CACHED_SNIPPET:STRING=
@@ -25,6 +25,7 @@ CLI_CONFIG_LTO:INTERNAL=y
 """
     files = {"CMakeCache.txt": cache, "zephyr/.config": CONFIG, "mine.conf": "CONFIG_A=y\n"}
     write_files(tmp_path / "build", files)
+    write_files(tmp_path, {"app/prj.conf": "", "os/Kconfig": ""})
     return tmp_path / "build"
 
 
@@ -50,6 +51,8 @@ def test_a_scratch_directory_with_the_user_s_files_in_it_is_refused(build_dir, t
         (tmp_path / "notes" / "keep.conf", "keep.conf"),
         (build_dir / "inner", "overlaps the build directory"),
         (tmp_path, "overlaps the build directory"),
+        (tmp_path / "app" / "scratch", "overlaps the sources"),
+        (tmp_path / "os" / "scratch", "overlaps the sources"),
     ]:
         done = memreport("try", build_dir, "LOG=n", "--scratch", scratch, check=False)
         assert (done.returncode, message in done.stderr) == (2, True)
@@ -66,7 +69,7 @@ def test_the_user_s_settings_are_passed_on_and_the_build_s_own_paths_are_not(bui
     arguments = Original(build_dir).west_arguments()
     assert arguments[:2] == ["--board", "board/soc"]
     assert set(arguments[arguments.index("--") + 1 :]) == {
-        f"-DZEPHYR_BASE={tmp_path}",
+        f"-DZEPHYR_BASE={tmp_path}/os",
         "-DSHIELD=display",
         "-DMY_FLAG=ON",
         "-DEXTRA_CONF_FILE=a b.conf;c.conf",

@@ -11,7 +11,7 @@ import pytest
 from tests.support.firmware import SCRIPT, linker_table
 from tests.support.needs import PROJECT, run, tool
 from tests.support.repository import REF, Repo, program, used_in
-from west_memreport.running.history.backfill import find_growth
+from west_memreport.analysis.history.bisection import find_growth
 
 LISTS = """
 cmake_minimum_required(VERSION 3.20)
@@ -92,6 +92,9 @@ def test_a_bisection_builds_few_commits(repo):
         ([0, 30, 60, 90], 40, None),
         ([None, 0, 5, 50, None], None, (2, 3)),
         ([None, None], None, None),
+        ([100, 5100, 1000], 4096, (0, 1)),
+        ([50, 50, 50, 50, 50, 90, 50, 50, 0], 40, (4, 5)),
+        ([50, 60, 10], None, (0, 1)),
     ],
 )
 def test_a_bisection_passes_over_broken_commits_and_slow_growth(sizes, least, found):
@@ -99,6 +102,34 @@ def test_a_bisection_passes_over_broken_commits_and_slow_growth(sizes, least, fo
         return {} if sizes[index] is None else {"app": sizes[index]}
 
     assert find_growth(len(sizes), used, least) == found
+
+
+def test_a_bisection_finds_a_growth_that_was_undone_and_admits_what_it_cannot_see(repo):
+    app = Application(repo)
+    commits = [app.commit(program(taps=size)) for size in (5100, 1000)]
+    app.build()
+    bisect = ("history", "build", "HEAD~2..HEAD", "build", "--bisect")
+
+    assert f"FLASH grew at {commits[0][:10]}" in repo.memreport(*bisect, "FLASH=4K").stderr
+    assert "no one commit grew" in repo.memreport(*bisect, "FLASH=8K", status=1).stderr
+    broken = app.commit("broken")
+    app.commit(program(taps=1000))
+    assert f"no figures for {broken[:10]}" in repo.memreport(*bisect, "FLASH=4K", status=2).stderr
+
+
+def test_a_source_files_own_path_has_the_length_that_it_has_at_home(repo):
+    app = Application(repo)
+    app.commit("int main(int i) { return __FILE__[i]; }")
+    table = linker_table(app.build()[1])
+    repo.memreport("history", "build", "HEAD~..", "build")
+    named = 'target_compile_definitions(fw PRIVATE TOP="${PROJECT_SOURCE_DIR}")'
+    repo.commit(files={"app/CMakeLists.txt": LISTS + named})
+    app.commit("int main(int i) { return TOP[i]; }")
+    repo.memreport("history", "build", "HEAD~..", "build")
+    mapped, spelt = (commit["images"][0] for commit in repo.history()["commits"])
+
+    assert (used_in(mapped), mapped["marks"]) == (table, [])
+    assert spelt["marks"] == ["other-path"]
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs SIGINT")

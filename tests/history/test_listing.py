@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import random
+import re
 from collections import Counter
 from dataclasses import replace
 
@@ -11,7 +12,11 @@ import pytest
 
 from tests.support.repository import Repo, command, used_in
 from west_memreport.analysis.history.ledger import line_changes
+from west_memreport.analysis.history.series import builds_in
+from west_memreport.readers.saved_report import read_report
 from west_memreport.records.history import History
+from west_memreport.running.history.git import Repository
+from west_memreport.running.history.store import Store
 from west_memreport.schema import schema_text
 
 
@@ -171,3 +176,24 @@ def test_passing_over_equal_blocks_misses_no_line(seed):
 
     texts = (b"".join(line + b"\n" for line in lines) for lines in (old, new))
     assert line_changes(*texts) == {line: count for line, count in expected.items() if count}
+
+
+@pytest.mark.parametrize("format", ["text", "markdown", "html"])
+def test_unverified_records_are_named_once_and_starred_among_others(repo, links, format):
+    commits = []
+    for _ in range(3):
+        commits.append(repo.commit())
+        repo.record(links.small)
+
+    def shown():
+        text = repo.memreport("history", "--format", format).stdout
+        stars = [c for c in commits if re.search(rf"{c[:10]}(</a>|\\)?\*", text)]
+        return re.findall(r"unverified: (.*?) was made", text), stars
+
+    assert shown() == (["each record"], [])
+    with (repository := Repository(repo.path)).blobs() as blobs:
+        report = read_report(repo.path.with_suffix(".json"))
+        (step,) = repository.line("--max-count=1", "HEAD")
+        Store(repository, blobs).add(step, [(builds_in(report)[0].series, report, ())])
+    repo.record(links.small)
+    assert shown()[1] == commits[:2] and len(shown()[0]) == 1

@@ -85,6 +85,32 @@ def test_a_dirty_tree_is_refused_or_marked(tmp_path, repo, links):
     assert "uncommitted changes" in diff(repo, "git:HEAD", saved)[1]
 
 
+def test_a_record_that_may_not_be_the_revisions_gives_no_verdict(tmp_path, repo, links):
+    """Each would pass, since the record is as large as the new build."""
+    new = save(links.large, tmp_path / "new.json")
+
+    def check(revision, status):
+        done = repo.memreport("check", new, "--baseline", f"git:{revision}", status=status)
+        return done.stdout + done.stderr
+
+    repo.commit(files={"memreport.yaml": GROWTH, "main.c": "1"})
+    repo.record(links.large, variant="debug.conf")
+    assert "only of alpha debug.conf" in check("main", 2)
+
+    (repo.path / "main.c").write_text("2")
+    repo.record(links.large, "alpha", "--force")
+    assert "uncommitted changes" in check("main", 2)
+
+    repo.commit(files={"main.c": "2"})
+    repo.record(links.large)
+    repo.commit(files={"docs/guide.md": "", "cloud/server.go": ""})
+    check("main", 0)
+    repo.commit(files={"main.c": "3"})
+    assert "main.c has changed since" in check("main", 2)
+    repo.commit()
+    assert "nearest recorded ancestor" in check("HEAD~", 0)
+
+
 def test_a_missing_record_is_an_error_unless_it_is_allowed(tmp_path, repo, links):
     repo.commit(files={"memreport.yaml": GROWTH})
     check = ("check", save(links.large, tmp_path / "new.json"), "--baseline", "git:HEAD")

@@ -7,10 +7,11 @@ import re
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..analysis.diff import same_board
 from ..analysis.history.series import builds_in, describe
-from ..analysis.history.timeline import Timeline
+from ..analysis.history.timeline import Step, Timeline
 from ..base.errors import InputError, MemreportError, did_you_mean
 from ..base.revisions import revision_in
 from ..builds.identity import application_in
@@ -29,6 +30,9 @@ from ..running.history.store import REF, Store
 from .arguments import add_format, input_path, top_rows
 from .console import emit, log, log_notices
 from .inputs import load
+
+if TYPE_CHECKING:
+    from ..running.history.backfill import Bisection
 
 _USAGE = """%(prog)s [--since REV] [--until REV] [--path GLOB | --symbol NAME] [--format FORMAT]
        %(prog)s record [INPUT] [--force] [--variant NAME]
@@ -207,20 +211,36 @@ def _build(args: argparse.Namespace, words: list[str]) -> int:
                     backfill.fill(line, jobs)
                 else:
                     line = repository.line(f"--max-count={len(line) + 1}", tip)
-                    spans = [(job, backfill.bisect(line, job, *growth)) for job in jobs]
+                    results = [(job, backfill.bisect(line, job, *growth)) for job in jobs]
         except KeyboardInterrupt:
             log.info("Stopped. What was built is recorded, and the same command goes on from here.")
             raise
         if growth:
-            for job, span in spans:
-                said = f"no one commit grew {args.bisect.replace('=', ' by ')}"
-                if span:
-                    said = f'{growth[0]} grew at {span[1].commit[:10]} "{span[1].subject}"'
-                    if between := line.index(span[1]) - line.index(span[0]) - 1:
-                        said += f", or at one of the {between} before it that do not build"
+            for job, result in results:
+                said = _outcome(result, line, args.bisect)
                 log.info("%s: %s", printable(describe(job.build.series)), printable(said))
-            if not (found := [line.index(step) for _, span in spans for step in span or ()]):
-                return 1
+            if not (found := [line.index(s) for _, result in results for s in result.span or ()]):
+                return 2 if any(result.unmeasured for _, result in results) else 1
             since, tip = line[min(found)].commit, line[max(found)].commit
-        _show(Store(repository, blobs), args, tip, since)
+        if len(backfill.unbuilt) < len(line) * len(jobs):
+            _show(Store(repository, blobs), args, tip, since)
+    if backfill.unbuilt and not growth:
+        raise MemreportError(
+            f"{len(backfill.unbuilt)} of the builds could not be made here; remove the cause, and "
+            "run the command again"
+        )
     return 0
+
+
+def _outcome(result: Bisection, line: list[Step], wanted: str) -> str:
+    amount = wanted.replace("=", " by ")
+    if result.unmeasured:
+        names = ", ".join(step.commit[:10] for step in result.unmeasured[:5])
+        return f"it is unknown whether a commit grew {amount}: there are no figures for {names}"
+    if not result.span:
+        return f"no one commit grew {amount}"
+    old, new = result.span
+    said = f'{wanted.partition("=")[0]} grew at {new.commit[:10]} "{new.subject}"'
+    if between := line.index(new) - line.index(old) - 1:
+        said += f", or at one of the {between} before it that do not build"
+    return said

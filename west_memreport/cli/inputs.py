@@ -8,7 +8,7 @@ from pathlib import Path
 from ..base.errors import InputError
 from ..base.revisions import revision_in
 from ..base.settings import Settings
-from ..pipeline.analyzer import analyze, analyze_baseline, files_of
+from ..pipeline.analyzer import analyze, analyze_baseline, applications_of, files_of
 from ..records.report import Report
 from .console import progress
 
@@ -31,15 +31,25 @@ def load(path: Path, settings: Settings | None = None) -> Report:
 
 
 def load_beside(path: Path, other_path: Path, other: Report) -> Report:
-    """`load`, for comparing with `other`. Of `git:REV`, only the builds that stand for its own."""
+    """`load`, as the baseline of `other`. Of `git:REV`, only the builds that stand for its own."""
     if revision_in(path) is None:
         return load(path)
     return analyze_baseline(path, other, files_of(other_path, other).values())
 
 
 def load_both(old: Path, new: Path) -> tuple[Report, Report]:
+    """For a diff, which gives no verdict, so the nearest record will do, with a warning."""
+
+    def beside(path: Path, other_path: Path, other: Report) -> Report:
+        if (revision := revision_in(path)) is None:
+            return load(path)
+        from ..running.history.revisions import read_revision
+
+        applications = applications_of(files_of(other_path, other).values())
+        return read_revision(revision, other, applications, to_judge=False)
+
     if revision_in(old) is None:
         before = load(old)
-        return before, load_beside(new, old, before)
+        return before, beside(new, old, before)
     after = load(new)
-    return load_beside(old, new, after), after
+    return beside(old, new, after), after

@@ -13,6 +13,7 @@ MARKS = {
     "dirty": "made from a tree with uncommitted changes",
     "stale": "made from a build that was older than its sources",
     "other-manifest": "built with other revisions of the modules than its manifest names",
+    "other-path": "built in another folder, whose path is in the image and has another length",
     "unverified": "made from files that could not be compared with the sources",
 }
 """Why a record may not be that of its commit, the gravest first."""
@@ -69,8 +70,8 @@ class ImageAt:
     variant: str | None = None
     status: Status = "ok"
     marks: tuple[str, ...] = ()
-    """Why the figures may not be this commit's: `dirty`, `stale`, `other-manifest` or
-    `unverified`."""
+    """Why the figures may not be this commit's: `dirty`, `stale`, `other-manifest`,
+    `other-path` or `unverified`."""
     previous: str | None = None
     """The commit that the changes are counted from."""
     skipped: int = 0

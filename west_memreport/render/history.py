@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from ..records.history import MARKS, History
+from ..records.history import History, ImageAt
 from ..records.serial import to_json
 from .document import (
     Block,
@@ -16,7 +16,16 @@ from .document import (
     to_markdown,
     to_text,
 )
-from .history_words import Rows, by_image, cause_of, notes_of, regions_in_use, sentences
+from .history_words import (
+    Rows,
+    by_image,
+    cause_of,
+    legend,
+    notes_of,
+    regions_in_use,
+    sentences,
+    stars,
+)
 from .summary import shortened
 
 _CSV = (
@@ -58,23 +67,26 @@ def _csv_rows(history: History) -> Iterator[list[Cell]]:
 
 def _blocks(history: History) -> Iterator[Block]:
     part = history.path or history.symbol
-    marks: set[str] = set()
+    star = stars(history)
     for label, rows in by_image(history).items():
         yield Heading(f"{part} in {label}" if part else label)
         regions = regions_in_use(rows)
         if regions or not part:
             if part:  # Only where something happened to it.
                 rows = [row for n, row in enumerate(rows) if not n or row[1].changes]
-            yield _table(rows, regions)
-            marks.update(mark for _, image in rows for mark in notes_of(image))
+            yield _table(rows, regions, star)
         yield from sentences(history, label)
-    yield from (f"{mark}: the record was {why}." for mark, why in MARKS.items() if mark in marks)
+    yield from legend(history)
 
 
-def _table(rows: Rows, regions: list[str]) -> Table:
+def _table(rows: Rows, regions: list[str], star: Callable[[ImageAt], str]) -> Table:
     table = []
     for commit, image in rows:
-        cells: list[Cell] = [commit.commit[:10], commit.date[:10], shortened(commit.subject, 40)]
+        cells: list[Cell] = [
+            commit.commit[:10] + star(image),
+            commit.date[:10],
+            shortened(commit.subject, 40),
+        ]
         by_name = {region.name: region for region in image.regions}
         for region in map(by_name.get, regions):
             delta = region.delta if region else None

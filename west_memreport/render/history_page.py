@@ -12,7 +12,16 @@ from markupsafe import Markup
 
 from ..records.history import History
 from .document import byte_count, percent, printable, signed_bytes
-from .history_words import Rows, by_image, cause_of, notes_of, regions_in_use, sentences
+from .history_words import (
+    Rows,
+    by_image,
+    cause_of,
+    legend,
+    notes_of,
+    regions_in_use,
+    sentences,
+    stars,
+)
 from .templating import template
 
 _HERE = Path(__file__).parent
@@ -111,6 +120,8 @@ def render_page(history: History) -> str:
             for label, rows in images.items()
         ],
         sentences=sentences,
+        star=stars(history),
+        legend=list(legend(history)),
         style=Markup(theme + style),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from ..records.diff import FIRST_LINK_REGION
-from ..records.history import Commit, History, ImageAt, Origin, Trend
+from ..records.history import MARKS, Commit, History, ImageAt, Origin, Trend
 from .document import percent, signed_bytes
 from .summary import shortened
 
 Rows = list[tuple[Commit, ImageAt]]
+_UNVERIFIED = "unverified"
+"""Every record that CI makes from a saved report has it, so it gets no note in each row."""
 
 
 def by_image(history: History) -> dict[str, Rows]:
@@ -27,13 +29,32 @@ def regions_in_use(rows: Rows) -> list[str]:
 
 def notes_of(image: ImageAt) -> list[str]:
     """What a reader must know before trusting a row."""
+    marks = [mark for mark in image.marks if mark != _UNVERIFIED]
     if image.status == "failed":
-        return ["does not build"]
-    notes = ["does not fit"] * (image.status == "overflow")
-    notes += [mark for mark in image.marks if mark != "unverified"]
+        return ["does not build", *marks]
+    notes = ["does not fit"] * (image.status == "overflow") + marks
     if image.skipped and any(region.delta for region in image.regions):
         notes.append(f"over {image.skipped + 1} commits")
     return notes
+
+
+def _marks(history: History) -> list[tuple[str, ...]]:
+    return [image.marks for commit in history.commits for image in commit.images]
+
+
+def stars(history: History) -> Callable[[ImageAt], str]:
+    """What follows a row's commit: a star if its record is unverified, unless every one is."""
+    star = "" if all(_UNVERIFIED in marks for marks in _marks(history)) else "*"
+    return lambda image: star * (_UNVERIFIED in image.marks)
+
+
+def legend(history: History) -> Iterator[str]:
+    """What the history's marks mean."""
+    every = _marks(history)
+    for mark, why in MARKS.items():
+        if count := sum(mark in marks for marks in every):
+            which = "each record" if count == len(every) else "a record with a *"
+            yield f"{mark}: {which if mark == _UNVERIFIED else 'the record'} was {why}."
 
 
 def cause_of(image: ImageAt) -> str:

@@ -15,6 +15,14 @@ from ...base.errors import InputError, MemreportError
 DEEPEN = "this clone is shallow, so run `git fetch --unshallow`"
 # Git sets these for its hooks. They would turn a command in any folder to the hook's repository.
 _OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")
+# The user's hooks are for their own checkouts. Filters stay, as they make the content of a file.
+_NO_PROGRAMS = " ".join(
+    f"'{setting}'"
+    for setting in (
+        *(f"core.hooksPath={os.devnull}", "core.fsmonitor=", "submodule.recurse=false"),
+        *("gc.auto=0", "maintenance.auto=false"),
+    )
+)
 
 
 class GitError(MemreportError):
@@ -23,7 +31,9 @@ class GitError(MemreportError):
 
 def environment() -> dict[str, str]:
     kept = {name: value for name, value in os.environ.items() if name not in _OF_A_HOOK}
-    return {**kept, "GIT_OPTIONAL_LOCKS": "0"}  # Or `git status` would rewrite the index.
+    settings = " ".join((kept.get("GIT_CONFIG_PARAMETERS", ""), _NO_PROGRAMS)).strip()
+    # With optional locks, `git status` would rewrite the index.
+    return {**kept, "GIT_OPTIONAL_LOCKS": "0", "GIT_CONFIG_PARAMETERS": settings}
 
 
 class Repository:

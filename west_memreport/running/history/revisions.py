@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from ...analysis.history.changed_files import may_change_an_image
 from ...analysis.history.series import Build, builds_in, candidates, describe, labels
 from ...base.errors import InputError, MemreportError
 from ...base.revisions import PREFIX, NoRecordError
@@ -18,6 +19,8 @@ from .git import DEEPEN, GitError, Repository
 from .store import FETCHED, HOW_TO_START, REF, Found, Store
 
 MAX_ANCESTORS = 10_000
+_PREVIOUS = ("HEAD~", "HEAD~1", "HEAD^")
+"""These ask for the build before this one, which a push of several commits leaves further back."""
 
 
 def repository_near(applications: Sequence[Path]) -> Repository:
@@ -48,10 +51,15 @@ def repository_near(applications: Sequence[Path]) -> Repository:
 
 
 def read_revision(
-    revision: str, like: Report | None = None, applications: Sequence[Path] = ()
+    revision: str,
+    like: Report | None = None,
+    applications: Sequence[Path] = (),
+    *,
+    to_judge: bool = True,
 ) -> Report:
     """With `like`, the builds that stand for that report's, under the same names. Each comes from
-    the nearest commit that has it."""
+    the nearest commit that has it. Unless `to_judge` is off, a budget's verdict will rest on the
+    comparison, so a record that may differ from the revision's own build does not stand in."""
     name = PREFIX + revision
     if not revision:
         raise InputError(name, "needs a revision, as in git:HEAD or git:main...")
@@ -59,14 +67,15 @@ def read_revision(
         repository = repository_near(applications)
         commit = repository.commit(revision)
         with repository.blobs() as blobs:
-            return _Search(name, commit, Store(repository, blobs)).report(like)
+            search = _Search(name, commit, Store(repository, blobs), to_judge and bool(like))
+            return search.report(like)
     except GitError as error:
         raise NoRecordError(name, f"cannot be read: {error}") from error
 
 
 class _Search:
-    def __init__(self, name: str, commit: str, store: Store) -> None:
-        self._name, self._commit, self._store = name, commit, store
+    def __init__(self, name: str, commit: str, store: Store, to_judge: bool) -> None:
+        self._name, self._commit, self._store, self._to_judge = name, commit, store, to_judge
         self._notices: list[Notice] = []
         self._seen: dict[Series, None] = {}
         self._ambiguous: dict[str | None, list[Series]] = {}
@@ -121,7 +130,8 @@ class _Search:
             # A record of this very variant, however old, is better than one of another.
             report = self._nearest(build, exact=True)
             # Beside its siblings, a variant without a record is new, and none of theirs will do.
-            if not report and sum(bool(candidates(b, [build.series])) for b in builds) == 1:
+            is_alone = sum(bool(candidates(b, [build.series])) for b in builds) == 1
+            if not report and is_alone and not self._to_judge:
                 report = self._nearest(build, exact=False)
             if report:
                 parts.append(in_folder(report, build.place) if build.place else report)
@@ -156,6 +166,10 @@ class _Search:
             return None
         record, report = whole
         what = describe(record.series)
+        if self._to_judge and (doubt := self._doubt(commit, record)):
+            short = self._commit[:10]
+            advice = f"run `memreport history build {short}~..{short}`, or record a clean build"
+            raise InputError(self._name, f"cannot show how much {what} grew: {doubt}; {advice}")
         if commit != self._commit:
             count = self._store.repository.run("rev-list", "--count", f"{commit}..{self._commit}")
             text = (
@@ -169,6 +183,24 @@ class _Search:
                 text = f"the record of {what} at {commit[:10]} was {MARKS.get(mark, mark)}"
                 self._notices.append(Notice("marked-record", text))
         return report
+
+    def _doubt(self, commit: str, record: Record) -> str | None:
+        """Why the record of `commit` may not have the revision's figures."""
+        for mark in record.marks:
+            if mark != "unverified":
+                return f"the record of {commit[:10]} was {MARKS.get(mark, mark)}"
+        # A commit that does not build has no figures but those of the last one that did.
+        is_broken = any(
+            not _is_built(own)
+            for _, own in self._store.records(self._commit).get(record.series, ())
+        )
+        if commit == self._commit or is_broken or self._name.removeprefix(PREFIX) in _PREVIOUS:
+            return None
+        compare = ("diff-tree", "-r", "-z", "--name-only", commit, self._commit)
+        for name in self._store.repository.names(*compare):
+            if may_change_an_image(name, record.series.application):
+                return f"it has no record, and {name} has changed since that of {commit[:10]}"
+        return None
 
     def _why_not(self, like: Report | None) -> str:
         store = self._store

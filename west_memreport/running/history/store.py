@@ -59,7 +59,7 @@ def folder_of(commit: str, series: Series, files: Mapping[str, bytes]) -> str:
 def _rank(found: Found) -> tuple[object, ...]:
     """A record that has figures goes first, then one that can be trusted, then the newest."""
     stored, record = found
-    doubts = (mark not in record.marks for mark in MARKS if mark != "unverified")
+    doubts = (mark not in record.marks for mark in MARKS)
     built = all(image.status != "failed" for image in record.images)
     return (built, *doubts, record.recorded, stored.name)
 

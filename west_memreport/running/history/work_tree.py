@@ -12,6 +12,8 @@ class WorkTree:
     def __init__(self, repository: Repository, path: Path) -> None:
         self._repository, self.path = repository, path
         self._submodules: dict[str, WorkTree] = {}
+        self.absent: list[str] = []
+        """The commit's submodules of which the user has no copy."""
 
     def check_out(self, commit: str) -> None:
         """Files that the commit does not change keep their times, so that builds stay short."""
@@ -31,16 +33,19 @@ class WorkTree:
         links = {r.split("\t", 1)[1]: r.split()[2] for r in rows if r.startswith("160000")}
         for name in self._submodules.keys() - links.keys():
             self._submodules.pop(name).remove()
+        self.absent = []
         for name, linked in links.items():
             theirs = self._repository.top / name
-            if (theirs / ".git").exists():
-                tree = self._submodules.get(name) or WorkTree(Repository(theirs), self.path / name)
-                self._submodules[name] = tree
-                try:
-                    tree.check_out(linked)
-                except GitError as error:
-                    advice = f"run `git fetch` in {theirs}"
-                    raise GitError(f"the submodule {name} lacks {linked[:10]}; {advice}") from error
+            if not (theirs / ".git").exists():
+                self.absent.append(name)
+                continue
+            repository = Repository(theirs)
+            if repository.ask("cat-file", "-e", linked) is None:
+                advice = f"run `git fetch` in {theirs}"
+                raise GitError(f"the submodule {name} lacks {linked[:10]}; {advice}")
+            tree = self._submodules.setdefault(name, WorkTree(repository, self.path / name))
+            tree.check_out(linked)
+            self.absent += (f"{name}/{inner}" for inner in tree.absent)
 
     def twin(self, path: str) -> str:
         """The place here of a file or folder that the repository tracks. Any other path stays."""

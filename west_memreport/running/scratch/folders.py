@@ -5,7 +5,9 @@ from __future__ import annotations
 import os
 import re
 import shutil
+import tempfile
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +20,10 @@ from ...builds.layout import build_root, images_of_build
 from ...builds.zephyr_folders import read_domains, top_of
 from ...readers.cmake_cache import names_given, read_cmake_cache
 from ...readers.kconfig import read_as_spelt
+from . import path_strings
+from .isolation import Isolation
+from .mirror import Mirror, written_while_configuring
+from .writes import Writes, is_within, real
 
 FRAGMENT = "zz_memreport_try.conf"
 """Zephyr merges the `*.conf` of a build directory last, in the order of their names."""
@@ -80,6 +86,43 @@ class Original:
     @property
     def folders(self) -> list[str]:
         return ["", *self.domains]
+
+    @cached_property
+    def modules(self) -> list[str]:
+        listing = read_optional(self.build_dir / "zephyr_modules.txt")
+        return re.findall(r'^"[^"]+":"([^"]+)"', listing, re.M)
+
+    @cached_property
+    def sources(self) -> list[Path]:
+        """The folders of the application, Zephyr and the modules."""
+        return list(map(real, (str(self.application), self.cache["ZEPHYR_BASE"], *self.modules)))
+
+    @cached_property
+    def writes(self) -> Writes:
+        return Writes(self.build_dir)
+
+    @cached_property
+    def surroundings(self) -> Path:
+        """As far up as the application's relative paths are taken to reach."""
+        application = self.sources[0]
+        folders = (application, *application.parents)
+        tops = (f for f in folders if (f / ".git").exists() or (f / ".west").is_dir())
+        top = next(tops, application)
+        return top if top != application else application.parent
+
+    @cached_property
+    def written_among_sources(self) -> set[Path]:
+        """What the build writes in and around the application."""
+        application, build_dir = self.sources[0], real(self.build_dir)
+        scripts = sorted(
+            (file for file in _own_files(application) if file.suffix in (".txt", ".cmake")),
+            key=lambda file: (len(file.parts), file.name != "CMakeLists.txt"),
+        )
+        return {
+            path
+            for path in (*self.writes.likely, *written_while_configuring(application, scripts))
+            if path.is_relative_to(self.surroundings) and not path.is_relative_to(build_dir)
+        }
 
     def assignment(self, text: str) -> Assignment:
         """From `CONFIG_X=v`, `X=v`, and under sysbuild `IMAGE_CONFIG_X=v` or `SB_CONFIG_X=v`."""
@@ -160,7 +203,7 @@ class Original:
 
 def _own_files(application: Path) -> Iterator[Path]:
     for parent, children, names in os.walk(application):
-        if "CMakeCache.txt" in names:
+        if "CMakeCache.txt" in names or "Kconfig.zephyr" in names:
             children.clear()
             continue
         children[:] = [n for n in children if n[0] != "." and not n.startswith("twister-out")]
@@ -175,6 +218,13 @@ class Scratch:
         theirs = original.build_dir.resolve()
         if self.path.is_relative_to(theirs) or theirs.is_relative_to(self.path):
             raise InputError(path, "overlaps the build directory; choose another scratch directory")
+        for folder in original.sources:
+            # The system's folder for temporary files is for us, wherever it lies.
+            temporary = real(tempfile.gettempdir())
+            is_ours = self.path.is_relative_to(temporary) and temporary.is_relative_to(folder)
+            if is_within(folder, [self.path]) or (is_within(self.path, [folder]) and not is_ours):
+                cause = f"overlaps the sources in {folder}"
+                raise InputError(path, f"{cause}; choose another scratch directory")
         marker = self.path / _MARKER
         if self.path.exists() and not marker.is_file() and any(self.path.iterdir()):
             raise InputError(path, "is not empty, and is not a scratch directory of an earlier run")
@@ -182,6 +232,36 @@ class Scratch:
         if marker.is_file() and read_optional(marker) != identity:
             shutil.rmtree(self.path)
         write_atomic(marker, identity)
+
+    @cached_property
+    def _mirror(self) -> Mirror | None:
+        original = self._original
+        if not (written := original.written_among_sources):
+            return None
+        mirror = Mirror(original.sources[0], original.surroundings, self.path / ".sources", written)
+        mirror.make()
+        return mirror
+
+    def _twin(self, path: str) -> str:
+        return self._mirror.twin(path) if self._mirror else path
+
+    @cached_property
+    def isolation(self) -> Isolation:
+        original, downloads = self._original, self.path / "_deps"
+        return Isolation(
+            original.build_dir, self.path, original.sources, self._twin, downloads, original.writes
+        )
+
+    def west_arguments(self) -> list[str]:
+        """The original's, with a stand-in for each place that it writes in."""
+        arguments = [
+            self.isolation.define(word) if word.startswith("-D") else self._twin(word)
+            for word in self._original.west_arguments()
+        ]
+        if mirror := self._mirror:
+            copies = {mirror.path: mirror.top}
+            arguments += path_strings.for_zephyr(self._original.build_dir, copies, arguments)
+        return arguments
 
     def assign(self, assignments: Iterable[Assignment]) -> None:
         """Make these the values that go on top of the original's. The last for a name counts."""

@@ -7,7 +7,6 @@ import os
 from collections.abc import Mapping, Sequence
 
 from ...base.errors import MemreportError
-from ...builds.state import QUIET
 from ...pipeline.analyzer import analyze
 from ...records.notice import Notice
 from ...records.report import Report
@@ -28,13 +27,17 @@ class BuildError(Exception):
 class Trial:
     def __init__(self, original: Original, scratch: Scratch) -> None:
         self._original, self._scratch = original, scratch
-        self._edits: list[Assignment] = []
+        self.environment: Mapping[str, str] = os.environ
+        self.edits: list[Assignment] = []
+        """What menuconfig changed in the original, once `adopt_edits` has looked."""
         self._before: dict[str, dict[str, str]] = {}
         self.changes: dict[tuple[str, str], str] = {}
         """The options whose value differs from the baseline's, by folder and name."""
 
     def _west(self, *arguments: str) -> int:
-        env = {**os.environ, QUIET: "1", "ZEPHYR_BASE": self._original.cache["ZEPHYR_BASE"]}
+        env = self._scratch.isolation.environment(self.environment)
+        env["ZEPHYR_BASE"] = self._original.cache["ZEPHYR_BASE"]
+        self._scratch.isolation.prepare()
         place = ("--build-dir", str(self._scratch.path), "--pristine", "never")
         return self._run(west_command("build", *place, *arguments), env)
 
@@ -46,21 +49,24 @@ class Trial:
         return run.status
 
     def _run_cmake(self, assignments: Sequence[Assignment]) -> None:
-        self._scratch.assign([*self._edits, *assignments])
-        if status := self._west("--cmake-only", *self._original.west_arguments()):
+        self._scratch.assign([*self.edits, *assignments])
+        if status := self._west("--cmake-only", *self._scratch.west_arguments()):
             raise BuildError(status)
+        self._scratch.isolation.check()
 
     def adopt_edits(self) -> None:
         """Carry what menuconfig changed in the original into every build from now on."""
         if edited := self._original.maybe_edited():
             log.info("-- memreport: looking for changes that menuconfig made")
             self._run_cmake(())
-            self._edits = [edit for folder in edited for edit in self._scratch.differences(folder)]
+            self.edits = [edit for folder in edited for edit in self._scratch.differences(folder)]
 
     def baseline(self, *, rebuild: bool) -> Report:
         original = self._original
         self.adopt_edits()
         reason = "as asked" if rebuild else original.out_of_date()
+        if not reason and original.written_among_sources:
+            reason = "the build writes among its sources, so a copy of them is built"
         place = self._scratch.path if reason else original.build_dir
         if reason:
             log.info("-- memreport: building without the changes first: %s", reason)
