@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,6 @@ pytestmark = [
     pytest.mark.xdist_group("zephyr"),
 ]
 
-STORAGE = 0x1F000  # From the board's devicetree, whose flash has 0x20000 bytes.
 OPTIONS = ("FLASH", "FLASH_MAP", "NVS", "SETTINGS", "SETTINGS_NVS", "LOG")
 CMAKE = """cmake_minimum_required(VERSION 3.20.0)
 find_package(Zephyr REQUIRED HINTS $ENV{ZEPHYR_BASE})
@@ -48,13 +48,15 @@ def test_an_image_in_its_storage_partition_fails_check_until_it_is_shrunk(tmp_pa
         return linker_table(done.stdout)["FLASH"], done.output
 
     small, output = build(1000)
-    assert f"FLASH has {STORAGE - small:,} B free before storage" in output
-    size = 1000 + STORAGE - small + 1200
+    board = (ZEPHYR / "boards/st/nucleo_g071rb/nucleo_g071rb.dts").read_text()
+    storage = int(re.search(r"storage_partition: partition@(\w+)", board)[1], 16)
+    assert f"FLASH has {storage - small:,} B free before storage" in output
+    size = 1000 + storage - small + 1200
     large, output = build(size)
-    assert "DOES NOT FIT" in output and f"FLASH is over by {large - STORAGE:,} B" in output
+    assert "DOES NOT FIT" in output and f"FLASH is over by {large - storage:,} B" in output
     assert west(*check, check=False).returncode == 1
 
     (image,) = json.loads(west("memreport", "shrink", "--format=json").stdout)["images"]
 
-    assert build(size, "--", *image["plan"]["cmake_arguments"])[0] <= STORAGE
+    assert build(size, "--", *image["plan"]["cmake_arguments"])[0] <= storage
     assert west(*check, check=False).returncode == 0

@@ -270,6 +270,8 @@ def _region_change(old: Region | None, new: Region | None, comparable: bool) -> 
     change: Presence = "changed" if not comparable else "added" if not old else "removed"
     if old and new:
         resized = None not in (old.size, new.size) and old.size != new.size
+        # A partition that comes into use can end the fit of an image that has not changed.
+        resized |= bool(old.overflowed_by) != bool(new.overflowed_by)
         change = "changed" if delta != 0 or resized or old.name != new.name else "unchanged"
     return RegionChange(
         name=region.name,

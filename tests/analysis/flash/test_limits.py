@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
@@ -16,6 +17,7 @@ from tests.support.partitioned import (
     partitioned,
     with_sources,
 )
+from tests.support.repository import Repo
 from tests.support.zephyr_layout import configure, copied, lay_out_sysbuild
 from west_memreport import analyze
 from west_memreport.analysis.levers.goals import standing
@@ -208,6 +210,22 @@ def test_growth_is_counted_from_the_last_build_that_fitted(tmp_path):
         partitioned(tmp_path, size, NVS)
         report = refresh(tmp_path)
     assert report.changes.images[0].regions[0].delta == INTO_STORAGE + 100 - 1000
+
+
+def test_an_image_that_starts_on_the_storage_that_it_names_has_no_room(tmp_path):
+    partitioned(tmp_path, 1000, DRIVER, devicetree(base=0x8000000 - STORAGE))
+    with_sources(tmp_path, "int a = FIXED_PARTITION_ID(storage_partition);")
+    assert limit_of(tmp_path) == 0
+
+
+def test_the_history_counts_down_to_the_partition(tmp_path):
+    repo, build = Repo(tmp_path / "repo"), tmp_path / "b"
+    for size in (1000, 11_000):
+        flash = partitioned(build, size, NVS)["FLASH"]
+        repo.commit()
+        repo.record(SimpleNamespace(report=analyze(build)))
+    (trend,) = repo.history()["trends"]
+    assert (trend["size"], trend["commits_left"]) == (STORAGE, (STORAGE - flash) // 10_000)
 
 
 def test_the_linkers_own_overflow_is_still_held_against_its_message(tmp_path):

@@ -14,6 +14,7 @@ from .neighbours import neighbours
 from .uses import Use, declared_uses
 
 _MAIN_REGIONS = ("FLASH", "ROM")
+_FOR_DATA = r"\w*(storage|settings|nvs|zms|fcb|fs|coredump)_partition"
 _NOT_STORED = ("bss", "reserved", "padding")
 
 
@@ -140,8 +141,10 @@ def _is_home(partition: Partition, start: int | None, span: _Span, flash: FlashL
             return True
     if start is None or not start <= span.start < start + partition.size:
         return False
-    if start == span.start or flash.managed or partition.name in flash.code_partition_names:
+    if flash.managed or partition.name in flash.code_partition_names:
         return True
+    if start == span.start:
+        return not flash.has_label(partition, _FOR_DATA)
     return flash.has_label(partition, r"(boot|slot\d+\w*)_partition")
 
 

@@ -41,7 +41,7 @@ def source_uses(
     sources = [p for p in _linked(tree, image) if not p.startswith(passed_over)]
     own = [path for path in sources if not _is_zephyrs(path, tree)]
     sources = [p for p in sources if not _ESP32_LOADER.search(p)]
-    at_hand = bool(tree.paths) and all(tree.read(p) or Path(p).is_file() for p in own)
+    at_hand = bool(tree.paths) and all(tree.read(p) or Path(p).is_file() for p in sources)
     at_hand = at_hand and any(map(tree.read, tree.paths.values()))
     if not at_hand and image and (saved := _as_built(files, image, wanted)) is not None:
         yield from saved
