@@ -93,7 +93,8 @@ def test_an_unknown_option_is_taken_only_when_it_is_allowed(over):
     kept = ("--keep", "KERNEL_SHELL", "--keep=CONFIG_SHELL_HISTORY=y")
     done = over.run("shrink", *kept)
     assert done.returncode == 1
-    assert "Left to you" in done.stdout and "--allow CONFIG_TELEMETRY" in done.stdout
+    assert "CONFIG_TELEMETRY=n" in done.stdout.partition("Left to you")[2]
+    assert "--allow" in done.stdout
     assert "TELEMETRY" not in (over.folder / "build-shrink.conf").read_text()
 
     image, done = over.shrink(*kept, "--allow", "TELEMETRY,WATCHDOG")

@@ -137,8 +137,8 @@ def _left_to_you(image: ImageShrink, rows: int | None) -> Iterator[Block]:
         left.sort(key=lambda v: -(_MIDDLING if v.saves is None else sum(v.saves.values())))
         yield from _section("Left to you", left, image.regions, rows)
         yield (
-            "  The search takes none of these. If your product can do without one, name its first "
-            f"option, as in --allow {left[0].option}."
+            "  The search takes none of these. If your product can do without one, give its first "
+            "option to --allow."
         )
 
 

@@ -133,3 +133,35 @@ def test_an_overflow_suggests_no_lever_that_is_left_to_the_user(tmp_path):
 
     assert "CONFIG_ASSERT=n" in product.done.stderr
     assert "CONFIG_LOG" not in product.done.stderr and "CONFIG_BT_" not in product.done.stderr
+
+
+PORT = """
+static const char port_api[900] = "port";
+__attribute__((used, section(".device"))) const void *const __device_dts_ord_1 = port_api;
+"""
+GPIOTE = 'static const char t[200] = "t"; int gpiote(int i) { return t[i]; }'
+USES_PORT = (
+    "extern const void *const __device_dts_ord_1; int main(void) { return !__device_dts_ord_1; }"
+)
+
+
+@pytest.mark.parametrize(
+    ("main", "conf", "offered"),
+    [
+        ("int main(void) { return 0; }", "", True),
+        (USES_PORT, "", False),
+        ("int main(void) { return 0; }", "CONFIG_NRFX_GPIOTE=y\n", False),
+    ],
+)
+def test_a_known_driver_is_taken_only_if_it_and_its_hal_are_unused(tmp_path, main, conf, offered):
+    kconfig = 'config GPIO_NRFX\n\tbool "GPIO"\n\tdefault y\n\tselect NRFX_GPIOTE\n'
+    kconfig += 'config NRFX_GPIOTE\n\tbool "GPIOTE"\n'
+    port = (
+        PORT + "int gpiote(int); " + part("port_init", 8).replace("port_init_state[i]", "gpiote(i)")
+    )
+    parts = {"GPIO_NRFX": port, "NRFX_GPIOTE": GPIOTE}
+    product = Product(tmp_path, parts, kconfig=kconfig, main=main, conf=conf)
+    assert product.build()[1] == 0, product.done.output
+    assert [name for name, v in levers_of(product).items() if v.automatic] == [
+        "GPIO_NRFX"
+    ] * offered

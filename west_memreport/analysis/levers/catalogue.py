@@ -48,7 +48,7 @@ class Catalogue:
         self._known = knowledge()
         self._listed = {name for known in self._known.levers for name in known.settings}
         self._vetting = Vetting(tree, self.estimator, self._reliance, allow)
-        self._changes: dict[frozenset[tuple[str, str]], dict[str, str]] = {}
+        self._after = self.estimator.board.after
 
     def known(self) -> list[Candidate]:
         """The levers of the data file that this build would take."""
@@ -72,12 +72,6 @@ class Catalogue:
             if name in self._keep or (lost and self._is_safeguard(name)):
                 return name
         return None
-
-    def _after(self, settings: Mapping[str, str]) -> dict[str, str]:
-        key = frozenset(settings.items())
-        if key not in self._changes:
-            self._changes[key] = self.estimator.board.after(settings)
-        return self._changes[key]
 
     def _allowed(self, settings: Mapping[str, str]) -> dict[str, str] | None:
         """All that would change; None if Kconfig would refuse a value, or change what must stay."""
@@ -198,6 +192,12 @@ class Catalogue:
         settings |= {name: value for name, value in also.items() if name not in refused}
         found = proposal(settings, known.harm, known.loses, known.weight, automatic=not known.yours)
         found.takes, found.deepens = known.takes, known.deepens
+        if known.idle:
+            leaving = self._reliance.leaving(self._after(settings))
+            hal = {source for source in leaving if source.rpartition("/")[2] in known.idle}
+            if len(hal) < len(known.idle) or not self._reliance.are_idle(leaving):
+                return None
+            found.accepted = frozenset(hal)
         found.lever = replace(found.lever, note=known.blind)
         found.group, found.guess = known.group, self._in_bytes(known.guess)
         if not self._sees_calls:

@@ -29,6 +29,7 @@ class Known(NamedTuple):
     takes: list[str]
     yours: bool
     deepens: bool
+    idle: list[str]
 
     def applies(self, config: Mapping[str, str]) -> bool:
         return all(_holds(condition, config) for condition in self.conditions)
@@ -102,6 +103,7 @@ def _lever(entry: Mapping[str, Any], shared: Mapping[str, str]) -> Known:
         " ".join(takes).split(),
         "yours" in entry,
         entry.get("deepens", False),
+        entry.get("idle", "").split(),
     )
 
 

@@ -9,6 +9,7 @@ stakes:
   # Where a known lever loses more than usual
   - options: >-
       *_SHELL SHELL_CMDS SHELL_HELP SHELL_WILDCARD SHELL_MINIMAL LOG_CMDS KERNEL_THREAD_SHELL*
+      GPIO_NRFX
       DEVICE_DT_METADATA
     with: MCUMGR_GRP_SHELL
     code: '\bshell_execute_cmd\b'

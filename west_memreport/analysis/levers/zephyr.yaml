@@ -17,6 +17,8 @@
 #           it defines, or `$name` for a list of `shared`. Any other is held at its value, and
 #           where Kconfig does not allow that, the lever is left to the user.
 #   deepens It can make threads need more stack, so their bounds are compared in the result.
+#   idle    It turns off a driver whose start touches no pin or chip, and is offered only if no code
+#           refers to its devices. These are the files of its HAL, which have to go with it.
 #   yours   Why it is always left to the user.
 
 # These do nothing until they are called, so a program that needs one does not link without it.
@@ -594,6 +596,15 @@ levers:
     takes: >-
       MBEDTLS_DEBUG_LEVEL MBEDTLS_DEBUG_STRIP_NEWLINE MBEDTLS_DEBUG_EXTRACT_BASENAME_AT_BUILDTIME
       MBEDTLS_DEBUG_EXTRACT_BASENAME_AT_RUNTIME MBEDTLS_DEBUG_EXTRACT_BASENAME_DISABLED
+
+  # Drivers
+  - set: GPIO_NRFX=n
+    harm: feature
+    weight: 2
+    idle: nrfx_gpiote.c
+    loses: The GPIO ports, which no code uses. The shell no longer finds them.
+    takes: >-
+      GPIO_NRFX_INTERRUPT NRFX_GPIOTE NRFX_GPIOTE0 NRFX_GPIOTE1 NRFX_GPIOTE_NUM_OF_EVT_HANDLERS
 
   # Bluetooth and the network
   - set: BT_HCI_VS=n

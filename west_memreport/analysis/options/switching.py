@@ -39,6 +39,7 @@ class Switchboard:
         self._kconfig, self._config, self._assigned = kconfig, config, assigned
         self.enabled = [name for name, value in config.items() if value == "y"]
         self._readings: dict[str, _Reading | None] = {}
+        self._outcomes: dict[tuple[frozenset[tuple[str, str]], bool], dict[str, str]] = {}
         self._pulls: dict[tuple[str, str], list[tuple[bool, Condition]]] = {}
 
     def can_be_set(self, option: str) -> bool:
@@ -65,6 +66,12 @@ class Switchboard:
     def after(self, settings: Mapping[str, str], *, force: bool = False) -> dict[str, str]:
         """The new value of each option that would change, which is `n` if it would not be set.
         With `force`, the settings hold whatever Kconfig says."""
+        key = frozenset(settings.items()), force
+        if key not in self._outcomes:
+            self._outcomes[key] = self._settle(settings, force)
+        return dict(self._outcomes[key])
+
+    def _settle(self, settings: Mapping[str, str], force: bool) -> dict[str, str]:
         values = dict(self._config)
         changed: dict[str, str] = {}
         pending = deque(settings)
