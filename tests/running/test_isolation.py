@@ -50,6 +50,7 @@ def test_shrink_touches_nothing_but_its_fragment(tmp_path):
     product.build()
     with untouched(tmp_path / "app", product.build_dir):
         product.shrink("--target", "FLASH=1K")
+        assert "would overwrite" in product.run("shrink", "--output", "app/prj.conf").stderr
     assert product.scratch_builds
 
 

@@ -77,6 +77,7 @@ def _inputs_of(files: ImageFiles) -> list[Path]:
     settings, state = files.settings, files.build_dir
     paths = [files.elf, files.map, files.script, files.budget_file, *settings.vela]
     paths += [files.zephyr_file(".config"), state and state / "CMakeCache.txt"]
+    paths += map(Path, filter(None, files.cache.get("CACHED_CONF_FILE", "").split(";")))
     # A baseline that is the build's own report is never read, and the budget says so.
     if settings.baseline and settings.baseline.parent not in (state, files.output_dir):
         paths.append(settings.baseline)
