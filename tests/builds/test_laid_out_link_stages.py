@@ -92,6 +92,17 @@ def test_a_build_that_is_only_configured_says_so(tmp_path):
         analyze(tmp_path)
 
 
+def test_an_output_section_that_moves_between_the_stages_is_no_failure(tmp_path, monkeypatch):
+    # Zephyr's output sections have no leading dot, and with LTO the first link's are elsewhere.
+    monkeypatch.setattr(
+        "tests.support.zephyr_layout.SCRIPT", SCRIPT.replace(".rodata :", "rodata :")
+    )
+    lay_out(tmp_path / "b")
+    build = copied(tmp_path / "b", tmp_path / "copy")
+    delete_elves(build)
+    assert analyze(build).images[0].status == "ok"
+
+
 def link_twice(folder, size, linker):
     """Both stages, with a linker whose map does not name the library's members as GNU ld's does."""
     configure(folder)

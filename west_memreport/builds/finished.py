@@ -101,4 +101,5 @@ def _inputs(text: str, relaxed: bool) -> set[tuple[str, ...]]:
         for name, size, member in _INPUT.findall(text)
         if not _MERGED.search(name) and int(size, 16)
     }
-    return {*sections, *_MEMORY.findall(text)}
+    # Below the memories' last row, Zephyr's output sections look like them, and can move.
+    return {*sections, *_MEMORY.findall(text.partition("\n*default*")[0])}
