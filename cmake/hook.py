@@ -1,9 +1,10 @@
 """The Python side of `run_step.cmake`. It needs no installed package.
 
-    hook.py linked|failed|budget BUILD_DIR KEY BUDGET REQUIRED
+    hook.py linked|failed|budget BUILD_DIR KEY BUDGET HAS_FILE
 
-KEY is the image's CMake target, or `zephyr`. Messages go to stderr. The outcome goes to stdout, as
-`done`, `broken` or `fault CAUSE`, because a Python that cannot start has an exit status too.
+KEY is the image's CMake target, or `zephyr`. HAS_FILE is 1 if any image of the build has a budget
+file. Messages go to stderr. The outcome goes to stdout, as `done`, `broken` or `fault CAUSE`,
+because a Python that cannot start has an exit status too.
 This file has to parse on older Pythons too, to be able to say that one is too old.
 """
 
@@ -55,7 +56,11 @@ def _report(build_dir: str, key: str, failure: "tuple[int, bytes] | None") -> st
 
     from west_memreport.cli.hook import after_link
 
-    after_link(Path(build_dir), key, failure)
+    note = build_dir + "/CMakeFiles/memreport/steps/" + key + ".over-budget"
+    with contextlib.suppress(OSError):
+        os.remove(note)
+    if not after_link(Path(build_dir), key, failure):
+        _write(note, "")  # For the link's last command.
     return "done"
 
 
@@ -77,14 +82,14 @@ def failed(build_dir: str, key: str, *_: str) -> str:
     return _report(build_dir, key, (started, errors))
 
 
-def budget(build_dir: str, key: str, budget_file: str, required: str) -> str:
+def budget(build_dir: str, key: str, budget_file: str, has_file: str) -> str:
     """The stamp is written only when every rule was applied and kept, so the next build repeats
     whatever this one had to say."""
     state = build_dir + "/.memreport/"
     configuration = os.environ.get("MEMREPORT_CONFIGURATION")
     stamp = state + key + ("." + configuration if configuration else "") + ".budget"
     used = state + key + ".budget.used"
-    expected = required == "1" or os.path.lexists(budget_file)
+    expected = has_file == "1"
     # The time of its folder tells when a budget file appears, or an older one takes its place.
     watched = [os.path.dirname(budget_file)] + [budget_file] * os.path.exists(budget_file)
     within = settled = True
@@ -94,9 +99,9 @@ def budget(build_dir: str, key: str, budget_file: str, required: str) -> str:
 
         from west_memreport.cli.hook import apply_budget
 
-        within, settled, more = apply_budget(Path(build_dir), key, expected=expected)
+        within, settled, more = apply_budget(Path(build_dir), key)
         watched += map(str, more)
-    # A full disk must not turn a broken budget into a fault, which would pass.
+    # A full disk must not hide the verdict.
     with contextlib.suppress(OSError):
         if expected:
             _write(used, "")
@@ -124,20 +129,7 @@ def _write(path: str, text: str) -> None:
         file.write(text)
 
 
-def _as_first_released(step: str, outcome: str) -> int:
-    """Release 0.1.0 put this file straight into the build's rules, and took its exit status."""
-    if outcome.startswith("fault "):
-        print("memreport: warning: the " + step + " step failed: " + outcome[6:], file=sys.stderr)
-    return int(outcome == "broken")
-
-
 if __name__ == "__main__":
-    # Rules that CMake has not made again since an update of the checkout have no step scripts.
-    old_rules = not os.path.isdir(sys.argv[2] + "/CMakeFiles/memreport/steps")
-    if sys.argv[1] == "link":  # Only such rules have this: hook.py link BUILD_DIR KEY COMMAND...
-        import subprocess
-
-        sys.exit(subprocess.call(sys.argv[4:], close_fds=False))
     try:
         step = {"linked": linked, "failed": failed, "budget": budget}[sys.argv[1]]
         outcome = step(*sys.argv[2:])  # type: ignore[operator]
@@ -145,6 +137,4 @@ if __name__ == "__main__":
         sys.exit(130)
     except Exception as error:
         outcome = "fault " + " ".join(_cause(error).splitlines())
-    if old_rules:
-        sys.exit(_as_first_released(sys.argv[1], outcome))
     print("memreport-outcome: " + outcome.encode("utf-8", "replace").decode("utf-8"))

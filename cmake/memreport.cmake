@@ -47,22 +47,26 @@ function(memreport_add target)
                           MATCHES "IAR|ARMCC|ARMClang|TI|SDCC|GHS|Tasking"))
     set(obstacle "its linker is neither GNU ld nor lld.")
   endif()
-  if(obstacle)
-    message(WARNING "memreport: no report for ${target} and no budget is checked, because ${obstacle}")
-    return()
-  endif()
-
   foreach(key IN LISTS flags values lists)
     if(arg_${key})
       set(MEMREPORT_${key} "${arg_${key}}")
     endif()
   endforeach()
+  if(obstacle)
+    message(WARNING "memreport: no report for ${target} and no budget is checked, because ${obstacle}")
+    _memreport_write_script(${target} "" "${CMAKE_CURRENT_SOURCE_DIR}" "${MEMREPORT_BUDGET}"
+                            "${MEMREPORT_BUDGET_WARN_ONLY}" "${obstacle}")
+    _memreport_refusing_step(${target}_memreport_budget ${target})
+    return()
+  endif()
+
   _memreport_settings(settings)
   set_target_properties(${target} PROPERTIES
     MEMREPORT_DESCRIPTION "${settings}SOURCE_DIR=${CMAKE_CURRENT_SOURCE_DIR}\n"
     MEMREPORT_MAP "${arg_MAP}"
     MEMREPORT_PYTHON "${Python3_EXECUTABLE}"
     MEMREPORT_BUDGET "${MEMREPORT_BUDGET}"
+    MEMREPORT_WARN_ONLY "${MEMREPORT_BUDGET_WARN_ONLY}"
     MEMREPORT_SOURCE_DIR "${CMAKE_CURRENT_SOURCE_DIR}"
   )
   # Link options may follow this call, and a post-build step has to be added in the target's own
@@ -84,6 +88,7 @@ function(_memreport_once)
   get_property(done GLOBAL PROPERTY MEMREPORT_STARTED)
   if(NOT done)
     set_property(GLOBAL PROPERTY MEMREPORT_STARTED TRUE)
+    _memreport_begin_configuring()
     if(NOT DEFINED MEMREPORT OR MEMREPORT)
       cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL _memreport_export "${CMAKE_SOURCE_DIR}")
     endif()
@@ -149,7 +154,7 @@ function(_memreport_existing_map target result)
 endfunction()
 
 function(_memreport_finish target)
-  foreach(name DESCRIPTION MAP PYTHON BUDGET SOURCE_DIR)
+  foreach(name DESCRIPTION MAP PYTHON BUDGET WARN_ONLY SOURCE_DIR)
     string(TOLOWER ${name} variable)
     get_property(${variable} TARGET ${target} PROPERTY MEMREPORT_${name})
   endforeach()
@@ -181,12 +186,15 @@ function(_memreport_finish target)
   file(GENERATE OUTPUT "${description_file}" CONTENT
     "${description}TARGET=${target}\nELF=$<TARGET_FILE:${target}>\nMAP=${map}\nLINK_DIR=${link_dir}\n"
   )
-  _memreport_write_script(${target} "${python}" "${source_dir}" "${budget}")
+  _memreport_write_script(${target} "${python}" "${source_dir}" "${budget}" "${warn_only}" "")
+  cmake_language(EVAL CODE
+    "cmake_language(DEFER DIRECTORY [====[${CMAKE_SOURCE_DIR}]====] CALL _memreport_watch_compilers [[${target}]])"
+  )
   _memreport_watch_link(${target} ${target})
 
   # A step in `all` would have the target built, so an excluded one is checked as it is linked.
   _memreport_is_excluded(${target} excluded)
-  set(step linked)
+  set(step linked-and-verdict)
   set(options "")
   _memreport_has_no_step(impossible)
   if(excluded OR impossible)

@@ -2,13 +2,18 @@
 #
 #   cmake -P KEY.cmake -- linked [CONFIG]               after a link that succeeded
 #   cmake -P KEY.cmake -- failed                        after one that did not
+#   cmake -P KEY.cmake -- stopped                       after a compiler has failed
+#   cmake -P KEY.cmake -- verdict                       as the link's last command
 #   cmake -P KEY.cmake -- budget [CONFIG]               after everything else
-#   cmake -P KEY.cmake -- linked-and-budget [CONFIG]    where one step has to do both
+#   cmake -P KEY.cmake -- linked-and-verdict [CONFIG]   where one command does both
+#   cmake -P KEY.cmake -- linked-and-budget [CONFIG]    likewise
+#   cmake -P KEY.cmake -- refuse                        in place of all these, with an obstacle
 #   cmake -P KEY.cmake -- stamp [CONFIG]                from `budget`, if there is no budget
 #   cmake -P KEY.cmake -- link COMMAND...               as the linker's launcher on Windows
 #
-# That script sets `key`, `python`, `budget`, `required` and `steps_dir`. CMake stands between the
-# build and Python so that a Python that is gone, crashes or cannot start is only a warning.
+# That script sets `key`, `python`, `budget`, `required`, `warn_only`, `obstacle` and `steps_dir`.
+# CMake stands between the build and Python, so that a Python that is gone, crashes or cannot start
+# is only a warning in a build that has no budget.
 
 cmake_policy(VERSION 3.20)
 include("${CMAKE_CURRENT_LIST_DIR}/forget.cmake")
@@ -19,9 +24,10 @@ set(state "${build_dir}/.memreport")
 
 # Sets `outcome` to what hook.py says, and `cause` if that is "fault".
 function(run_python step)
+  look_for_budgets()
   set(ENV{PYTHONIOENCODING} utf-8)
   execute_process(
-    COMMAND "${python}" "${hook}" ${step} "${build_dir}" "${key}" "${budget}" ${required}
+    COMMAND "${python}" "${hook}" ${step} "${build_dir}" "${key}" "${budget}" ${has_file}
     RESULT_VARIABLE status OUTPUT_VARIABLE answer ERROR_VARIABLE messages
     ERROR_STRIP_TRAILING_WHITESPACE ENCODING UTF-8
   )
@@ -63,12 +69,42 @@ function(fail status reason)
   message(FATAL_ERROR "${reason}")
 endfunction()
 
-# Whether a budget file is named or there, or was there the last time.
-function(expects_budget result)
-  set(${result} FALSE PARENT_SCOPE)
-  if(required OR EXISTS "${budget}" OR IS_SYMLINK "${budget}" OR EXISTS "${state}/${key}.budget.used")
-    set(${result} TRUE PARENT_SCOPE)
+# A rule in any budget file of the build can be about this image. Sets `has_file`, `has_rules`,
+# `is_binding` if those do more than warn, and `watched` to the files' folders, one a line.
+function(look_for_budgets)
+  set(top "${steps_dir}")
+  set(pattern "*.cmake")
+  if(key STREQUAL "zephyr" AND EXISTS "${build_dir}/../domains.yaml" AND EXISTS "${build_dir}/../CMakeCache.txt")
+    get_filename_component(top "${build_dir}" DIRECTORY)
+    set(pattern "*/CMakeFiles/memreport/steps/zephyr.cmake")
   endif()
+  _memreport_names(scripts "${top}" "${pattern}")
+  set(has_file 0)
+  set(has_rules FALSE)
+  set(is_binding FALSE)
+  set(watched "")
+  foreach(script IN LISTS scripts)
+    file(READ "${top}/${script}" settings)
+    string(REGEX MATCH "set\\(budget \\[====\\[([^\r\n]*)\\]====\\]" _ "${settings}")
+    set(file "${CMAKE_MATCH_1}")
+    get_filename_component(folder "${file}" DIRECTORY)
+    string(APPEND watched "${folder}\n")
+    if(EXISTS "${file}" OR IS_SYMLINK "${file}" OR settings MATCHES "required \\[====\\[1")
+      set(has_file 1)
+      # In a second process, because a file that cannot be read would stop this script.
+      execute_process(COMMAND "${CMAKE_COMMAND}" -E cat "${file}" OUTPUT_VARIABLE text ERROR_QUIET)
+      if(text MATCHES "(^|\n)[^#\n]*budgets" OR NOT text MATCHES "stacks")
+        set(has_rules TRUE)
+        string(REGEX MATCH "set\\(warn_only \\[====\\[([^]]*)" _ "${settings}")
+        if(NOT CMAKE_MATCH_1)
+          set(is_binding TRUE)
+        endif()
+      endif()
+    endif()
+  endforeach()
+  foreach(name has_file has_rules is_binding watched)
+    set(${name} "${${name}}" PARENT_SCOPE)
+  endforeach()
 endfunction()
 
 # As hook.py does it: the time of its folder tells when a budget file appears.
@@ -77,21 +113,28 @@ function(stamp_without_budget)
   if(NOT "${CMAKE_ARGV5}" STREQUAL "")
     set(stamp "${state}/${key}.${CMAKE_ARGV5}.budget")
   endif()
-  get_filename_component(folder "${budget}" DIRECTORY)
-  set(unspellable "[][!\"#$%&'*;<=>?^`|\\\t\r\n]|..:")
-  if(NOT stamp MATCHES "${unspellable}" AND NOT folder MATCHES "${unspellable}")
+  look_for_budgets()
+  if(NOT "${stamp}\n${watched}" MATCHES "[][!\"#$%&'*;<=>?^`|\\\t\r]|[^\n][^\n]:")
     string(REPLACE " " "\\ " target "${stamp}")
-    string(REPLACE " " "\\ " folder "${folder}")
-    file(WRITE "${stamp}.d" "${target}: ${folder}\n")
+    string(REPLACE " " "\\ " folders "${watched}")
+    string(REPLACE "\n" " " folders "${folders}")
+    file(WRITE "${stamp}.d" "${target}: ${folders}\n")
     file(TOUCH "${stamp}")
+  endif()
+endfunction()
+
+function(fail_unchecked)
+  if(is_binding)
+    fail(2 "memreport: the build has a memory budget, which could not be checked; see above. \
+BUDGET_WARN_ONLY lets such a build pass.")
   endif()
 endfunction()
 
 function(check_budget)
   # A stamp that outlived a broken Python would keep the next build from checking.
   file(REMOVE "${state}/${key}.budget" "${state}/${key}.$ENV{MEMREPORT_CONFIGURATION}.budget")
-  expects_budget(expected)
-  if(NOT expected AND EXISTS "${build_dir}/memreport.json"
+  look_for_budgets()
+  if(NOT has_file AND NOT EXISTS "${state}/${key}.budget.used" AND EXISTS "${build_dir}/memreport.json"
      AND NOT EXISTS "${state}/${key}/failed.txt" AND NOT EXISTS "${state}/@${key}/failed.txt")
     # In a second process, because a file that cannot be written would stop this script.
     execute_process(
@@ -101,9 +144,20 @@ function(check_budget)
   endif()
   run_python(budget)
   if(outcome STREQUAL "broken")
-    fail(1 "memreport: a memory budget is broken; see above.")
-  elseif(outcome STREQUAL "fault" AND expected)
+    fail(1 "memreport: a memory budget is broken, or cannot be checked; see above.")
+  elseif(outcome STREQUAL "fault" AND has_rules)
     give_up("budgets are not checked")
+    fail_unchecked()
+  endif()
+endfunction()
+
+# The budget step may not follow, so the link fails if that would. It starts Python only then.
+function(verdict)
+  if(EXISTS "${steps_dir}/${key}.over-budget" OR NOT EXISTS "${build_dir}/memreport.json")
+    look_for_budgets()
+    if(is_binding)
+      check_budget()
+    endif()
   endif()
 endfunction()
 
@@ -135,6 +189,14 @@ if(CMAKE_ARGV4 STREQUAL "link")
   link()
 elseif(CMAKE_ARGV4 STREQUAL "stamp")
   stamp_without_budget()
+elseif(CMAKE_ARGV4 STREQUAL "stopped")
+  _memreport_note_failure("${build_dir}" compiling)
+elseif(CMAKE_ARGV4 STREQUAL "refuse")
+  look_for_budgets()
+  if(has_rules)
+    message(NOTICE "memreport: warning: budgets are not checked, because ${obstacle}")
+    fail_unchecked()
+  endif()
 else()
   set(ENV{MEMREPORT_CONFIGURATION} "${CMAKE_ARGV5}")
   if(CMAKE_ARGV4 MATCHES "^(linked|failed)")
@@ -142,5 +204,7 @@ else()
   endif()
   if(CMAKE_ARGV4 MATCHES "budget$")
     check_budget()
+  elseif(CMAKE_ARGV4 MATCHES "verdict$")
+    verdict()
   endif()
 endif()

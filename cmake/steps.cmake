@@ -26,7 +26,8 @@ function(_memreport_script result key)
   set(${result} "${CMAKE_BINARY_DIR}/CMakeFiles/memreport/steps/${key}.cmake" PARENT_SCOPE)
 endfunction()
 
-function(_memreport_write_script key python source_dir budget)
+# `obstacle` is why the image cannot be reported on, if it cannot.
+function(_memreport_write_script key python source_dir budget warn_only obstacle)
   set(required 1)
   if(budget STREQUAL "")
     set(budget memreport.yaml)
@@ -34,7 +35,7 @@ function(_memreport_write_script key python source_dir budget)
   endif()
   get_filename_component(budget "${budget}" ABSOLUTE BASE_DIR "${source_dir}")
   set(text "set(steps_dir \"\${CMAKE_CURRENT_LIST_DIR}\")\n")
-  foreach(name key python budget required)
+  foreach(name key python budget required warn_only obstacle)
     string(APPEND text "set(${name} [====[${${name}}]====])\n")
   endforeach()
   _memreport_script(script "${key}")
@@ -74,6 +75,41 @@ function(_memreport_watch_link target key)
     get_property(existing TARGET ${target} PROPERTY ${language}_LINKER_LAUNCHER)
     set_property(TARGET ${target} PROPERTY ${language}_LINKER_LAUNCHER ${launcher} ${existing})
   endforeach()
+endfunction()
+
+# No step runs after a compiler has failed, but the shell that started it can. A trap leaves the
+# command, its launchers and its status as they are. Windows starts compilers without a shell.
+function(_memreport_watch_compilers key)
+  get_property(launcher GLOBAL PROPERTY RULE_LAUNCH_COMPILE)
+  set(folder "${CMAKE_BINARY_DIR}/CMakeFiles/memreport/steps")
+  set(watcher "${folder}/compiled.sh")
+  if(CMAKE_GENERATOR MATCHES "Ninja")
+    set(watcher ./CMakeFiles/memreport/steps/compiled.sh)
+  endif()
+  if(CMAKE_HOST_WIN32 OR NOT CMAKE_GENERATOR MATCHES "Ninja|Unix Makefiles"
+     OR watcher MATCHES "[^-A-Za-z0-9_./+@ ]" OR launcher MATCHES "compiled\\.sh")
+    return()
+  endif()
+  string(REPLACE "'" "'\\''" cmake "${CMAKE_COMMAND}")
+  file(WRITE "${folder}/compiled.sh"
+    "'${cmake}' -P \"\${0%/*}/${key}.cmake\" -- stopped >/dev/null 2>&1\n"
+  )
+  set_property(GLOBAL PROPERTY RULE_LAUNCH_COMPILE
+    "trap '[ $$? = 0 ] || /bin/sh \"${watcher}\"' EXIT && ${launcher}"
+  )
+endfunction()
+
+# Where an image cannot be reported on, a budget that it has must not be taken for kept.
+function(_memreport_refusing_step name key)
+  _memreport_has_no_step(impossible)
+  if(impossible OR TARGET ${name})
+    return()
+  endif()
+  _memreport_script(script "${key}")
+  add_custom_target(${name} ALL)
+  add_custom_command(TARGET ${name} POST_BUILD
+    COMMAND "${CMAKE_COMMAND}" -P "${script}" -- refuse COMMENT "Checking memory budgets" VERBATIM
+  )
 endfunction()
 
 # Each way to give a custom target a command fails with one of these characters.

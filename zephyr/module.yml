@@ -3,5 +3,7 @@ name: memreport
 build:
   cmake: zephyr
   kconfig: zephyr/Kconfig
+  settings:
+    module_ext_root: cmake
 samples:
   - samples

@@ -1,14 +1,15 @@
-"""`check` never ends in 0 without applying a rule, unless it says that it did not."""
+"""`check` never ends in 0 without applying a rule, unless it is told to accept that."""
 
 import json
 import os
 import shutil
 import subprocess
 import sys
+from xml.etree.ElementTree import fromstring
 
 import pytest
 
-from tests.support.firmware import build, readelf_symbols
+from tests.support.firmware import SCRIPT, build, readelf_symbols
 from tests.support.needs import PROJECT, memreport, run, tool
 
 SOURCES = {
@@ -62,12 +63,60 @@ def test_a_ban_passes_while_it_is_kept_and_fails_once_it_is_not(firmware, check)
 
 
 @pytest.mark.parametrize("rule", ["max_growth: 0", "max_growth: 0}, {region: RAM, max: 100%"])
-def test_a_rule_without_its_baseline_is_named_and_strict_fails(firmware, check, rule):
+def test_a_rule_without_its_baseline_is_no_pass_unless_it_is_allowed(firmware, check, rule):
     done = check(firmware.elf, f"{{region: FLASH, {rule}}}", "--format", "json")
 
-    assert (done.returncode, json.loads(done.stdout)["passed"]) == (0, False)
+    assert (done.returncode, json.loads(done.stdout)["passed"]) == (2, False)
     assert "FLASH max_growth 0 (line 1) is not checked: no baseline was given" in done.stderr
-    assert check(firmware.elf, f"{{region: FLASH, {rule}}}", "--strict").returncode == 1
+    for options, status in (
+        ("--strict", 1),
+        ("--allow-missing", 0),
+        ("--allow-missing --strict", 1),
+    ):
+        assert (
+            check(firmware.elf, f"{{region: FLASH, {rule}}}", *options.split()).returncode == status
+        )
+
+
+def test_a_rule_that_only_warns_need_not_be_applied(firmware, check):
+    assert check(firmware.elf, "{region: FLASH, max_growth: 0, warn: true}").returncode == 0
+
+
+def test_a_rule_that_may_be_broken_is_an_error_in_junit(firmware, check, tmp_path):
+    (tmp_path / "build.log").write_text(firmware.output)
+    rules = "{symbol: malloc, max: 0}, {region: FLASH, max_growth: 0}"
+    suite = fromstring(check(tmp_path / "build.log", rules, "--format", "junit").stdout)[0]
+    assert [case[0].tag for case in suite] == ["error", "skipped"]
+    assert (suite.get("errors"), suite.get("skipped")) == ("1", "1")
+
+
+@pytest.mark.parametrize(
+    "filler",
+    [
+        ".heap (NOLOAD) : { . = ORIGIN(RAM) + LENGTH(RAM); } > RAM",
+        ".heap (NOLOAD) : { . = ORIGIN(RAM) + LENGTH(RAM) - 1K; } > RAM",
+        ".stack ORIGIN(RAM) + LENGTH(RAM) - 1K (NOLOAD) : { . += 1K; } > RAM",
+    ],
+)
+def test_growth_is_not_hidden_by_space_that_gives_way(tmp_path, check, filler):
+    script = SCRIPT.rstrip()[:-1] + filler + "}"
+    old, new = (
+        build(
+            tmp_path / name,
+            {"a.c": f"char a[{size}]; int main(int i) {{ return a[i]++; }}"},
+            script=script,
+        )
+        for name, size in (("old", 1000), ("new", 3000))
+    )
+    assert old.table["RAM"] == new.table["RAM"]
+    (tmp_path / "old.log").write_text(old.output)
+
+    def status(limit, baseline=old.elf):
+        return check(
+            new.elf, f"{{region: RAM, max_growth: {limit}}}", "--baseline", baseline
+        ).returncode
+
+    assert (status(1999), status(2000), status(1999, tmp_path / "old.log")) == (1, 0, 2)
 
 
 def test_strict_passes_when_every_rule_was_applied(firmware, check):
@@ -79,15 +128,21 @@ def test_a_baseline_of_another_board_is_warned_of_and_does_not_pass(report_for, 
 
     done = check(new, "{region: FLASH, max_growth: 0}", "--baseline", old, "--format", "markdown")
 
-    assert "passed" not in done.stdout
+    assert done.returncode == 2 and "passed" not in done.stdout
     assert "not growth" in done.stdout
     assert "the baseline is for mps2/an385, not qemu_cortex_m3" in done.stderr
     assert "is for mps2/an385, not qemu_cortex_m3" in memreport("diff", old, new).stderr
 
 
-def test_a_build_that_is_its_own_baseline_is_warned_of(firmware, check):
-    done = check(firmware.elf, "{region: FLASH, max_growth: 0}", "--baseline", firmware.elf)
-    assert "nothing can have grown" in done.stderr
+def test_a_build_that_is_its_own_baseline_does_not_pass(firmware, check):
+    done = check(
+        firmware.elf,
+        "{region: FLASH, max_growth: 0}",
+        "--baseline",
+        firmware.elf,
+        "--allow-missing",
+    )
+    assert done.returncode == 2 and "is this build's own" in done.stderr
 
 
 @pytest.mark.parametrize(

@@ -98,6 +98,86 @@ def test_a_build_of_a_folder_that_cannot_be_read_does_not_pass(built, tmp_path):
     assert "is not checked: bad" in done.stderr
 
 
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        ("does not compile", "bad: has not been linked"),
+        ("does not configure", "the build failed"),
+        ("never starts", "bad: is empty"),
+    ],
+)
+def test_a_board_without_figures_fails_its_folder(built, tmp_path, fault, words):
+    shutil.copytree(built.build_dir, tmp_path / "builds" / "good")
+    project = Project(tmp_path)
+    project.build_dir = tmp_path / "builds" / "bad"
+    if fault == "does not compile":
+        project.edit("src/main.c", "int main", "in t main")
+        assert project.build(check=False).returncode
+    elif fault == "does not configure":
+        project.edit("CMakeLists.txt", "src/filter.c", "src/filter.c)\nno_such_command(")
+        with pytest.raises(AssertionError):
+            project.configure()
+    else:
+        project.build_dir.mkdir()
+
+    done = memreport("check", "builds", "--allow-missing", cwd=tmp_path, check=False)
+
+    assert done.returncode and words in done.stdout
+
+
+def test_a_build_that_twister_filtered_out_does_not_fail_its_folder(built, tmp_path):
+    shutil.copytree(built.build_dir, tmp_path / "builds" / "good")
+    project = Project(tmp_path)
+    project.build_dir = tmp_path / "builds" / "filtered"
+    log = project.configure().stdout
+    (project.build_dir / "build.log").write_text(log)
+
+    assert memreport("check", "builds", "--allow-missing", cwd=tmp_path).returncode == 0
+
+
+def test_a_report_beside_the_builds_of_a_folder_counts_too(built, project, tmp_path):
+    shutil.copytree(built.build_dir, tmp_path / "builds" / "here")
+    project.edit("src/main.c", "LOG_LENGTH 1024", "LOG_LENGTH 4096")
+    project.build(check=False)
+    (tmp_path / "builds" / "sent").mkdir()
+    shutil.copy(project.build_dir / "memreport.json", tmp_path / "builds" / "sent")
+
+    done = memreport("check", "builds", "--allow-missing", cwd=tmp_path, check=False)
+
+    assert done.returncode == 1 and "RAM is over by" in done.stdout
+
+
+def test_an_expected_build_can_be_named_by_its_folder(built, tmp_path):
+    shutil.copytree(built.build_dir, tmp_path / "builds" / "one")
+    for name, status in (("one", 0), ("two", 1)):
+        options = ("--allow-missing", "--expect", name)
+        assert (
+            memreport("check", "builds", *options, cwd=tmp_path, check=False).returncode == status
+        )
+
+
+def test_a_report_keeps_a_budget_that_only_warned_in_its_build(project, tmp_path):
+    (project.source / "memreport.yaml").write_text(BROKEN)
+    project.configure("-DMEMREPORT_BUDGET_WARN_ONLY=ON")
+    project.build()
+    saved = shutil.copy(project.build_dir / "memreport.json", tmp_path / "saved.json")
+
+    for subject in (project.build_dir, saved):
+        assert memreport("check", subject, cwd=tmp_path, check=False).returncode == 1
+
+
+@pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
+def test_a_build_that_is_behind_its_sources_does_not_pass(tmp_path, generator):
+    project = Project(tmp_path, generator)
+    (project.source / "memreport.yaml").write_text(KEPT)
+    project.build()
+    project.edit("src/main.c", "LOG_LENGTH 1024", "LOG_LENGTH 4096")
+
+    done = memreport("check", project.build_dir, check=False)
+
+    assert done.returncode == 2 and "main.c has changed since the link" in done.stderr
+
+
 def test_a_warning_does_not_name_the_home_directory(tmp_path):
     home = tmp_path / "someone"
     project = Project(home)

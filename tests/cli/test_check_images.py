@@ -42,8 +42,22 @@ def test_each_image_is_held_to_its_own_file(top):
     budget(top, "blinky", "max: 2000")
     budget(top, "radio", "max: 2500")
 
-    assert in_build(top) == {("blinky", "passed"), ("radio", "failed")}
-    assert checked(top) == (1, {*in_build(top), ("late", "not_checked")})
+    assert in_build(top) == {("blinky", "passed"), ("radio", "failed"), ("late", "not_checked")}
+    assert checked(top) == (1, in_build(top))
+
+
+def test_the_applications_file_covers_an_image_that_has_none_in_a_build_and_in_a_folder(top):
+    budget(top, "blinky", "max: 2000")
+
+    assert ("radio", "failed") in in_build(top) & checked(top)[1]
+    assert ("build:radio", "failed") in checked(top.parent)[1]
+
+
+def test_a_mistake_in_a_rule_for_another_image_is_that_images_and_hides_no_other_rule(top):
+    rules = "{image: radio, region: FLSH, max: 1}, {image: blinky, region: FLASH, max: 2000}"
+    (top.parent / "blinky" / "memreport.yaml").write_text(f"budgets: [{rules}]")
+
+    assert in_build(top) == {("radio", "failed"), ("blinky", "passed")}
 
 
 @pytest.mark.parametrize("selector", ["image: radio", "board: dk/soc/cpunet"])
@@ -51,7 +65,7 @@ def test_the_applications_file_can_name_another_image(top, selector):
     budget(top, "blinky", f"{selector}, max: 2000")
 
     assert in_build(top) == {("radio", "failed")}
-    assert checked(top) == (1, {("radio", "failed")})
+    assert checked(top) == (1, {("radio", "failed"), ("late", "not_checked")})
 
 
 def test_a_rule_for_an_image_that_is_not_linked_does_not_pass(top):

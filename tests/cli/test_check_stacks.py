@@ -99,6 +99,53 @@ def test_a_build_applies_the_rule_without_being_asked_for_stacks(tmp_path):
     assert done.returncode != 0 and "B short" in done.output
 
 
+DEEP = "stacks: [{recursion: walk, depth: 500}]"
+PARSER = "{stack: parser, min_margin: 0}"
+
+
+def test_facts_count_from_every_file_and_the_deepest_wins(program, tmp_path):
+    build = as_build(program, tmp_path)
+    (tmp_path / "rules.yaml").write_text(
+        f"budgets: [{PARSER}]\nstacks: [{{recursion: walk, depth: 2}}]"
+    )
+    (tmp_path / "facts.yaml").write_text(DEEP)
+    named = ("--budget", "rules.yaml", "--budget", "facts.yaml")
+
+    for options, status in ((named[:2], 0), (named, 1)):
+        assert memreport("check", build, *options, cwd=tmp_path, check=False).returncode == status
+
+
+@pytest.mark.parametrize(("image", "status"), [("logger", 1), ("'log*'", 1), ("other", 0)])
+def test_a_fact_names_its_image_as_a_rule_does(tmp_path, image, status):
+    project = Project(tmp_path)
+    walk = "int walk(int n) { volatile char b[20]; b[n] = n; return n ? walk(n - 1) + b[0] : 0; }"
+    project.edit("src/main.c", "int main(void)\n{", f"{walk}\nint main(void)\n{{ walk(ADC_DATA);")
+    project.build()
+    facts = (
+        f"stacks: [{{recursion: walk, depth: 2}}, {{image: {image}, recursion: walk, depth: 500}}]"
+    )
+    (project.source / "memreport.yaml").write_text(
+        f"budgets: [{{stack: '*', min_margin: 0}}]\n{facts}"
+    )
+
+    assert memreport("check", project.build_dir, check=False).returncode == status
+
+
+def test_a_saved_report_does_not_pass_without_a_fact_that_it_was_not_made_with(program, tmp_path):
+    build = as_build(program, tmp_path)
+    own = tmp_path / "app" / "memreport.yaml"
+    own.write_text(program.state("{recursion: walk, depth: 2}").read_text())
+    (tmp_path / "saved.json").write_text(
+        memreport("report", build, "--stacks", "--format", "json").stdout
+    )
+
+    for facts, status in ((own.read_text(), 0), (DEEP, 2)):
+        (tmp_path / "b.yaml").write_text(f"budgets: [{PARSER}]\n{facts}")
+        done = memreport("check", "saved.json", "--budget", "b.yaml", cwd=tmp_path, check=False)
+        assert done.returncode == status, done.stderr
+    assert "worked out without b.yaml:2" in done.stderr
+
+
 def test_a_file_of_facts_alone_is_no_budget(tmp_path):
     project = Project(tmp_path)
     (project.source / "memreport.yaml").write_text(FACT)

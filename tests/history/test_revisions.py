@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.support.repository import command, save
+from tests.support.repository import FETCH, Repo, command, save
 from west_memreport.analysis.diff import diff_reports
 from west_memreport.records.report import Region, Report
 from west_memreport.render.diff import render_diff
@@ -204,3 +204,26 @@ def test_one_job_of_a_matrix_passes_over_the_rules_of_other_boards(tmp_path, lin
     saved = save(links.small, tmp_path / "alpha.json")
     command(tmp_path, "check", saved, status=2)
     assert "1 not applicable" in command(tmp_path, "check", saved, "--allow-missing").stdout
+
+
+@pytest.mark.parametrize(("revision", "status"), [("HEAD~", 0), ("HEAD", 0), ("mian...", 2)])
+def test_only_a_revision_that_has_no_record_yet_is_a_first_run(repo, links, revision, status):
+    repo.commit(files={"memreport.yaml": "budgets: [{region: FLASH, max_growth: 0}]"})
+    saved = save(links.small, repo.path.with_name("now.json"))
+    check = ("check", saved, "--baseline", f"git:{revision}", "--allow-missing")
+
+    repo.memreport(*check, status=status)
+
+    (repo.path / "memreport.yaml").write_text("budgets: [{region: FLASH, max: 100%}]")
+    repo.memreport(*check)
+
+
+def test_a_clone_that_is_too_shallow_to_reach_a_record_is_no_first_run(repo, links, tmp_path):
+    repo.commit(files={"memreport.yaml": "budgets: [{region: FLASH, max_growth: 0}]"})
+    repo.record(links.small)
+    repo.commit(), repo.commit()
+    clone = Repo(tmp_path / "clone", clone=repo, options=["--depth=2"])
+    clone.git(*FETCH)
+    saved = save(links.large, tmp_path / "now.json")
+
+    clone.memreport("check", saved, "--baseline", "git:HEAD~", "--allow-missing", status=2)

@@ -132,11 +132,85 @@ def test_an_older_budget_file_that_is_moved_into_place_is_applied(project, tmp_p
     assert project.build(check=False).returncode != 0
 
 
-def test_a_rule_that_is_not_applied_is_named_in_every_build_even_a_quiet_one(project):
-    (project.source / "memreport.yaml").write_text("budgets: [{region: RAM, max_growth: 1}]")
+def test_a_growth_rule_without_a_baseline_takes_one_quiet_line(project):
+    rules = "{region: RAM, max_growth: 1}, {region: RAM, max: 100%}"
+    (project.source / "memreport.yaml").write_text(f"budgets: [{rules}]")
+
+    after = project.build().output.partition("Checking memory budgets\n")[2]
+
+    assert after == "Budgets: 1 passed; RAM max_growth 1 not checked: no baseline was given\n"
+    assert "no work to do" in project.build().output
+
+
+def test_any_other_rule_that_cannot_be_applied_fails_the_build(project):
+    project.configure("-DCMAKE_EXE_LINKER_FLAGS=-s")
+    (project.source / "memreport.yaml").write_text("budgets: [{symbol: malloc, max: 0}]")
+
+    done = project.build(check=False, env={**os.environ, "MEMREPORT_QUIET": "1"})
+
+    assert done.returncode != 0
+    assert re.search("warning: budget symbol malloc .*is not checked: .*stripped", done.output)
+    project.configure("-DMEMREPORT_BUDGET_WARN_ONLY=ON")
+    assert "is not checked" in project.build().output
+
+
+@pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
+def test_building_only_the_target_applies_its_budget(tmp_path, generator):
+    project = Project(tmp_path, generator)
+    (project.source / "memreport.yaml").write_text(BROKEN)
     for _ in range(2):
-        output = project.build(env={**os.environ, "MEMREPORT_QUIET": "1"}).output
-        assert re.search("warning: budget RAM max_growth 1 .*is not checked", output)
+        done = project.build("--target", "logger", check=False)
+        assert done.returncode != 0 and done.output.count("error: budget RAM max 1") == 1
+    (project.source / "memreport.yaml").write_text("budgets: [{region: RAM, max: 100%}]")
+    project.build("--target", "logger")
+
+
+def test_a_rule_in_another_targets_file_fails_the_build(project):
+    more = """add_executable(spare src/main.c src/startup.c)
+        target_link_libraries(spare dsp gcc)
+        target_link_options(spare PRIVATE -nostdlib -T${PROJECT_SOURCE_DIR}/link.ld)
+        memreport_add(spare)
+        memreport_add(logger BUDGET rules/b.yaml)"""
+    project.edit("CMakeLists.txt", "memreport_add(logger)", more)
+    write_files(project.source, {"rules/b.yaml": "budgets: [{image: spare, region: RAM, max: 8K}]"})
+    project.build()
+
+    write_files(project.source, {"rules/b.yaml": "budgets: [{image: spare, region: RAM, max: 1}]"})
+
+    done = project.build(check=False)
+    assert done.returncode != 0 and "error: budget RAM max 1 in spare" in done.output
+
+
+@pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
+@pytest.mark.parametrize(
+    ("file", "old", "new"),
+    [
+        ("src/filter.c", "#include", "#inclde"),
+        ("CMakeLists.txt", "memreport_add(logger)", "memreport_add(logger)\nno_such_command()"),
+    ],
+)
+def test_a_build_that_stops_before_its_link_leaves_no_earlier_report(
+    tmp_path, generator, file, old, new
+):
+    project = Project(tmp_path / "with space", generator)
+    table = linker_table(project.build().output)
+    project.edit(file, old, new)
+
+    assert project.build(check=False).returncode != 0
+
+    assert reports_in(project.build_dir) == []
+    assert memreport("check", project.build_dir, "--allow-missing", check=False).returncode == 1
+    project.edit(file, new, old)
+    project.build()
+    assert (figures(project.report), project.report["images"][0]["status"]) == (table, "ok")
+
+
+def test_a_launcher_of_compilers_still_runs(project, tmp_path):
+    (tmp_path / "launcher").write_text('#!/bin/sh\necho "launched $WHO"\nexec "$@"\n')
+    (tmp_path / "launcher").chmod(0o755)
+    rule = f'set_property(GLOBAL PROPERTY RULE_LAUNCH_COMPILE "WHO=ours {tmp_path}/launcher")'
+    project.edit("CMakeLists.txt", "memreport_add(logger)", f"memreport_add(logger)\n{rule}")
+    assert project.build().output.count("launched ours") == 3
 
 
 @pytest.mark.parametrize("fault", ["cannot start", "is gone", "does nothing", "is killed"])
@@ -168,15 +242,24 @@ def test_a_broken_python_is_a_warning_and_leaves_no_report(project, tmp_path, fa
     assert figures(project.report) == linker_table(done.output)
 
 
-def test_with_a_broken_python_each_build_says_that_budgets_are_not_checked(project):
-    project.build()
-    (project.source / "memreport.yaml").write_text(BROKEN)
-    broken = {**os.environ, "PYTHONHOME": "/nowhere"}
+@pytest.mark.parametrize("fault", ["cannot start", "was not found"])
+@pytest.mark.parametrize(
+    ("text", "warn_only", "fails"),
+    [
+        ("budgets: [{region: RAM, max: 100%}]", "OFF", True),
+        ("budgets: [{region: RAM, max: 100%}]", "ON", False),
+        ("# No budgets yet.\nstacks: [{never: halt}]", "OFF", False),
+    ],
+)
+def test_a_fault_of_ours_fails_a_build_that_has_a_budget(project, fault, text, warn_only, fails):
+    python = "/nowhere/python" if fault == "was not found" else sys.executable
+    project.configure(f"-DMEMREPORT_BUDGET_WARN_ONLY={warn_only}", f"-DPython3_EXECUTABLE={python}")
+    (project.source / "memreport.yaml").write_text(text)
 
     for _ in range(2):
-        assert "warning: budgets are not checked" in project.build(env=broken).output
-
-    assert project.build(check=False).returncode != 0
+        done = project.build(check=False, env={**os.environ, "PYTHONHOME": "/nowhere"})
+        assert bool(done.returncode) == fails, done.output
+        assert ("warning: budgets are not checked" in done.output) == text.startswith("budgets")
 
 
 def test_with_a_broken_python_a_failed_link_keeps_its_error_and_leaves_no_report(project):

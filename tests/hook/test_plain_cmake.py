@@ -238,14 +238,14 @@ def test_without_any_package_the_json_is_written_and_the_pip_command_given(proje
     ]
 
 
-def test_without_pyyaml_a_budget_is_one_warning_and_not_a_silent_pass(project, tmp_path):
+def test_without_pyyaml_a_budget_fails_the_build(project, tmp_path):
     venv.create(tmp_path / "bare", symlinks=os.name != "nt")
     project.configure(f"-DPython3_EXECUTABLE={next((tmp_path / 'bare').glob('*/python'))}")
     (project.source / "memreport.yaml").write_text("budgets: [{region: RAM, max: 1}]")
 
-    output = project.build().output
+    done = project.build(check=False)
 
-    assert (output.count("pip install Jinja2"), output.count("pip install PyYAML")) == (1, 1)
+    assert done.returncode != 0 and "pip install PyYAML" in done.output
     assert [result["outcome"] for result in project.report["budgets"]] == ["not_checked"]
 
 

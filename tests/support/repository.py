@@ -54,8 +54,8 @@ def command(folder, *arguments, status=0):
             code = main([str(word) for word in arguments])
     finally:
         os.chdir(before)
-    assert code == status, out.getvalue() + err.getvalue()
-    return SimpleNamespace(stdout=out.getvalue(), stderr=err.getvalue())
+    assert status in (None, code), out.getvalue() + err.getvalue()
+    return SimpleNamespace(returncode=code, stdout=out.getvalue(), stderr=err.getvalue())
 
 
 class Repo:

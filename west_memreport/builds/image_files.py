@@ -65,6 +65,20 @@ class ImageFiles:
         path = settings.budget or (settings.application and settings.application / BUDGET_NAME)
         return path if path and (settings.budget or os.path.lexists(path)) else None
 
+    @property
+    def aliases(self) -> tuple[str, ...]:
+        """Alone in its build an image is `app`. People call it what it would be among others."""
+        if self.parent:
+            return ()
+        application = self.settings.application
+        if self.config:
+            folder = application.name if application else None
+            names = [folder, self.config.get("CONFIG_KERNEL_BIN_NAME")]
+        else:
+            names = [self.target, self.elf.stem if self.elf else None]
+        names.append(self.elf.name if self.elf else None)
+        return tuple(dict.fromkeys(name for name in names if name))
+
     def zephyr_file(self, name: str) -> Path | None:
         """A file in the `zephyr` folder of a Zephyr build, if it exists."""
         path = self.build_dir / "zephyr" / name if self.build_dir else None

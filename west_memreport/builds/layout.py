@@ -11,7 +11,7 @@ from ..base.errors import InputError
 from ..readers.elf import MAGIC
 from .cmake_images import cmake_images, target_folders
 from .image_files import ImageFiles
-from .zephyr_folders import image_folders, is_sysbuild, is_zephyr_build, read_domains
+from .zephyr_folders import image_folders, is_sysbuild, is_zephyr_build, read_domains, top_of
 from .zephyr_images import zephyr_images
 
 _ELF_SUFFIXES = (".elf", ".axf", ".out", ".exe", "")
@@ -43,6 +43,14 @@ def images_of_build(build_dir: Path) -> list[ImageFiles]:
     if folders := image_folders(build_dir):
         return [image for folder in folders for image in zephyr_images(folder)]
     return cmake_images(build_dir)
+
+
+def images_beside(files: ImageFiles) -> list[ImageFiles]:
+    """Every image of the build that this one is part of, itself included."""
+    folder = (files.parent or files).build_dir
+    if not (folder and files.state_dir):
+        return [files]
+    return images_of_build(top_of(folder) if is_zephyr_build(folder) else folder)
 
 
 def linked_among(images: list[ImageFiles], build_dir: Path) -> list[ImageFiles]:
@@ -77,14 +85,20 @@ def programs_in(folder: Path) -> list[Path]:
 
 
 def find_builds(folder: Path) -> list[Path]:
-    """The build directories below a folder such as `twister-out`."""
+    """The build directories below a folder such as `twister-out`, with those where CMake failed."""
     builds = []
     for parent, children, _ in os.walk(folder):
-        if Path(parent) != folder and build_root(Path(parent)) == Path(parent):
-            builds.append(Path(parent))
+        here = Path(parent)
+        if here != folder and (build_root(here) == here or failed_to_configure(here)):
+            builds.append(here)
             children.clear()
         children[:] = sorted(name for name in children if not name.startswith("."))
     return builds
+
+
+def failed_to_configure(path: Path) -> bool:
+    """CMake writes its cache even then, but generates nothing."""
+    return (path / "CMakeCache.txt").is_file() and not (path / "cmake_install.cmake").is_file()
 
 
 def _map_beside(elf: Path) -> Path | None:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import argparse
 
 from ..base.errors import MemreportError
+from ..builds.layout import images_of_build
+from ..pipeline.budgeting import must_keep_a_budget, stopping_results
 from ..pipeline.report_files import HTML_NAME, write_reports
 from ..render.report import render_report
 from ..running.west_build import build_and_report
@@ -37,13 +39,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     outcome = build_and_report(args.rest, to_stderr=bool(args.format), settings=settings_from(args))
+    images = images_of_build(outcome.build_dir) if outcome.is_built else []
     if not outcome.report:
+        if not outcome.status and must_keep_a_budget(images):
+            raise MemreportError("the build has a memory budget, which could not be checked")
         return outcome.status
     log_summary(outcome.report, outcome.build_dir, budgets=True)
     # The budget step has failed the build already, unless the build is without the hook.
     domains = BuildRequest.parse(args.rest).domains
     results = [r for r in outcome.report.budgets if not domains or r.image in domains]
-    broken = any(result.outcome == "failed" for result in results)
+    broken = bool(stopping_results(results, images))
     (log_unapplied if outcome.status else log_budget_results)(results)
     status = outcome.status or int(broken)
     page = outcome.build_dir / HTML_NAME

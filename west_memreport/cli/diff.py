@@ -8,6 +8,8 @@ from pathlib import Path
 
 from ..analysis.diff import diff_reports
 from ..base.errors import MemreportError
+from ..pipeline.analyzer import files_of
+from ..pipeline.budgeting import with_own_budgets
 from ..pipeline.report_files import write_reports
 from ..records.diff import Diff
 from ..records.report import Report
@@ -36,6 +38,8 @@ def run(args: argparse.Namespace) -> int:
     if model_diff.compares_models(args.old, args.new):
         return model_diff.run(args)
     old, new = load_both(args.old, args.new)
+    if args.output_dir:
+        new = with_own_budgets(new, files_of(args.new, new))
     show_diff(diff_reports(old, new), new, args, top)
     return 0
 

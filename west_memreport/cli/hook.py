@@ -5,28 +5,29 @@ from __future__ import annotations
 import contextlib
 import logging
 import os
-from importlib.util import find_spec
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from ..base.errors import WriteError
 from ..base.files import locked, read_optional, write_atomic
-from ..base.requirements import install_hint
 from ..base.revisions import revision_in
 from ..base.text import decode
 from ..builds.failure import Failure, clear_failure, mtime, record_failure
-from ..builds.image_files import ImageFiles
-from ..builds.layout import images_of_build
+from ..builds.image_files import BUDGET_NAME, ImageFiles
+from ..builds.layout import images_beside, images_of_build
 from ..builds.state import ANNOUNCED, BUDGET_BROKEN, LOCK, QUIET, STATE, image_state
 from ..builds.zephyr_folders import is_zephyr_build, top_of
+from ..pipeline.budgeting import stopping_results
 from ..pipeline.refresh import refresh
 from ..pipeline.report_files import HTML_NAME
+from ..records.budgets import BudgetResult
 from ..records.diff import BASELINE_WARNINGS
 from ..records.report import Report, part_of
 from ..render.brief import brief_blocks, is_routine
 from ..render.document import Heading, to_text
 from ..render.summary import budget_table, summary_blocks
-from .console import collect_rarely, configure_logging, log, log_lines, log_notices, show_page
+from .console import collect_rarely, configure_logging, log_lines, log_notices, show_page
 from .verdicts import log_budget_results
 
 _OF_BUDGETS = ("bad-baseline", "unused-budget", *BASELINE_WARNINGS)
@@ -63,8 +64,9 @@ def _images(build_dir: Path, key: str) -> list[ImageFiles]:
     return [f for f in images_of_build(build_dir) if (f.parent or f).state_dir == state_dir]
 
 
-def after_link(build_dir: Path, key: str, failure: tuple[int, bytes] | None) -> None:
-    """`key` names the image's state folder. `failure` is when the link began, and its errors."""
+def after_link(build_dir: Path, key: str, failure: tuple[int, bytes] | None) -> bool:
+    """`key` names the image's state folder. `failure` is when the link began, and its errors.
+    Returns whether the budget step would let the build pass."""
     quiet = _start()
     state_dir = image_state(build_dir, key)
     clear_failure(state_dir)
@@ -79,8 +81,12 @@ def after_link(build_dir: Path, key: str, failure: tuple[int, bytes] | None) -> 
     own = _images(build_dir, key)
     report = part_of(report, {files.name for files in own})
     unchanged = _announce(report, own)
-    if quiet:
-        return
+    if not quiet:
+        _log_link(report, unchanged, top)
+    return not (report.budgets and stopping_results(report.budgets, images_beside(own[0])))
+
+
+def _log_link(report: Report, unchanged: set[str], top: Path) -> None:
     if is_routine(report):
         log_lines(to_text(brief_blocks(report, unchanged)))
         log_notices(report.warnings, name_images=len(report.images) > 1)
@@ -112,41 +118,48 @@ class Applied(NamedTuple):
     watched: list[Path]
 
 
-def apply_budget(build_dir: Path, key: str, *, expected: bool = False) -> Applied:
-    """Hold the image against its budgets. `expected` says that the build has a budget file."""
+def apply_budget(build_dir: Path, key: str) -> Applied:
+    """Hold the image against the budgets of its build."""
     clear_failure(image_state(build_dir, key))
     own = _images(build_dir, key)
     configure_logging(logging.ERROR)  # The step after the link has given the report's warnings.
     report = part_of(_refresh(build_dir)[0], {files.name for files in own})
     results = report.budgets
     _start()
-    if results and not find_spec("yaml"):
-        log.warning("budgets are not checked: %s", install_hint("yaml"))
-        return Applied(within=True, settled=False, watched=[])
     if results:
-        from ..render.check import budget_headline
-
-        routine = all(result.outcome in ("passed", "not_applicable") for result in results)
-        table = [] if routine else [budget_table(results)]
-        log_lines(to_text([Heading(budget_headline(results)), *table]))
-    configure_logging(logging.WARNING)  # Even a quiet build says what it did not check.
-    log_notices(notice for notice in report.warnings if notice.code in _OF_BUDGETS)
+        _log_budgets(results)
+    configure_logging(logging.WARNING)  # Even a quiet build says what it could not check.
+    is_first = any(result.awaits_baseline for result in results)
+    codes = ("unused-budget",) if is_first else _OF_BUDGETS  # One line has said it.
+    log_notices(notice for notice in report.warnings if notice.code in codes)
     log_budget_results(results)
-    if expected and not results and find_spec("yaml"):
-        from ..readers.budget_file import has_only_facts
-
-        expected = not any(f.budget_file and has_only_facts(f.budget_file) for f in own)
-    if expected and not results:
-        log.warning("budgets are not checked: the budget file has no rule for this image")
-    outcomes = {result.outcome for result in results}
-    within = "failed" not in outcomes
+    every = images_beside(own[0]) if own else []
+    within = not stopping_results(results, every)
     if not within:
         with contextlib.suppress(WriteError):
             write_atomic(build_dir / STATE / BUDGET_BROKEN, "")
-    baselines = [path for files in own if (path := files.settings.baseline)]
-    if any(revision_in(path) is not None for path in baselines):
+    if any(f.settings.baseline and revision_in(f.settings.baseline) is not None for f in every):
         return Applied(within, settled=False, watched=[])  # No file tells when a revision moves.
-    # A baseline that is a build directory changes with its report.
-    watched = [p for path in baselines for p in (path.parent, path, path / "memreport.json")]
-    applied = bool(outcomes - {"not_applicable"}) and "not_checked" not in outcomes
-    return Applied(within, applied or not expected, [path for path in watched if path.exists()])
+    settled = not any(r.outcome == "not_checked" and not r.awaits_baseline for r in results)
+    return Applied(within, settled, [path for path in _watched(every) if path.exists()])
+
+
+def _log_budgets(results: Sequence[BudgetResult]) -> None:
+    """One line, unless something needs attention."""
+    from ..render.check import budget_headline, routine_line
+
+    if line := routine_line(results):
+        log_lines(to_text([Heading(line)]))
+    else:
+        log_lines(to_text([Heading(budget_headline(results)), budget_table(results)]))
+
+
+def _watched(images: Sequence[ImageFiles]) -> Iterator[Path]:
+    """The time of its folder tells when a file appears. A baseline that is a build directory
+    changes with its report."""
+    for settings in (files.settings for files in images):
+        budget = settings.budget or (settings.application and settings.application / BUDGET_NAME)
+        if budget:
+            yield from (budget.parent, budget)
+        if baseline := settings.baseline:
+            yield from (baseline.parent, baseline, baseline / "memreport.json")

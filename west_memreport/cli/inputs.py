@@ -37,19 +37,19 @@ def load_beside(path: Path, other_path: Path, other: Report) -> Report:
     return analyze_baseline(path, other, files_of(other_path, other).values())
 
 
+def load_for_diff(path: Path, other_path: Path, other: Report) -> Report:
+    """As `load_beside`. A diff gives no verdict, so the nearest record will do, with a warning."""
+    if (revision := revision_in(path)) is None:
+        return load(path)
+    from ..running.history.revisions import read_revision
+
+    applications = applications_of(files_of(other_path, other).values())
+    return read_revision(revision, other, applications, to_judge=False)
+
+
 def load_both(old: Path, new: Path) -> tuple[Report, Report]:
-    """For a diff, which gives no verdict, so the nearest record will do, with a warning."""
-
-    def beside(path: Path, other_path: Path, other: Report) -> Report:
-        if (revision := revision_in(path)) is None:
-            return load(path)
-        from ..running.history.revisions import read_revision
-
-        applications = applications_of(files_of(other_path, other).values())
-        return read_revision(revision, other, applications, to_judge=False)
-
     if revision_in(old) is None:
         before = load(old)
-        return before, beside(new, old, before)
+        return before, load_for_diff(new, old, before)
     after = load(new)
-    return beside(old, new, after), after
+    return load_for_diff(old, new, after), after

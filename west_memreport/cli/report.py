@@ -7,6 +7,8 @@ from pathlib import Path
 
 from ..base.errors import WriteError
 from ..builds.layout import build_root
+from ..pipeline.analyzer import files_of
+from ..pipeline.budgeting import with_own_budgets
 from ..pipeline.refresh import refresh
 from ..pipeline.report_files import HTML_NAME, write_reports
 from ..render.report import render_report
@@ -38,6 +40,7 @@ def run(args: argparse.Namespace) -> int:
     in_place = bool(build_dir) and not (args.format or folder)
     if not build_dir:
         report = load(path, settings)
+        report = with_own_budgets(report, files_of(path, report))
     else:
         try:
             report = refresh(build_dir, settings, reuse=False, write=in_place)

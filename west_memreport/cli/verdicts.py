@@ -20,10 +20,11 @@ def _named(result: BudgetResult) -> str:
 
 
 def log_budget_results(results: Sequence[BudgetResult]) -> None:
+    """In a build, whose summary has said which rules have no baseline."""
     for result in results:
         if result.outcome in _LEVELS:
             log.log(_LEVELS[result.outcome], "%s: %s", _named(result), result.message)
-    log_unapplied(results)
+    log_unapplied([result for result in results if not result.awaits_baseline])
 
 
 def log_unapplied(results: Sequence[BudgetResult]) -> None:

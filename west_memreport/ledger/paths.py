@@ -99,6 +99,18 @@ class PathNames:
             return "toolchain" + path[toolchain.start() :]
         return self._elsewhere(path)
 
+    def folders(self, prefix: str = "") -> list[str]:
+        """The source folders that hold the files whose names start with the folders `prefix`."""
+        found = []
+        for root, label in self._roots:
+            if label != "build" and f"{label}/".startswith(prefix):
+                found.append(root)
+            elif label != "build" and prefix.startswith(f"{label}/"):
+                found.append(root + prefix.removeprefix(label))
+        if self._workspace and prefix and not found:
+            found.append(f"{self._workspace}/{prefix}")
+        return found
+
     def object(self, name: str) -> str:
         """An object or `archive(member)`. One inside the build keeps the map's relative path."""
         file, member = split_member(name)

@@ -19,6 +19,7 @@ from ..builds.identity import application_in, identity_of
 from ..builds.image_files import ImageFiles
 from ..builds.layout import (
     build_root,
+    failed_to_configure,
     find_builds,
     find_images,
     images_of_build,
@@ -30,11 +31,11 @@ from ..ledger.link import Link, load_link
 from ..readers.cmake_cache import read_cmake_cache
 from ..records.notice import Notice
 from ..records.report import Image, Report
-from .folders import in_folder, joined, name_in_folder, saved_reports_in
+from .folders import empty_members, in_folder, joined, name_in_folder, saved_reports_in
 from .inputs import open_input
 
 Progress = Callable[[int, int, str], None]
-_BUILD_STOPPED = "ninja: build stopped"
+_STOPPED = ("ninja: build stopped", "Configuring incomplete", "make: ***", "FATAL ERROR")
 
 
 def analyze(
@@ -132,7 +133,8 @@ def _lines_of(log: Path) -> Iterable[str]:
 
 def _identified(image: Image, files: ImageFiles) -> Image:
     application, variant = identity_of(files)
-    return replace(image, application=application, variant=variant)
+    aliases = files.aliases if files.build_dir else None  # A lone file lacks its build's names.
+    return replace(image, application=application, variant=variant, aliases=aliases)
 
 
 def _without_figures(files: ImageFiles) -> Report:
@@ -172,7 +174,7 @@ def _analyze_folder(folder: Path, settings: Settings | None, progress: Progress 
     builds = find_builds(folder)
     if not builds:
         if saved := saved_reports_in(folder):
-            return saved
+            return replace(saved, warnings=(*saved.warnings, *empty_members(folder)))
         raise InputError(folder, "is not a build directory, and holds none, nor any saved report")
     from concurrent.futures import ProcessPoolExecutor, as_completed
 
@@ -186,7 +188,9 @@ def _analyze_folder(folder: Path, settings: Settings | None, progress: Progress 
                     progress(done, len(builds), jobs[job].relative_to(folder).as_posix())
         finally:
             pool.shutdown(cancel_futures=True)
-    report = joined([reports[build] for build in builds])
+    saved = saved_reports_in(folder, beside=builds)
+    report = joined([*(reports[build] for build in builds), *filter(None, [saved])])
+    report = replace(report, warnings=(*report.warnings, *empty_members(folder)))
     if not report.images:
         raise InputError(folder, f"holds {len(builds)} builds, and none has been linked")
     return report
@@ -198,12 +202,18 @@ def _analyze_member(folder: Path, build: Path, settings: Settings | None) -> Rep
     try:
         report = analyze(build, settings)
     except InputError as error:
+        if _has_output(build):
+            notice = Notice("unreadable-build", f"{place}: {error.cause}")
+            return Report(images=(), warnings=(notice,))
         # Twister leaves the folders of builds that it filtered out, and logs why others stopped.
         log = build / "build.log"
-        if not (log.is_file() and any(_BUILD_STOPPED in line for line in _lines_of(log))):
-            code = "unreadable-build" if _has_output(build) else "skipped-build"
+        stopped = log.is_file() and any(w in line for line in _lines_of(log) for w in _STOPPED)
+        if not (stopped or (failed_to_configure(build) and not log.is_file())):
+            is_filtered = log.is_file() and not (build / ".ninja_log").exists()
+            code = "skipped-build" if is_filtered else "not-built"
             return Report(images=(), warnings=(Notice(code, f"{place}: {error.cause}"),))
-        board = read_cmake_cache(build).get("CACHED_BOARD")
+        cache = read_cmake_cache(build)
+        board = cache.get("CACHED_BOARD") or cache.get("BOARD")
         report = _without_figures(ImageFiles(board=board, build_dir=build))
     return in_folder(report, place)
 
@@ -227,5 +237,8 @@ def files_of(path: Path, report: Report) -> dict[str, ImageFiles]:
         return {files.name: files for files in find_images(path)}
     places = dict.fromkeys(image.build for image in report.images if image.build)
     return {
-        name_in_folder(p, files.name): files for p in places for files in images_of_build(path / p)
+        name_in_folder(place, files.name): files
+        for place in places
+        if build_root(path / place)
+        for files in images_of_build(path / place)
     }

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +15,7 @@ from ..base.requirements import install_hint
 from ..base.revisions import PREFIX, NoRecordError
 from ..base.settings import Settings
 from ..builds.image_files import BUDGET_NAME, ImageFiles
+from ..ledger.link import load_link
 from ..records.budgets import BudgetResult, Outcome
 from ..records.diff import RECORD_WARNINGS
 from ..records.notice import Notice
@@ -24,8 +25,10 @@ from .analyzer import analyze_baseline
 # The rest is imported where it is used: it needs PyYAML, and most builds have no budget.
 if TYPE_CHECKING:
     from ..analysis.budgets.limits import Baseline
-    from ..analysis.budgets.rules import Assessment
-    from ..readers.budget_file import BudgetFile
+    from ..analysis.budgets.subjects import Subject
+    from ..ledger.definitions import LinkDefinitions
+    from ..readers.budget_file import Rule
+    from ..records.stacks import Fact, Stack
 
 _NEAR_NAMES = ("memreport.yml", ".memreport.yaml", "memreport.yaml.txt", "Memreport.yaml")
 
@@ -35,10 +38,20 @@ def _settings(files: ImageFiles) -> Settings:
 
 
 def budget_files(images: Sequence[ImageFiles]) -> dict[Path, list[ImageFiles]]:
-    """The budget files in force, and the images that each covers."""
+    """The files with rules that are in force in one build, and the images that each covers. An
+    image of a Zephyr build that has none is covered by the main application's."""
+    if not any(files.budget_file for files in images):
+        return {}
+    from ..readers.budget_file import has_only_facts
+
+    def own(files: ImageFiles) -> Path | None:
+        path = files.budget_file
+        return None if not path or has_only_facts(path) else path
+
+    main = next((files for files in images if files.role == "app" and files.config), None)
     users: dict[Path, list[ImageFiles]] = {}
     for files in images:
-        if path := files.budget_file:
+        if path := own(files) or (main and own(main)):
             users.setdefault(path, []).append(files)
     return users
 
@@ -55,25 +68,34 @@ def misnamed_files(images: Mapping[str, ImageFiles]) -> Iterator[Notice]:
 
 class Budgeting:
     """Applies budget files to a report. `files` are those of its images by name, where they are
-    known, and of images that have not been linked."""
+    known, and of images that have not been linked. `baseline` stands in for each build's own, and
+    may be what is wrong with it. `facts` go on top of each build's own."""
 
     def __init__(
         self,
         report: Report,
         files: Mapping[str, ImageFiles],
         *,
-        baseline: Report | None = None,
+        baseline: Report | InputError | None = None,
+        facts: Sequence[Fact] = (),
         may_warn_only: bool = False,
-        may_lack_record: bool = False,
     ) -> None:
         self.notices: list[Notice] = []
-        self._report, self._files, self._given = report, files, baseline
+        self._report, self._files, self._given, self._facts = report, files, baseline, facts
         self._may_warn_only = may_warn_only
-        self._may_lack_record = may_lack_record
         self._loaded: dict[Path, Report | InputError] = {}
+        self._definitions = cache(self._open_link)
         self._images = {image.name: image for image in report.images}
         self._unlinked = [
-            Image(name, own.role, own.board, None, "failed", build=_place(name, own))
+            Image(
+                name,
+                own.role,
+                own.board,
+                None,
+                "failed",
+                build=_place(name, own),
+                aliases=own.aliases,
+            )
             for name, own in files.items()
             if name not in self._images
         ]
@@ -85,24 +107,29 @@ class Budgeting:
     @property
     def baseline(self) -> Report | None:
         """The given baseline, or the first that was used."""
-        used = (report for report in self._loaded.values() if isinstance(report, Report))
-        return self._given or next(used, None)
+        used = (self._given, *self._loaded.values())
+        return next((report for report in used if isinstance(report, Report)), None)
 
-    def apply(
-        self, budget: BudgetFile, covers: Callable[[Image], bool], *, in_build: bool
-    ) -> Assessment:
-        """A rule that names an image reaches beyond those covered, to the rest of their builds."""
-        from ..analysis.budgets.rules import Subject, assess, has_map, is_stripped
-        from .wanted_stacks import stacks_for_budget
+    def subjects(self, covers: Callable[[Image], bool]) -> list[Subject]:
+        """What a file is held against. A rule that names an image reaches beyond those that the
+        file covers, to the rest of their builds."""
+        from ..analysis.budgets.rules import Subject, has_map, is_stripped
 
         covered = [image for image in self.images if covers(image)]
         builds = {image.build for image in covered}
         images = [image for image in self.images if image.build in builds]
-        owner = self._settings_of(covered[0]) if covered else Settings()
+        owners: dict[str | None, Settings] = {}
+        for image in sorted(covered, key=lambda image: image.role != "app"):
+            owners.setdefault(image.build, self._settings_of(image))
 
         def setting_of(image: Image) -> Settings:
-            own = self._settings_of(image)
-            return own if covers(image) else replace(owner, baseline=own.baseline or owner.baseline)
+            """Those of the image whose file this is count for the images that it reaches."""
+            own, owner = self._settings_of(image), owners[image.build]
+            files = self._files.get(image.name)
+            if covers(image) and files and files.budget_file:
+                return own
+            warn_only = own.budget_warn_only or owner.budget_warn_only
+            return replace(own, baseline=own.baseline or owner.baseline, budget_warn_only=warn_only)
 
         paths = {id(image): setting_of(image).baseline for image in images}
         baselines: dict[int, Baseline] = {}
@@ -110,7 +137,9 @@ class Budgeting:
         for among in (images, covered):
             for path in dict.fromkeys(None if self._given else paths[id(i)] for i in among):
                 group = [i for i in among if self._given or paths[id(i)] == path]
-                baselines.update(zip(map(id, group), self._baselines(path, group), strict=True))
+                for image, baseline in zip(group, self._baselines(path, group), strict=True):
+                    if baseline.image or id(image) not in baselines:
+                        baselines[id(image)] = baseline
         subjects = []
         for image in images:
             files, linked = self._files.get(image.name), image.name in self._images
@@ -118,7 +147,6 @@ class Budgeting:
                 Subject(
                     image,
                     baselines[id(image)],
-                    names=_other_names(files) if files else (),
                     full_board=(files.parent or files).config.get("CONFIG_BOARD_TARGET")
                     if files
                     else None,
@@ -127,13 +155,34 @@ class Budgeting:
                     has_map=has_map(self._report, image),
                     warn_only=self._may_warn_only and setting_of(image).budget_warn_only,
                     files=files,
-                    find_stacks=partial(stacks_for_budget, image, files, budget, self.notices),
+                    find_stacks=cache(partial(self._stacks, image)),
                     stripped=is_stripped(self._report, image),
+                    find_definitions=partial(self._definitions, image.name),
                 )
             )
             if linked and covers(image) and (old := baselines[id(image)].image):
                 self.notices += board_notices(old, image, "the baseline")
-        return assess(budget, subjects, in_build=in_build)
+        return subjects
+
+    def _stacks(self, image: Image) -> Sequence[Stack] | str | None:
+        from ..analysis.budgets.selection import image_names
+        from .image_stacks import facts_about
+        from .wanted_stacks import stacks_for_budget
+
+        # An application's facts are not about the bootloader that is built with it.
+        others = (other for other in self.images if other.build == image.build)
+        is_meant = image.role == "app" or not any(other.role == "app" for other in others)
+        facts = facts_about(image_names(image), self._facts, is_meant=is_meant)
+        return stacks_for_budget(image, self._files.get(image.name), facts, self.notices)
+
+    def _open_link(self, name: str) -> LinkDefinitions | None:
+        from ..ledger.definitions import LinkDefinitions
+
+        files = self._files.get(name)
+        try:
+            return LinkDefinitions(load_link(files)) if files and files.has_run else None
+        except InputError:
+            return None
 
     def _settings_of(self, image: Image) -> Settings:
         return _settings(self._files[image.name]) if image.name in self._files else Settings()
@@ -142,14 +191,15 @@ class Budgeting:
         from ..analysis.budgets.limits import Baseline
         from ..analysis.budgets.rules import baselines_of
 
-        if not path:
-            return baselines_of(images, self._given)
-        if path not in self._loaded:
+        if path and path not in self._loaded:
             self._loaded[path] = self._load(path)
-        report = self._loaded[path]
+        report = self._loaded[path] if path else self._given
         if isinstance(report, InputError):
-            excused = self._may_lack_record and isinstance(report, NoRecordError)
-            return [Baseline(None, baseline_problem(report), unusable=not excused)] * len(images)
+            is_new = isinstance(report, NoRecordError)
+            lacking = Baseline(None, baseline_problem(report), "missing" if is_new else "unusable")
+            return [lacking] * len(images)
+        if not (path and report):
+            return baselines_of(images, report)
         # A build's own baseline knows nothing of the folder of builds that it is checked in.
         if not any(image.build for image in report.images):
             images = [replace(i, name=self._own_name(i), build=None) for i in images]
@@ -161,8 +211,7 @@ class Budgeting:
     def _load(self, path: Path) -> Report | InputError:
         """The baseline, or what is wrong with it."""
         try:
-            if is_part_of(path, self._files.values()):
-                raise InputError(path, "is this build's own, and changes with it; use a copy")
+            refuse_own_baseline(path, self._files.values())
             report = analyze_baseline(path, self._report, self._files.values())
         except InputError as error:
             self.notices.append(Notice("bad-baseline", baseline_problem(error)))
@@ -181,8 +230,8 @@ def _place(name: str, files: ImageFiles) -> str | None:
     return None if name == files.name else name.removesuffix(f":{files.name}")
 
 
-def is_part_of(path: Path, images: Iterable[ImageFiles]) -> bool:
-    """Whether a baseline is the build that these images are of, or a file that it rewrites."""
+def refuse_own_baseline(path: Path, images: Iterable[ImageFiles]) -> None:
+    """Nothing can grow against the build that these images are of, or a file that it rewrites."""
     own: set[Path | None] = set()
     for files in images:
         folders = [files.build_dir, files.output_dir]
@@ -191,19 +240,38 @@ def is_part_of(path: Path, images: Iterable[ImageFiles]) -> bool:
         own |= {files.elf, files.map}
         for folder in filter(None, folders) if files.state_dir else ():
             own |= {folder, folder / "memreport.json", folder / f"{files.target}.memreport.json"}
-    return path.resolve() in {place.resolve() for place in own if place}
+    if path.resolve() in {place.resolve() for place in own if place}:
+        raise InputError(path, "is this build's own, and changes with it; use a copy")
 
 
-def _other_names(files: ImageFiles) -> tuple[str, ...]:
-    """Alone in its build an image is `app`. People call it what it would be among others."""
-    if files.parent:
-        return ()
-    application = files.settings.application
-    if files.config:
-        names = [application and application.name, files.config.get("CONFIG_KERNEL_BIN_NAME")]
-    else:
-        names = [files.target, files.elf and files.elf.stem]
-    return tuple(name for name in (*names, files.elf and files.elf.name) if name)
+def must_keep_a_budget(images: Iterable[ImageFiles]) -> bool:
+    """Whether a build has a budget file that does more than warn."""
+    strict = [files for files in images if not _settings(files).budget_warn_only]
+    try:
+        return bool(budget_files(strict))
+    except ModuleNotFoundError:
+        return True
+
+
+def stopping_results(
+    results: Iterable[BudgetResult], images: Sequence[ImageFiles]
+) -> list[BudgetResult]:
+    """Those that fail a build: a rule that is broken, or that cannot be applied to an image that
+    is linked. A baseline is often only in CI, so no trouble with one stops a build."""
+    with_a_file = [files for files in images if files.budget_file]
+    strict = {
+        files.name
+        for files in images
+        if files.has_run
+        and not _settings(files).budget_warn_only
+        and (files.budget_file or not all(_settings(f).budget_warn_only for f in with_a_file))
+    }
+    return [
+        result
+        for result in results
+        if result.outcome == "failed"
+        or (result.may_be_broken and not result.baseline_problem and result.image in strict)
+    ]
 
 
 def budgets_of_build(
@@ -214,44 +282,80 @@ def budgets_of_build(
     by_name = {files.name: files for files in images}
     budgeting = Budgeting(report, by_name, may_warn_only=True)
     results: list[BudgetResult] = []
-    for path, users in budget_files(images).items():
-        results += _apply_own(budgeting, path, users)
-    return list(dict.fromkeys(results)), [
-        *dict.fromkeys(budgeting.notices),
-        *misnamed_files(by_name),
-    ]
+    try:
+        for path, users in budget_files(images).items():
+            results += _apply_own(budgeting, path, users)
+    except ModuleNotFoundError as error:
+        hint = install_hint(error.name, portable=True)
+        results = [
+            BudgetResult(file.name, None, files.name, None, "not_checked", hint, file=file.name)
+            for files in images
+            if (file := files.budget_file) and files.has_run and not files.parent
+        ]
+    notices = [*dict.fromkeys(budgeting.notices), *misnamed_files(by_name)]
+    return list(dict.fromkeys(results)), notices
 
 
 def _apply_own(budgeting: Budgeting, path: Path, users: list[ImageFiles]) -> list[BudgetResult]:
-    # A result about no one image goes to each that has a step, as any of them may be built alone.
-    owners = [files for files in users if files.has_run and not files.parent]
+    """One rule at a time, because a mistake in one must not hide another image's results."""
+    from ..analysis.budgets.fitting import doubtful_results, stored_results
+    from ..analysis.budgets.rules import assess
+    from ..analysis.budgets.selection import image_names, is_called
+    from ..readers.budget_file import BudgetFile, read_budget_file
 
-    def broken(files: ImageFiles) -> Outcome:
-        return "warned" if _settings(files).budget_warn_only else "failed"
-
-    try:
-        from ..analysis.budgets.fitting import stored_results
-        from ..readers.budget_file import read_budget_file
-    except ModuleNotFoundError as error:
-        hint = install_hint(error.name, portable=True)
-        return [BudgetResult(path.name, None, f.name, None, "not_checked", hint) for f in owners]
     by_name = {files.name: files for files in users}
+    subjects = budgeting.subjects(lambda image: image.name in by_name)
+    linked = [subject for subject in subjects if subject.linked and subject.files]
+    # A result about no one image goes to each that has a step, as any of them may be built alone.
+    owners = [s for s in linked if s.files and not s.files.parent and s.files.budget_file == path]
+
+    def broken(subject: Subject) -> Outcome:
+        return "warned" if subject.warn_only else "failed"
+
+    def mistake(error: InputError, rule: Rule | None = None) -> list[BudgetResult]:
+        pattern = rule.image if rule else None
+        named = [s for s in linked if pattern and is_called(pattern, image_names(s.image))]
+        name, cause = path.name, error.cause
+        return [
+            BudgetResult(name, error.line, s.image.name, None, broken(s), cause, file=name)
+            for s in named or owners
+        ]
+
     try:
         budget = read_budget_file(path)
-        if not budget.rules:  # It has only facts about stacks.
-            return []
-        applied = budgeting.apply(budget, lambda image: image.name in by_name, in_build=True)
     except InputError as error:
-        return [
-            BudgetResult(path.name, error.line, files.name, None, broken(files), error.cause)
-            for files in owners
-        ]
+        return mistake(error)
     results = [
-        replace(result, outcome=broken(by_name[image.name]))
-        for image in budgeting.images
-        if image.name in by_name
-        for result in stored_results(image)
+        replace(result, outcome=broken(subject)) if result.outcome == "failed" else result
+        for subject in linked
+        if subject.covered
+        for result in (*stored_results(subject.image), *doubtful_results(subject.image))
     ]
-    for result in applied.results:
-        results += [result] if result.image else [replace(result, image=f.name) for f in owners]
+    for rule in budget.rules:
+        try:
+            for result in assess(BudgetFile(path, (rule,)), subjects, in_build=True):
+                names = [result.image] if result.image else [s.image.name for s in owners]
+                results += (replace(result, image=name) for name in names)
+        except InputError as error:
+            results += mistake(error, rule)
     return results
+
+
+def with_own_budgets(report: Report, files: Mapping[str, ImageFiles]) -> Report:
+    """The report with the results of its builds' own files, so that it can be saved and checked."""
+    if report.budgets or not any(own.budget_file for own in files.values()):
+        return report
+    results: list[BudgetResult] = []
+    for place in dict.fromkeys(image.build for image in report.images):
+        images = [image for image in report.images if image.build == place and image.name in files]
+        names = {files[image.name].name: image.name for image in images}
+        alone = tuple(replace(i, name=files[i.name].name, build=None) for i in images)
+        warnings = (
+            replace(notice, image=files[notice.image].name)
+            for notice in report.warnings
+            if notice.image and notice.image in names.values()
+        )
+        part = Report(images=alone, warnings=tuple(warnings))
+        found, _ = budgets_of_build(part, [files[image.name] for image in images])
+        results += (replace(result, image=names.get(result.image or "")) for result in found)
+    return replace(report, budgets=tuple(results))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -44,32 +45,48 @@ def joined(reports: list[Report]) -> Report:
     )
 
 
-def saved_reports_in(folder: Path) -> Report | None:
-    """All of them as one; None if there is none."""
-    files = _find_reports(folder)
+def empty_members(folder: Path) -> list[Notice]:
+    """A job that stops early can leave a folder with nothing in it."""
+    members = (path for path in sorted(folder.iterdir()) if not path.name.startswith("."))
+    return [
+        Notice("not-built", f"{path.name}: is empty, so its build never started")
+        for path in members
+        if path.is_dir() and not any(path.iterdir())
+    ]
+
+
+def saved_reports_in(folder: Path, beside: Collection[Path] = ()) -> Report | None:
+    """All of them as one; None if there is none. `beside` are the folder's build directories.
+    Among those, only a `memreport.json` in a folder of its own stands for a build: any other report
+    is a baseline, or what a command wrote about the folder itself."""
+    files = _find_reports(folder, beside)
+    if beside:
+        files = {place: file for place, file in files.items() if file.parent != folder}
     if list(files.values()) == [folder / _OWN_NAME]:
         return read_report(folder / _OWN_NAME)
     parts = []
     for place, file in files.items():
         try:
-            parts.append(in_folder(read_report(file), place))
+            report = read_report(file)
+            if not (beside and any(image.build for image in report.images)):
+                parts.append(in_folder(report, place))
         except InputError as error:
-            if len(files) == 1:
+            if len(files) == 1 and not beside:
                 raise
             notice = Notice("unreadable-build", f"{place}: {file.name} {error.cause}")
             parts.append(Report(images=(), warnings=(notice,)))
     report = joined(parts)
-    if files and not report.images:
+    if files and not (report.images or beside):
         raise InputError(folder, f"holds {len(files)} reports, and none has an image to read")
     return report if files else None
 
 
-def _find_reports(folder: Path) -> dict[str, Path]:
+def _find_reports(folder: Path, builds: Collection[Path]) -> dict[str, Path]:
     """By place: a `memreport.json` is known by its folder, and any other by its name."""
     found = {}
     for parent, children, names in os.walk(folder):
         here = Path(parent)
-        children[:] = sorted(name for name in children if not name.startswith("."))
+        children[:] = sorted(n for n in children if n[0] != "." and here / n not in builds)
         if _OWN_NAME in names:
             # A build keeps copies of its report, and of its parts, beside each ELF.
             children[:] = [n for n in children if here == folder and n != "zephyr"]
@@ -77,7 +94,8 @@ def _find_reports(folder: Path) -> dict[str, Path]:
             found[place] = here / _OWN_NAME
         for file in (here / name for name in sorted(names) if name != _OWN_NAME):
             is_copy = _OWN_NAME in names and "memreport" in file.name
-            if file.suffix.lower() == ".json" and not is_copy and _may_be_report(file):
+            is_other = file.suffix.lower() == ".json" and not (is_copy or builds)
+            if is_other and _may_be_report(file):
                 place = file.relative_to(folder).as_posix()
                 found[place if place[:-5] in found else place[:-5]] = file
     return found

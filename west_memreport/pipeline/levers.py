@@ -6,7 +6,6 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..analysis.budgets.limits import Baseline
 from ..analysis.flash.partitions import attach_partitions
 from ..analysis.levers.advice import advice_for
 from ..analysis.levers.candidate import Candidate, in_order, lasting
@@ -65,7 +64,7 @@ class Reading:
             result.rule: f"the budget {result.rule} was not checked: {result.message}"
             for result in self.budgets
             if result.outcome == "not_checked" and self.image.status == "ok"
-            if result.message != Baseline().why_not
+            if not result.awaits_baseline
         }
 
     def stacks(self) -> tuple[Sequence[Stack] | None, list[Notice]]:

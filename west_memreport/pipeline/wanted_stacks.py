@@ -9,8 +9,6 @@ import contextlib
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ..base.errors import InputError
 from ..base.files import read_text, write_atomic
@@ -20,12 +18,9 @@ from ..records.notice import Notice
 from ..records.profile import Profile
 from ..records.report import Image, Report
 from ..records.serial import from_data, parse_json, to_json
-from ..records.stacks import Stack
-from .image_stacks import attach_stacks, facts_of
+from ..records.stacks import Fact, Stack
+from .image_stacks import attach_stacks, digests_of, facts_of, merged_facts
 from .saved_profile import load_profile
-
-if TYPE_CHECKING:
-    from ..readers.budget_file import BudgetFile
 
 _KEPT = "stacks.json"
 _PASSING = ("no-sources", "missing-package")
@@ -40,22 +35,23 @@ class _Kept:
 
 
 def with_stacks(
-    image: Image, files: ImageFiles, facts_file: Path | None = None, *, keep: bool = False
+    image: Image, files: ImageFiles, more_facts: Sequence[Fact] = (), *, keep: bool = False
 ) -> tuple[Image, list[Notice]]:
     """As `attach_stacks`, with no marks. Only with `keep` is anything written."""
     if not (files.state_dir and image.elf_sha256) or files.failed:
-        return attach_stacks(image, files, facts_file=facts_file)
+        return attach_stacks(image, files, more_facts=more_facts)
     try:
-        facts = facts_of(files, facts_file)
+        facts = merged_facts(facts_of(files), more_facts)
     except (InputError, ModuleNotFoundError):  # attach_stacks words the warning.
-        return attach_stacks(replace(image, stacks=None), files, facts_file=facts_file)
+        return attach_stacks(replace(image, stacks=None), files, more_facts=more_facts)
     known = (__version__, image.name, image.elf_sha256, facts, files.config)
     inputs, path = hashlib.sha256(ascii(known).encode()).hexdigest(), files.state_dir / _KEPT
     with contextlib.suppress(InputError):
         kept = from_data(_Kept, parse_json(read_text(path), path), path)
         if kept.inputs == inputs:
-            return replace(image, stacks=kept.stacks), list(kept.warnings)
-    image, notices = attach_stacks(replace(image, stacks=None), files, facts_file=facts_file)
+            image = replace(image, stacks=kept.stacks, stack_facts=digests_of(facts))
+            return image, list(kept.warnings)
+    image, notices = attach_stacks(replace(image, stacks=None), files, more_facts=more_facts)
     if keep and image.stacks is not None and not any(n.code in _PASSING for n in notices):
         with contextlib.suppress(InputError):
             write_atomic(path, to_json(_Kept(inputs, image.stacks, tuple(notices))))
@@ -107,19 +103,19 @@ def _has_stack_rule(files: ImageFiles) -> bool:
 
 
 def stacks_for_budget(
-    image: Image, files: ImageFiles | None, budget: BudgetFile, warnings: list[Notice]
+    image: Image, files: ImageFiles | None, more_facts: Sequence[Fact], warnings: list[Notice]
 ) -> Sequence[Stack] | str | None:
-    """An image's stacks with a saved profile's marks, or why they are not known. The budget's
-    facts, if it has any, stand in for those of the image's own file. None if the input is a saved
-    report without stacks, or a log."""
+    """An image's stacks with a saved profile's marks, or why they are not known. `more_facts` go
+    on top of the build's own. None if the input is a saved report without stacks, or a log."""
+    unused = [fact for fact in more_facts if digests_of([fact])[0] not in image.stack_facts]
     if not files:
+        if unused and image.stacks is not None:
+            advice = "check the build directory, or put the fact in the build's own budget file"
+            return f"its saved stacks were worked out without {unused[0].origin}; {advice}"
         return image.stacks
-    # Under sysbuild, an application's facts are not about the other domains that its rules reach.
-    about = (files.name, files.role, *([None] if files.role == "app" else []))
-    is_other = budget.path != files.budget_file and any(f.image in about for f in budget.facts)
     notices: list[Notice] = []
-    if image.stacks is None or is_other:
-        image, notices = with_stacks(image, files, budget.path if is_other else None)
+    if image.stacks is None or unused:
+        image, notices = with_stacks(image, files, more_facts)
     if image.stacks is None:
         return notices[0].message
     if files.build_dir and all(stack.measured is None for stack in image.stacks):

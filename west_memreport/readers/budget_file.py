@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from dataclasses import dataclass
 from fractions import Fraction
@@ -69,6 +70,12 @@ class Rule:
     symbol: str | None = None
     option: str | None = None
 
+    def definition(self, limit: Limit) -> str:
+        """One of its limits as a rule of its own, which `read_definition` reads back."""
+        values = {key: getattr(self, key) for key in _SELECTORS if getattr(self, key)}
+        values |= {limit.key: limit.text, **({"warn": "true"} if self.warn else {})}
+        return json.dumps(values, ensure_ascii=False)
+
 
 @dataclass(frozen=True)
 class BudgetFile:
@@ -90,6 +97,17 @@ def read_budget_file(path: Path) -> BudgetFile:
     if not isinstance(entries, yaml.SequenceNode) or not entries.value:
         raise reader.error(entries or root, "`budgets:` needs a list of rules, each after a `-`")
     return BudgetFile(path, tuple(map(reader.rule, entries.value)), facts)
+
+
+def read_definition(text: str, path: Path) -> Rule:
+    """A rule that a saved report brings with it. `path` is the file that it came from."""
+    try:
+        node = yaml.compose(text, yaml.SafeLoader)
+    except (yaml.YAMLError, RecursionError):
+        node = None
+    if node is None:
+        raise InputError(path, "has a rule that is damaged in the saved report")
+    return _Reader(path).rule(node)
 
 
 def has_only_facts(path: Path) -> bool:
@@ -145,6 +163,10 @@ class _Reader(NodeReader):
         return "CONFIG_" + re.sub("(?i)^CONFIG_", "", text)
 
     def symbol(self, text: str, node: yaml.Node) -> str:
+        if re.search(r"(^|\w)\.[*+]$|^\.[*+]|^\^|\\|\w\|\w|[*)]\$$", text):
+            glob = re.sub(r"\.[*+]", "*", text).strip("^$")
+            advice = f"write {glob!r}" if re.fullmatch(r"[\w*]+", glob) else "use * and ?"
+            raise self.error(node, f"symbol: {text!r} is a regular expression; {advice}")
         # Only a C++ name has such characters, and a ban on anything else could never fail.
         plain = re.fullmatch(r"[\w.$@*?\[\]!-]+", text, re.ASCII)
         if not (plain or re.match(r"operator\b|\S*(::|[(<])|\w+ for ", text)):

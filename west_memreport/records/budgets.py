@@ -8,6 +8,9 @@ from typing import Literal
 from .notice import Notice, without_home
 
 Outcome = Literal["passed", "failed", "warned", "not_checked", "not_applicable"]
+BaselineProblem = Literal["missing", "unusable"]
+EXPECTED = "is expected"
+"""The rule that a board which `check --expect` names has a build or a report."""
 
 
 @dataclass(frozen=True)
@@ -24,10 +27,28 @@ class BudgetResult:
     message: str
     actual: int | None = None
     limit: int | None = None
+    file: str | None = None
+    """The name of the budget file; null for a rule that needs none."""
+    definition: str | None = None
+    """For a growth rule, its YAML, so that a saved report can be held against another baseline."""
+    warn: bool = False
+    """The rule has `warn: true`."""
+    baseline_problem: BaselineProblem | None = None
+    """Why a growth rule was not checked: there is no baseline yet, or one was named and is of no
+    use."""
 
     def __post_init__(self) -> None:
         for name in ("rule", "message"):
             object.__setattr__(self, name, without_home(getattr(self, name)))
+
+    @property
+    def awaits_baseline(self) -> bool:
+        return self.baseline_problem == "missing"
+
+    @property
+    def may_be_broken(self) -> bool:
+        """It was not checked, although it does more than warn and is not waiting for a baseline."""
+        return self.outcome == "not_checked" and not (self.warn or self.awaits_baseline)
 
 
 @dataclass(frozen=True, kw_only=True)

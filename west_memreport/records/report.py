@@ -162,6 +162,10 @@ class Image:
     """The worst case of each stack; null unless it was asked for and could be worked out."""
     doubts: tuple[str, ...] = ()
     """Each reason why the image may not fit although no figure says so, with what settles it."""
+    aliases: tuple[str, ...] | None = None
+    """What else a budget can call it, such as its CMake target; null if that is not known."""
+    stack_facts: tuple[str, ...] = ()
+    """A digest of each of the user's facts that `stacks` was worked out with."""
 
     @property
     def overruns(self) -> bool:

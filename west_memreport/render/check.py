@@ -39,6 +39,19 @@ def budget_headline(results: Sequence[BudgetResult]) -> str:
     return f"Budgets: {outcome_counts(results) or 'none'}"
 
 
+def routine_line(results: Sequence[BudgetResult]) -> str | None:
+    """All that a build has to say of budgets that are kept or have no baseline yet."""
+    others = [result for result in results if not result.awaits_baseline]
+    if any(result.outcome not in ("passed", "not_applicable") for result in others):
+        return None
+    waiting = [result for result in results if result.awaits_baseline]
+    parts = [outcome_counts(others)] if others else []
+    if waiting:
+        more = f" and {len(waiting) - 1} more" * (len(waiting) > 1)
+        parts.append(f"{waiting[0].rule}{more} not checked: {waiting[0].message}")
+    return f"Budgets: {'; '.join(parts)}"
+
+
 def outcome_counts(results: Sequence[BudgetResult]) -> str:
     """`1 not checked, 2 passed`, with the worst first."""
     counts = Counter(result.outcome for result in results)
@@ -53,14 +66,15 @@ def _junit(check: Check) -> str:
     from xml.etree import ElementTree  # A build needs only the headline.
 
     counts = Counter(result.outcome for result in check.budgets)
+    errors = sum(result.may_be_broken for result in check.budgets)
     totals = {
         "name": "memreport",
         "tests": str(len(check.budgets)),
         "failures": str(counts["failed"]),
-        "errors": "0",
+        "errors": str(errors),
     }
     root = ElementTree.Element("testsuites", totals)
-    skipped = str(counts["not_checked"] + counts["not_applicable"])
+    skipped = str(counts["not_checked"] + counts["not_applicable"] - errors)
     suite = ElementTree.SubElement(root, "testsuite", totals, skipped=skipped)
     for result in check.budgets:
         message = _xml(result.message)
@@ -69,6 +83,8 @@ def _junit(check: Check) -> str:
         )
         if result.outcome == "failed":
             ElementTree.SubElement(case, "failure", message=message).text = message
+        elif result.may_be_broken:
+            ElementTree.SubElement(case, "error", message=message).text = message
         elif result.outcome in ("not_checked", "not_applicable"):
             ElementTree.SubElement(case, "skipped", message=message)
         else:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from ..records.budgets import BudgetResult
+from ..records.budgets import EXPECTED, BudgetResult
 from ..records.diff import BASELINE_WARNINGS, FIRST_LINK_REGION, Diff, ImageDiff
 from ..records.notice import Notice
 from ..records.report import Image, Report
@@ -62,7 +62,7 @@ def render_summary(
         blocks.append(f"{left_out} more images are left out.")
     if removed := [image.name for image in changes.values() if image.change == "removed"]:
         blocks.append(f"Only the baseline has {', '.join(removed[:_MOST_NOTES])}.")
-    urgent = [r for rs in own.values() for r in rs if r.outcome in ("failed", "warned") and r.line]
+    urgent = [r for rs in own.values() for r in rs if _needs_attention(r)]
     if urgent:
         blocks.append(budget_table(urgent[:_MOST_NOTES]))
     notes = dict.fromkeys(f"Note: {n.message}." for n in notices if n.code in _SHOWN)
@@ -84,6 +84,12 @@ def render_summary(
     return text
 
 
+def _needs_attention(result: BudgetResult) -> bool:
+    """An image that does not fit has said so in its row."""
+    is_broken = result.outcome in ("failed", "warned") and bool(result.file or result.line)
+    return is_broken or result.may_be_broken or result.rule == EXPECTED
+
+
 def _note(notice: Notice, labels: dict[str, str]) -> str:
     return (f"{labels[notice.image]}: " if notice.image in labels else "") + notice.message
 
@@ -99,7 +105,9 @@ def _labels(images: Sequence[Image]) -> dict[str, str]:
 
 def _trouble(image: Image) -> str | None:
     over = [
-        f"{region.name} overflows by {byte_count(amount)}"
+        f"{region.name} runs {byte_count(amount)} into the partition {region.limited_by}"
+        if region.limited_by and region.overflowed_by
+        else f"{region.name} overflows by {byte_count(amount)}"
         for region in image.regions
         if (amount := region.overflowed_by or region.stored_beyond)
     ]
@@ -118,7 +126,7 @@ def _headroom(image: Image) -> str:
     if (slot := image.slot) and slot.signed:
         estimate = " (an estimate)" * bool(slot.estimate)
         parts.append(f"{slot.partition} {byte_count(slot.headroom)}{estimate}")
-    return ", ".join(parts) or "unknown"
+    return (", ".join(parts) or "unknown") + "; it may not fit" * (image.fits is None)
 
 
 def _is_compared(diff: ImageDiff | None) -> bool:
@@ -142,6 +150,9 @@ def _verdict(
         image, text = min(troubled, key=lambda pair: pair[0].status == "failed")
         others = f", and {_count(len(troubled) - 1, 'more image')} failed" * (len(troubled) > 1)
         return f"Memory: {text} on {labels[image.name]}{others}"
+    if absent := [r.message for r in results or () if r.rule == EXPECTED]:
+        others = f", and {len(absent) - 1} more" * (len(absent) > 1)
+        return f"Memory: {absent[0]}{others}"
     counts = Counter(result.outcome for result in results or ())
     if counts["failed"]:
         return f"Memory: {_count(counts['failed'], 'budget')} failed"
@@ -149,6 +160,10 @@ def _verdict(
     parts = [f"{'every' if len(images) > 1 else 'the'} image {'fits' if sized else 'links'}"]
     if lacking := sum(notice.code in ("unreadable-build", "not-built") for notice in notices):
         parts = [f"unknown for {_count(lacking, 'build')} with no figures"]
+    elif any(i.fits is None for i in images) or any(
+        result.may_be_broken and not (result.file or result.line) for result in results or ()
+    ):
+        parts = ["it is not known whether every image fits"]
     if applied := [result for result in results or () if result.outcome != "not_applicable"]:
         parts.append(f"budgets: {outcome_counts(applied)}")
     compared = [changes[i.name] for i in images if _is_compared(changes.get(i.name))]

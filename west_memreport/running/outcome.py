@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import subprocess
 from pathlib import Path
 
 from ..builds.failure import Failure, clear_failure, mtime, record_failure
 from ..builds.image_files import ImageFiles
 from ..builds.layout import build_root, images_of_build
 from ..builds.state import BUDGET_BROKEN, STATE
+from .staleness import is_up_to_date
 
 
 class BuildWatch:
@@ -50,7 +50,7 @@ class BuildWatch:
             reached_budget = files.build_dir / STATE / BUDGET_BROKEN in changed
             if succeeded or reached_budget or (linked and files.elf):
                 clear_failure(files.state_dir)
-            elif not _is_up_to_date(files) or (len(images) == 1 and changed):
+            elif not is_up_to_date(files) or (len(images) == 1 and changed):
                 # In a sysbuild, an image whose turn never came has not failed.
                 if len(images) == 1 or files.has_run or _was_started(files):
                     record_failure(files.state_dir, Failure(None, ""))
@@ -63,19 +63,3 @@ def _was_started(files: ImageFiles) -> bool:
     return (files.build_dir / ".ninja_log").is_file() or not (
         files.build_dir / "build.ninja"
     ).is_file()
-
-
-def _is_up_to_date(files: ImageFiles) -> bool:
-    """Only Ninja can tell without building."""
-    ninja = files.cache.get("CMAKE_MAKE_PROGRAM")
-    if not (
-        ninja and files.elf and files.target and "Ninja" in files.cache.get("CMAKE_GENERATOR", "")
-    ):
-        return False
-    try:
-        dry_run = subprocess.run(
-            [ninja, "-n", files.target], cwd=files.build_dir, capture_output=True, check=False
-        )
-    except OSError:
-        return False
-    return b"no work to do" in dry_run.stdout

@@ -38,6 +38,8 @@ class BuildOutcome:
     status: int
     build_dir: Path
     report: Report | None
+    is_built: bool = False
+    """There is a link to report on. Without a report, the fault is then ours."""
 
 
 def build_and_report(
@@ -67,8 +69,8 @@ def build_and_report(
     except Exception as error:  # The build's status stands, whatever goes wrong with its report.
         expected = isinstance(error, (MemreportError, OSError))
         log.warning("no report: %s", error if expected else f"internal error ({error!r})")
-        return BuildOutcome(status, build_dir, None)
-    return BuildOutcome(status, build_dir, report)
+        return BuildOutcome(status, build_dir, None, is_built=not status)
+    return BuildOutcome(status, build_dir, report, is_built=True)
 
 
 def _with_complete_board(

@@ -6,6 +6,7 @@ import pytest
 from west_memreport.analysis.budgets.rules import check_budgets, path_pattern
 from west_memreport.base.errors import InputError
 from west_memreport.readers.budget_file import read_budget_file
+from west_memreport.records.notice import Notice
 from west_memreport.records.report import Image, Item, Region, Report
 
 
@@ -16,7 +17,11 @@ def report(bluetooth=600):
     )
     region = Region.of("FLASH", 0, 1000, sum(sizes.values()))
     return Report(
-        images=(Image("blinky", "app", "dk@1.0/soc/cpuapp", None, "ok", (region,), items=items),)
+        images=(
+            Image(
+                "blinky", "app", "dk@1.0/soc/cpuapp", None, "ok", (region,), items=items, aliases=()
+            ),
+        )
     )
 
 
@@ -56,10 +61,22 @@ def test_a_rule_or_the_whole_file_can_only_warn(tmp_path):
 
 @pytest.mark.parametrize(("key", "figure"), [("max_flash", 2000), ("max_arena", 4096)])
 def test_a_models_flash_and_arena_have_budgets(tmp_path, key, figure):
-    model = SimpleNamespace(name="kws", file_bytes=2000, arena=SimpleNamespace(reserved=4096))
+    arena = SimpleNamespace(reserved=4096, whole_reserved=4096)
+    model = SimpleNamespace(name="kws", file_bytes=2000, whole_bytes=2000, arena=arena)
     subject = Report(images=(replace(report().images[0], models=(model,)),))
     outcomes = [check(tmp_path, f"model: 'k*', {key}: {n}", subject) for n in (figure, figure - 1)]
     assert outcomes == ["passed", "failed"]
+
+    model.whole_bytes = arena.whole_reserved = None
+    outcomes = [check(tmp_path, f"model: 'k*', {key}: {n}", subject) for n in (figure, figure - 1)]
+    assert outcomes == ["not_checked", "failed"]
+
+
+def test_room_in_a_partition_that_may_be_in_use_does_not_keep_a_rule(tmp_path):
+    (image,) = report().images
+    subject = Report(images=(replace(image, regions=(replace(image.regions[0], sure_limit=950),)),))
+    outcomes = [check(tmp_path, f"region: FLASH, min_free: {n}", subject) for n in (50, 51, 101)]
+    assert outcomes == ["passed", "not_checked", "failed"]
 
 
 def test_growth_without_a_baseline_is_not_checked(tmp_path):
@@ -77,7 +94,9 @@ def test_growth_without_a_baseline_is_not_checked(tmp_path):
             False,
         ),
         ("model: kws, max_flash: 1", "no model matches", False),
-        ("region: FLASH, image: blinki, max: 1", "did you mean 'blinky'", True),
+        ("region: FLASH, image: blinki, max: 1", "did you mean 'blinky'", False),
+        ("region: FLASH, image: '[b]linki', max: 1", "no image matches", True),
+        ("region: FLASH, image: mcuboot, max: 1", "no image matches", True),
         ("region: FLASH, board: d, max: 1", "no board matches", True),
     ],
 )
@@ -144,11 +163,34 @@ def test_a_mistyped_ban_does_not_pass_for_a_kept_one(tmp_path, path, advice):
         "zephyr/subsys/bluetooth2/**",
         "zephyr/subsys/blutooth*/**",
         "modules/lib/**",
-        "**/*malloc*",
     ],
 )
-def test_a_ban_that_is_kept_passes(tmp_path, path):
-    assert check(tmp_path, f"region: FLASH, path: '{path}', max: 0") == "passed"
+def test_a_report_alone_cannot_tell_a_kept_ban_from_a_mistyped_one(tmp_path, path):
+    assert check(tmp_path, f"region: FLASH, path: '{path}', max: 0") == "not_checked"
+    assert check(tmp_path, f"region: FLASH, path: '[{path[0]}]{path[1:]}', max: 0") == "passed"
+
+
+def test_a_letter_in_brackets_still_matches(tmp_path):
+    assert check(tmp_path, "region: FLASH, path: 'zephyr/subsys/[b]luetooth', max: 0") == "failed"
+
+
+def test_a_ban_on_a_usual_part_of_the_c_library_passes(tmp_path):
+    assert check(tmp_path, "region: FLASH, path: '**/*malloc*', max: 0") == "passed"
+
+
+def test_a_limit_counts_up_to_the_partition_that_ends_the_region(tmp_path):
+    (image,) = report().images
+    region = replace(image.regions[0], limit=950, limited_by="storage", free=50)
+    subject = Report(images=(replace(image, regions=(region,)),))
+    rules = ("min_free: 50", "min_free: 51", "max: 95%", "max: 94%")
+    outcomes = [check(tmp_path, f"region: FLASH, {rule}", subject) for rule in rules]
+    assert outcomes == ["passed", "failed"] * 2
+
+
+def test_one_of_two_differing_records_can_fail_a_rule_and_not_pass_one(tmp_path):
+    baseline = replace(report(500), warnings=(Notice("rival-records", "two differ"),))
+    rules = (f"region: FLASH, max_growth: {n}" for n in (99, 100))
+    assert [check(tmp_path, r, baseline=baseline) for r in rules] == ["failed", "not_checked"]
 
 
 @pytest.mark.parametrize(

@@ -53,7 +53,7 @@ def check(tmp_path):
         (tmp_path / "b.yaml").write_text(f"budgets:\n- {{{rule}}}\n")
         files = None if saved else ImageFiles(build_dir=tmp_path / "build")
         subject = Subject(image or image_with(), Baseline(old), files=files)
-        (result,) = assess(read_budget_file(tmp_path / "b.yaml"), [subject], in_build=True).results
+        (result,) = assess(read_budget_file(tmp_path / "b.yaml"), [subject], in_build=True)
         return result
 
     return result_of

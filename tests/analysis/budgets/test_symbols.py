@@ -83,12 +83,16 @@ def test_a_broken_ban_names_what_it_found(check):
     )
 
 
-@pytest.mark.parametrize(
-    "name", ["calloc", "k_malloc", "free", "sprintf", "rx_buffer2", "'*printf*'", "'[m]alloq'"]
-)
+@pytest.mark.parametrize("name", ["calloc", "k_malloc", "free", "sprintf", "'*printf*'"])
 def test_a_ban_that_is_kept_passes(check, name):
     result = check(f"symbol: {name}, max: 0")
     assert (result.outcome, result.message) == ("passed", "no such symbol is linked")
+
+
+@pytest.mark.parametrize("name", ["rx_buffer2", "'[m]alloq'"])
+def test_a_report_alone_cannot_pass_a_ban_on_any_other_name(check, name):
+    result = check(f"symbol: {name}, max: 0")
+    assert result.outcome == "not_checked" and "check the build directory" in result.message
 
 
 def test_a_ban_in_one_region_says_where_else_the_symbol_is(check):

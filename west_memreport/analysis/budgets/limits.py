@@ -6,13 +6,16 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ...readers.budget_file import Limit
-from ...records.budgets import Outcome
+from ...records.budgets import BaselineProblem, Outcome
 from ...records.report import OWNERLESS, Image, Item, Region
 from ..diff import other_board, pair_regions
 from .paths import path_pattern
+
+if TYPE_CHECKING:
+    from ...records.models import Model
 
 
 class Verdict(NamedTuple):
@@ -20,12 +23,11 @@ class Verdict(NamedTuple):
     message: str
     actual: int | None = None
     limit: int | None = None
-    undecided: bool = False
-    """Not checked because an input lacks what the rule needs, so the rule may well be broken."""
+    baseline_problem: BaselineProblem | None = None
 
 
 def undecided(message: str) -> Verdict:
-    return Verdict("not_checked", message, undecided=True)
+    return Verdict("not_checked", message)
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,9 @@ class Baseline:
 
     image: Image | None = None
     why_not: str = "no baseline was given"
-    unusable: bool = False
-    """One was named, and is of no use."""
+    problem: BaselineProblem = "missing"
+    doubt: str | None = None
+    """Why `image` may not be the baseline, so that it can fail a rule but not pass one."""
 
 
 def sources_of(image: Image) -> set[str]:
@@ -77,17 +80,60 @@ def region_verdict(
             return _used(old, old_region, path) if old_region else 0
 
         verdict = _growth(limit, image, used, baseline, before, lacking)
-    elif limit.key == "min_free":
-        free = None if region.size is None else region.size - used
-        verdict = compare("has", free, limit.bytes_of(region.size), at_least=True)
+        if verdict.outcome != "failed" and baseline.image and not path:
+            verdict = _growth_into_reserved_space(limit, image, region, baseline) or verdict
     else:
-        verdict = compare("uses", used, limit.bytes_of(region.size))
+        verdict = _room_verdict(limit, used, region.capacity)
+        if region.limited_by and (limit.is_percent or limit.key == "min_free"):
+            verdict = verdict._replace(message=f"{verdict.message}, up to {region.limited_by}")
+        at_worst = _room_verdict(limit, used, region.sure_limit)
+        if (verdict.outcome, at_worst.outcome) == ("passed", "failed"):
+            doubt = f"a partition that may be in use starts after {region.sure_limit:,} B"
+            verdict = undecided(f"{verdict.message}, but {doubt}; `memreport report` has more")
     if path:
         return allowing_for_unowned(verdict, image, region.name)
     if verdict.actual is not None and (uncounted := used - (region.used or 0)):
         note = f"; this counts {uncounted:,} B of stored data that the linker's figure leaves out"
         return verdict._replace(message=verdict.message + note)
     return verdict
+
+
+def _room_verdict(limit: Limit, used: int, capacity: int | None) -> Verdict:
+    if limit.key == "min_free":
+        free = None if capacity is None else capacity - used
+        return compare("has", free, limit.bytes_of(capacity), at_least=True)
+    return compare("uses", used, limit.bytes_of(capacity))
+
+
+def _growth_into_reserved_space(
+    limit: Limit, image: Image, region: Region, baseline: Baseline
+) -> Verdict | None:
+    """A heap or a stack that the script stretches to a fixed address gives way to what grows, and
+    the region's total stays the same. None if that hides nothing."""
+    old = baseline.image
+    old_region = old and _earlier(old, image, region)
+    if not (old and old_region):
+        return None
+    reserved, old_reserved = _reserved(image, region), _reserved(old, old_region)
+    if reserved is None or old_reserved is None:
+        is_stretched = bool(reserved or old_reserved) or region.used == region.size
+        if is_stretched and region.used == old_region.used:
+            return undecided("reserved space could hide its growth, and a log has only totals")
+        return None
+    if reserved >= old_reserved:
+        return None
+    now = (_filled(image, region) or 0) - reserved
+    before = (_filled(old, old_region) or 0) - old_reserved
+    verdict = _growth(limit, image, now, baseline, lambda _: before, "such figure")
+    note = f"; this counts {old_reserved - reserved:,} B taken from the space that is reserved"
+    return verdict._replace(message=verdict.message + note * (verdict.actual is not None))
+
+
+def _reserved(image: Image, region: Region) -> int | None:
+    """The bytes that the script sets aside or skips. None if the input has only totals."""
+    if not image.items:
+        return None
+    return sum(i.size for i in image.items if i.region == region.name and i.kind == "reserved")
 
 
 def part_verdict(
@@ -118,7 +164,7 @@ def part_verdict(
 
     if limit.key == "max_growth":
         return _growth(limit, image, used, baseline, before, lacking)
-    verdict = compare("uses", used, limit.bytes_of(region.size if region else None))
+    verdict = compare("uses", used, limit.bytes_of(region.capacity if region else None))
     if (sizes and not used) or (not region and len(sizes) > 1):
         places = " and ".join(f"{size:,} B in {name}" for name, size in sizes.items())
         return verdict._replace(message=f"{verdict.message}; it has {places}")
@@ -139,21 +185,26 @@ def _growth(
 ) -> Verdict:
     old = baseline.image
     if not old:
-        return Verdict("not_checked", baseline.why_not, undecided=baseline.unusable)
-    if old.status != "ok" or not old.regions:
-        return Verdict("not_checked", "the baseline is of a build that failed")
+        return Verdict("not_checked", baseline.why_not, baseline_problem=baseline.problem)
+    if old.status == "failed" or not old.regions:
+        cause = "the baseline is of a build that failed"
+        return Verdict("not_checked", cause, baseline_problem="unusable")
     old_used = measure(old)
     if old_used is None:
-        return undecided(f"the baseline has no {lacking}")
+        return Verdict("not_checked", f"the baseline has no {lacking}", baseline_problem="unusable")
     verdict = compare("grew by", used - old_used, limit.bytes_of(old_used))
     if used < old_used:
         verdict = verdict._replace(message=verdict.message.replace("grew by -", "shrank by "))
+    doubt, problem = baseline.doubt, baseline.problem
     if other_board(old, image):
-        doubt = f"the baseline is for {old.board}, not {image.board}"
-        if verdict.outcome == "passed":
-            return Verdict("not_checked", doubt)
-        return verdict._replace(message=f"{verdict.message}; but {doubt}")
-    return verdict
+        doubt, problem = f"the baseline is for {old.board}, not {image.board}", "unusable"
+    elif old.status == "overflow":
+        doubt = "the baseline is of a build that overflowed"
+    if not doubt:
+        return verdict
+    if verdict.outcome == "passed":
+        return Verdict("not_checked", doubt, baseline_problem=problem)
+    return verdict._replace(message=f"{verdict.message}; but {doubt}")
 
 
 def allowing_for_unowned(verdict: Verdict, image: Image, region: str | None) -> Verdict:
@@ -173,19 +224,29 @@ def allowing_for_unowned(verdict: Verdict, image: Image, region: str | None) -> 
 
 
 def model_verdicts(pattern: str, limit: Limit, image: Image) -> Iterator[Verdict]:
-    for model in image.models:
-        if fnmatchcase(model.name, pattern):
-            if limit.key == "max_flash":
-                verb, actual = "takes", model.file_bytes
-            elif model.arena.reserved is not None:
-                verb, actual = "has an arena of", model.arena.reserved
-            else:
-                verb, actual = "needs an estimated arena of", model.arena.estimate
-            if actual is None:
-                what = "size" if limit.key == "max_flash" else "arena"
-                yield undecided(f"the {what} of {model.name} is not known")
-            else:
-                yield compare(f"{model.name} {verb}", actual, limit.bytes_of(None))
+    return (_model_verdict(m, limit) for m in image.models if fnmatchcase(m.name, pattern))
+
+
+def _model_verdict(model: Model, limit: Limit) -> Verdict:
+    """What is known to be there can break the rule. Only a figure for the whole can keep it."""
+    arena = model.arena
+    if limit.key == "max_flash":
+        verb, known, whole = "takes", model.file_bytes, model.whole_bytes
+        doubt = "some of its constants are in another file"
+    elif arena.reserved is not None:
+        verb, known, whole = "has an arena of", arena.reserved, arena.whole_reserved
+        doubt = "that may not be all of its arena; name the arena with --arena"
+    else:
+        verb, known, whole = "needs an estimated arena of", arena.estimate, arena.most
+        doubt = "; ".join(arena.doubts) or "it may need more"
+    if known is None:
+        what = "size" if limit.key == "max_flash" else "arena"
+        return undecided(f"the {what} of {model.name} is not known")
+    most = limit.bytes_of(None) or 0
+    verdict = compare(f"{model.name} {verb}", known, most)
+    if verdict.outcome == "passed" and (whole is None or whole > most):
+        return undecided(f"{verdict.message}, but {doubt}")
+    return verdict
 
 
 def compare(verb: str, actual: int | None, limit: int | None, *, at_least: bool = False) -> Verdict:

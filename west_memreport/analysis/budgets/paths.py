@@ -6,12 +6,14 @@ import re
 from collections.abc import Collection
 
 from ...base.errors import did_you_mean
+from .bans import LETTER_IN_BRACKETS, how_to_vouch, is_vouched_for
 
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 _ROOTS = ("app", "zephyr", "build", "toolchain", "modules", "external")
 
 
 def _tidy(glob: str) -> str:
+    glob = LETTER_IN_BRACKETS.sub(r"\1", glob)
     return re.sub("/+", "/", glob.replace("\\", "/")).removeprefix("./").rstrip("/")
 
 
@@ -30,6 +32,11 @@ def matches_any(glob: str, sources: Collection[str]) -> bool:
     return any(map(path_pattern(glob).fullmatch, sources))
 
 
+def fixed_folders(glob: str) -> str:
+    """The folders that a pattern starts with, up to its last part or its first wildcard."""
+    return "".join(re.split(r"[*?]", _tidy(glob))[0].rpartition("/")[:2])
+
+
 def nearest_path(glob: str, sources: Collection[str]) -> str:
     """A clause that names the linked file or folder most like `glob`, or nothing."""
     wild = "/**" if glob.endswith("/**") else ""
@@ -38,13 +45,14 @@ def nearest_path(glob: str, sources: Collection[str]) -> str:
 
 
 def mistake_in_ban(glob: str, sources: Collection[str]) -> str | None:
-    """A ban that is kept matches nothing, and so does one that is mistyped. This is the advice
-    for a pattern that can be told to be the latter."""
-    glob = _tidy(glob)
+    """The advice for a ban that matches nothing, if the linked files show it to be mistyped."""
+    is_meant, glob = is_vouched_for(glob), _tidy(glob)
     if re.match(r"/|[A-Za-z]:/|~|\.\./", glob) or re.search(r"[\[{|,;]", glob):
         return (
             "; write one path as the report does, such as 'app/**', with no wildcards but * and ?"
         )
+    if is_meant:
+        return None
     if matches_any(glob.lower(), [source.lower() for source in sources]):
         return "; it differs from a linked path only in capitals"
     first = glob.partition("/")[0]
@@ -70,7 +78,7 @@ def _mistyped_folder(glob: str, sources: Collection[str]) -> str | None:
             near = sorted(folder for folder in folders if _is_typo(part, folder, 0.88))
             if near and not matches_any(f"{above}/{part}", sources):
                 meant = "/".join([above, near[0], *parts[depth + 1 :]])
-                return f"; did you mean {meant!r}? If not, write {part}* for that folder"
+                return f"; did you mean {meant!r}? Or, {how_to_vouch(glob)}"
     return None
 
 

@@ -6,33 +6,25 @@ but cannot be applied to.
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 
 from ...base.errors import InputError, did_you_mean
 from ...readers.budget_file import BudgetFile, Limit, Rule
 from ...records.budgets import BudgetResult
 from ...records.report import Image, Region, Report
-from ..diff import pair_images, same_board
+from ..diff import pair_images
+from .bans import NEEDS_THE_BUILD, OFTEN_BANNED, how_to_vouch, is_vouched_for
 from .limits import Baseline, Verdict, model_verdicts, region_verdict, sources_of, undecided
 from .options import option_rows
-from .paths import matches_any, mistake_in_ban, nearest_path
+from .paths import fixed_folders, matches_any, mistake_in_ban, nearest_path
 from .paths import path_pattern as path_pattern
+from .selection import has_board, is_called, selected_by
 from .stacks import stack_rows
 from .subjects import Found, NoMatchError, Row
 from .subjects import Subject as Subject
-from .symbols import symbol_rows
+from .symbols import is_defined, symbol_rows
 
 _WITHOUT_MAP = ("no-map", "bad-map", "unsupported-map", "map-mismatch")
-
-
-@dataclass
-class Assessment:
-    results: list[BudgetResult] = field(default_factory=list)
-    undecided: bool = False
-    """A rule that does more than warn was not checked, for want of a figure in the inputs."""
 
 
 def check_budgets(
@@ -56,14 +48,19 @@ def check_budgets(
         )
         for image, old in zip(report.images, before, strict=True)
     ]
-    return tuple(assess(budget, subjects, in_build=in_build).results)
+    return tuple(assess(budget, subjects, in_build=in_build))
 
 
 def baselines_of(images: Sequence[Image], baseline: Report | None) -> list[Baseline]:
     if not baseline:
         return [Baseline()] * len(images)
-    pairs = pair_images(baseline.images, images)[: len(images)]
-    return [Baseline(old, "the baseline has no such image") for old, _ in pairs]
+    pairs = pair_images(baseline.images, images)
+    lacking = Baseline(None, "the baseline has no such image")
+    if left_over := [old.name for old, new in pairs if old and not new]:
+        # This is no new image, but one that goes by another name.
+        lacking = Baseline(None, f"{lacking.why_not}, but has {left_over[0]}", "unusable")
+    doubt = next((n.message for n in baseline.warnings if n.code == "rival-records"), None)
+    return [Baseline(old, doubt=doubt) if old else lacking for old, _ in pairs[: len(images)]]
 
 
 def has_map(report: Report, image: Image) -> bool:
@@ -74,13 +71,10 @@ def is_stripped(report: Report, image: Image) -> bool:
     return any(n.code == "stripped" and n.image == image.name for n in report.warnings)
 
 
-def assess(budget: BudgetFile, subjects: Sequence[Subject], *, in_build: bool) -> Assessment:
+def assess(
+    budget: BudgetFile, subjects: Sequence[Subject], *, in_build: bool
+) -> Iterator[BudgetResult]:
     """As `check_budgets`."""
-    assessment = Assessment()
-    if not budget.rules:
-        nothing = "it has only facts about stacks, and no `budgets:` list"
-        result = BudgetResult(budget.path.name, None, None, None, "not_applicable", nothing)
-        assessment.results.append(result)
     for rule in budget.rules:
         for limit in rule.limits:
             try:
@@ -92,20 +86,20 @@ def assess(budget: BudgetFile, subjects: Sequence[Subject], *, in_build: bool) -
                 rows = [(None, outcome)]
             for subject, verdict in rows:
                 lenient = rule.warn or bool(subject and subject.warn_only)
-                assessment.undecided |= verdict.undecided and not lenient
-                assessment.results.append(
-                    BudgetResult(
-                        describe(rule, limit),
-                        rule.line,
-                        subject.image.name if subject else None,
-                        rule.region,
-                        "warned" if lenient and verdict.outcome == "failed" else verdict.outcome,
-                        verdict.message,
-                        verdict.actual,
-                        verdict.limit,
-                    )
+                yield BudgetResult(
+                    describe(rule, limit),
+                    rule.line,
+                    subject.image.name if subject else None,
+                    rule.region,
+                    "warned" if lenient and verdict.outcome == "failed" else verdict.outcome,
+                    verdict.message,
+                    verdict.actual,
+                    verdict.limit,
+                    budget.path.name,
+                    rule.definition(limit) if limit.key == "max_growth" else None,
+                    rule.warn,
+                    verdict.baseline_problem,
                 )
-    return assessment
 
 
 def describe(rule: Rule, limit: Limit) -> str:
@@ -116,60 +110,12 @@ def describe(rule: Rule, limit: Limit) -> str:
     return f"{subject} {limit.key} {limit.text}{scope}"
 
 
-def _image_names(subject: Subject) -> list[str]:
-    image = subject.image
-    return [image.name, image.role, image.name.rpartition(":")[2], *subject.names]
-
-
-def _board_names(subject: Subject) -> list[str]:
-    """`nrf5340dk` stands for each of its targets and revisions."""
-    names = []
-    for full in filter(None, (subject.image.board, subject.full_board)):
-        for board in (full, re.sub(r"@[^/]*", "", full)):
-            parts = board.split("/")
-            names += ["/".join(parts[: n + 1]) for n in range(len(parts))]
-    return names
-
-
-def _is_called(pattern: str, names: Sequence[str]) -> bool:
-    return any(fnmatchcase(name.lower(), pattern.lower()) for name in names)
-
-
-def _is_on(pattern: str, subject: Subject) -> bool:
-    if _is_called(pattern, _board_names(subject)):
-        return True
-    board = subject.full_board or subject.image.board
-    # A rule that names a revision is for that one alone.
-    return bool(board and "@" not in pattern and same_board(pattern, board))
-
-
-def _chosen(rule: Rule, subjects: Sequence[Subject]) -> list[Subject]:
-    """The images that a rule is about, with those whose board is not known."""
-    chosen = [s for s in subjects if s.covered]
-    if rule.image:
-        chosen = [s for s in subjects if _is_called(rule.image, _image_names(s))]
-        if not chosen:
-            hint = did_you_mean(rule.image, (n for s in subjects for n in _image_names(s)))
-            raise NoMatchError(f"no image matches {rule.image!r}{hint}", elsewhere=True)
-    if not rule.board:
-        return chosen
-    unknown = [s for s in chosen if not _board_names(s)]
-    # Under sysbuild, the application's file can name the board of another core.
-    for candidates in (chosen, () if rule.image else subjects):
-        if found := [s for s in candidates if _is_on(rule.board, s)]:
-            return found + unknown
-    hint = did_you_mean(rule.board, (n for s in chosen for n in _board_names(s)))
-    hint = "; this input does not say which board it is for" if unknown else hint
-    cause = f"no board matches {rule.board!r}{hint}"
-    raise NoMatchError(cause, elsewhere=True, unknown=bool(unknown))
-
-
 def _rows(rule: Rule, limit: Limit, subjects: Sequence[Subject]) -> list[Row]:
-    chosen = _chosen(rule, subjects)
+    chosen = selected_by(rule, subjects)
     rows: list[Row] = []
     if rule.board:
-        rows += [(s, undecided("its board is not known")) for s in chosen if not _board_names(s)]
-        chosen = [s for s in chosen if _board_names(s)]
+        rows += [(s, undecided("its board is not known")) for s in chosen if not has_board(s)]
+        chosen = [s for s in chosen if has_board(s)]
     linked = [s for s in chosen if s.linked]
     found, problem = _rows_of_linked(rule, limit, linked)
     # What a build that failed would have held is not known, so it cannot show a rule to be wrong.
@@ -181,16 +127,13 @@ def _rows(rule: Rule, limit: Limit, subjects: Sequence[Subject]) -> list[Row]:
         if s.image.status != "ok" and id(s) not in judged and (needs_elf or not s.image.items)
     ]
     unlinked = [s for s in chosen if not s.linked]
-    if problem and not (failed or unlinked):
+    is_named = bool(rule.image or rule.board)
+    if problem and not (failed or (unlinked and (is_named or not linked))):
         raise problem
     if not problem:
         rows += [row for row in found if not any(row[0] is s for s in failed)]
-    rows += [(s, Verdict("not_checked", "the build failed")) for s in failed]
-    if problem and linked and not failed:
-        names = ", ".join(s.image.name for s in unlinked)
-        return [*rows, (None, undecided(f"{problem.cause} ({names} has not been linked)"))]
-    waiting = Verdict("not_checked", "it has not been linked", undecided=not linked)
-    return rows + [(s, waiting) for s in unlinked]
+    rows += [(s, undecided("the build failed")) for s in failed]
+    return rows + [(s, undecided("it has not been linked")) for s in unlinked]
 
 
 def _rows_of_linked(rule: Rule, limit: Limit, subjects: Sequence[Subject]) -> Found:
@@ -214,10 +157,13 @@ def _model_rows(rule: Rule, limit: Limit, subjects: Sequence[Subject]) -> Found:
     rows: list[Row] = [(s, v) for s in subjects for v in model_verdicts(rule.model, limit, s.image)]
     searched = [s for s in subjects if s.image.elf_sha256]
     known = [model.name for s in subjects for model in s.image.models]
-    if not rows and limit.is_ban and not _is_called(rule.model, known):
+    # While no model is linked, a mistyped ban hides nothing. A model is named after its symbol.
+    is_kept = limit.is_ban and not is_called(rule.model, known)
+    if not rows and is_kept and (not known or is_defined(rule.model, subjects)):
         rows = [(s, Verdict("passed", "no such model is linked", 0, 0)) for s in searched]
     if not rows:
         hint = did_you_mean(rule.model, known) if searched else "; finding one needs the ELF"
+        hint += f" ({how_to_vouch(rule.model)})" if is_kept and searched else ""
         return [], NoMatchError(f"no model matches {rule.model!r}{hint}")
     blind = [s for s in subjects if not (s.image.elf_sha256 or s.image.models)]
     return rows + [(s, undecided("finding its models needs the ELF")) for s in blind], None
@@ -242,9 +188,28 @@ def _region_rows(rule: Rule, limit: Limit, subjects: Sequence[Subject]) -> Found
         elif advice := mistake_in_ban(rule.path, sources):
             return [], _path_problem(rule, advice)
         else:
-            kept = Verdict("passed", "no such file is linked", 0, 0)
+            kept = _path_ban_verdict(rule.path, [subject for subject, _ in holders])
+            if not kept:
+                advice = f", nor does any file that could be linked; {how_to_vouch(rule.path)}"
+                return [], _path_problem(rule, advice)
             rows = [(s, kept if verdict.outcome == "passed" else verdict) for s, verdict in rows]
     return [*rows, *_without_region(rule.region, [s for s, _ in holders], subjects)], None
+
+
+def _path_ban_verdict(path: str, subjects: Sequence[Subject]) -> Verdict | None:
+    """For a ban that no linked file matches. None if it matches no other file either."""
+    kept = Verdict("passed", "no such file is linked", 0, 0)
+    usual = [f"toolchain/libc.a/{name}.o" for name in OFTEN_BANNED]
+    if is_vouched_for(path) or matches_any(path, usual):
+        return kept
+    links, matches = [subject.find_definitions() for subject in subjects], path_pattern(path)
+    for link in filter(None, links):
+        if any(map(matches.fullmatch, link.source_paths(fixed_folders(path)))):
+            return kept
+    if all(link and link.has_source_tree for link in links):
+        return None
+    cause = "no such file is linked, but only the build and its sources show if it is mistyped"
+    return undecided(f"{cause}; {NEEDS_THE_BUILD}; or, {how_to_vouch(path)}")
 
 
 def _holders(name: str, subjects: Sequence[Subject]) -> list[tuple[Subject, Region]]:

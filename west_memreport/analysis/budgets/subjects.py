@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from ...builds.image_files import ImageFiles
+from ...ledger.definitions import LinkDefinitions
 from ...records.report import Image
 from ...records.stacks import Stack
 from .limits import Baseline, Verdict
@@ -17,8 +18,6 @@ class Subject:
 
     image: Image
     baseline: Baseline = field(default_factory=Baseline)
-    names: tuple[str, ...] = ()
-    """What else it is called, such as its CMake target."""
     full_board: str | None = None
     covered: bool = True
     """The budget file is its own. Otherwise only a rule that names it is about it."""
@@ -30,6 +29,8 @@ class Subject:
     find_stacks: Callable[[], Sequence[Stack] | str | None] | None = None
     """Works out its stacks, or says why they are not known."""
     stripped: bool = False
+    find_definitions: Callable[[], LinkDefinitions | None] = lambda: None
+    """Opens its link, if its files are at hand."""
 
 
 class NoMatchError(Exception):

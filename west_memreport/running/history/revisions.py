@@ -65,12 +65,20 @@ def read_revision(
         raise InputError(name, "needs a revision, as in git:HEAD or git:main...")
     try:
         repository = repository_near(applications)
+        if _is_before_the_first_commit(repository, revision):
+            raise NoRecordError(name, "has no record, because it is before the first commit")
         commit = repository.commit(revision)
         with repository.blobs() as blobs:
             search = _Search(name, commit, Store(repository, blobs), to_judge and bool(like))
             return search.report(like)
     except GitError as error:
-        raise NoRecordError(name, f"cannot be read: {error}") from error
+        raise InputError(name, f"cannot be read: {error}") from error
+
+
+def _is_before_the_first_commit(repository: Repository, revision: str) -> bool:
+    if revision not in _PREVIOUS or repository.is_shallow:
+        return False
+    return repository.ask("rev-list", "--count", "--max-count=2", "HEAD") == "1"
 
 
 class _Search:
@@ -106,12 +114,20 @@ class _Search:
     def report(self, like: Report | None) -> Report:
         parts = self._like(builds_in(like)) if like else self._all()
         if not parts:
-            raise NoRecordError(self._name, self._why_not(like))
+            kind = InputError if self._may_have_missed_one() else NoRecordError
+            raise kind(self._name, self._why_not(like))
         own = (notice for part in parts for notice in part.warnings)
         return Report(
             images=tuple(image for part in parts for image in part.images),
             warnings=tuple(dict.fromkeys((*self._notices, *self._store.notices, *own))),
         )
+
+    def _may_have_missed_one(self) -> bool:
+        """Only where no record can exist is this a first run."""
+        store = self._store
+        is_cut_off = store.commits and not self._seen and store.repository.is_shallow
+        is_damaged = any(notice.code == "bad-record" for notice in store.notices)
+        return bool(self._ambiguous or is_cut_off or is_damaged)
 
     def _all(self) -> list[Report]:
         for commit, records in self._recorded():

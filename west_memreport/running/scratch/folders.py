@@ -178,7 +178,7 @@ class Original:
             if not built:
                 return f"{files.name} has not been linked"
             tree = SourceTree(files)
-            inputs = [*tree.fragments, *map(Path, tree.paths.values())]
+            inputs = [*tree.fragments, *map(Path, (*tree.paths.values(), *tree.headers))]
             inputs += _own_files(Path(tree.application)) if not files.parent else ()
             inputs = [path for path in inputs if not path.is_relative_to(self.build_dir)]
             for path in (*inputs, files.zephyr_file(".config")):
