@@ -11,6 +11,11 @@ inputs:
       A build directory, a folder of builds, or a folder of saved reports, relative to the
       workspace.
     default: build
+  boards:
+    description: >-
+      The boards that must each have a build or a report, separated by spaces, commas or lines, or
+      as a JSON list. The folder of a build will do in place of its board.
+    default: ""
   checkout:
     description: The repository's folder in the workspace. By default it is searched for.
     default: ""
@@ -23,8 +28,11 @@ inputs:
     description: The branch on which builds are recorded. By default the repository's default branch.
     default: ""
   strict:
-    description: Whether a budget that could not be checked fails the step.
+    description: Whether a growth budget that has no baseline yet fails the step.
     default: "false"
+  queue-wait:
+    description: In a merge queue, how many seconds to wait for the record of the request ahead.
+    default: "300"
   force:
     description: Whether a build from a tree with uncommitted changes is recorded, marked as such.
     default: "false"
@@ -57,10 +65,12 @@ runs:
       shell: bash
       env:
         INPUT_BUILDS: ${{ inputs.builds }}
+        INPUT_BOARDS: ${{ inputs.boards }}
         INPUT_CHECKOUT: ${{ inputs.checkout }}
         INPUT_BUDGET: ${{ inputs.budget }}
         INPUT_BRANCH: ${{ inputs.branch }}
         INPUT_STRICT: ${{ inputs.strict }}
+        INPUT_QUEUE_WAIT: ${{ inputs.queue-wait }}
         INPUT_FORCE: ${{ inputs.force }}
         INPUT_COMMENT: ${{ inputs.comment }}
         INPUT_COMMENT_ID: ${{ inputs.comment-id }}

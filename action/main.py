@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import random
+import re
 import subprocess
 import sys
 import tempfile
@@ -21,6 +22,8 @@ _RECORDS = "+refs/memreport/*:refs/memreport-remotes/origin/*"
 _DEEPEN = "--deepen=1000"
 _ATTEMPTS = 30
 _SEARCH_DEPTH = 5
+_POLL_SECONDS = 15
+_NOT_EXACT = ("nearest-record", "no-record")
 # With `-m`, a folder of the checkout could pass for one of Python's modules.
 _START = (
     "import sys; sys.path[0] = sys.argv.pop(1); "
@@ -45,6 +48,20 @@ def is_on(name: str) -> bool:
     if (value := given(name).lower()) not in ("true", "false"):
         raise StepError(f"the input {name} is true or false, not {given(name)!r}")
     return value == "true"
+
+
+def expected_boards() -> list[str]:
+    """A JSON list of names falls apart at the same places as a plain one."""
+    text = given("boards")
+    if "{" in text or "}" in text:
+        raise StepError("the input boards is a list of names, not of objects")
+    return re.findall(r"""[^\s,"']+""", text[1:-1] if re.fullmatch(r"(?s)\[.*\]", text) else text)
+
+
+def queue_wait() -> int:
+    if not re.fullmatch("[0-9]{1,5}", given("queue-wait")):
+        raise StepError(f"the input queue-wait is a number of seconds, not {given('queue-wait')!r}")
+    return int(given("queue-wait"))
 
 
 def git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
@@ -107,17 +124,23 @@ class Step:
         self._records = os.environ.get("GITHUB_REF") == f"refs/heads/{self._main}" and (
             os.environ.get("GITHUB_EVENT_NAME") in ("push", "schedule", "workflow_dispatch")
         )
+        is_queued = os.environ.get("GITHUB_EVENT_NAME") == "merge_group"
+        self._queue = event.get("merge_group") or {} if is_queued else {}
+        self._has_fetched = True
         self._temporary = Path(tempfile.mkdtemp(dir=os.environ.get("RUNNER_TEMP")))
         self._python = python_with_packages(self._temporary)
 
-    def _memreport(self, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
-        done = subprocess.run(
+    def _quietly(self, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
+        return subprocess.run(
             [self._python, "-c", _START, str(_PROJECT), *map(str, arguments)],
             cwd=self._checkout,
             capture_output=True,
             encoding="utf-8",
             errors="replace",
         )
+
+    def _memreport(self, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
+        done = self._quietly(*arguments)
         for line in done.stderr.splitlines():
             if line.startswith("memreport: error: "):
                 annotate("error", line.removeprefix("memreport: error: "))
@@ -127,9 +150,10 @@ class Step:
 
     def _fetch(self, *arguments: str) -> None:
         if (done := git(self._checkout, *_FETCH, *arguments)).returncode:
+            self._has_fetched = False
             annotate("warning", f"git fetch failed, so there may be no baseline: {done.stderr}")
 
-    def _baseline(self) -> str:
+    def _baseline(self) -> str | None:
         """Fetches the records, and enough of the past to find the commit."""
         self._fetch("origin", _RECORDS)
         head = git(self._checkout, "rev-parse", "HEAD").stdout.strip()
@@ -138,15 +162,51 @@ class Step:
         if self._records:
             self._fetch(*deepen, "origin", head)
             return "git:HEAD~"
-        branch = self._target or self._main
+        branch = self._target or self._queue.get("base_ref", "").removeprefix("refs/heads/")
+        branch = branch or self._main
         self._fetch(*deepen, "origin", head, f"+refs/heads/{branch}:refs/remotes/origin/{branch}")
+        if ahead := self._queue.get("base_sha"):
+            is_merged = ("merge-base", "--is-ancestor", ahead, f"origin/{branch}")
+            if git(self._checkout, *is_merged).returncode:
+                return self._baseline_in_queue(f"git:{ahead}")
         return f"git:origin/{branch}..."
 
+    def _baseline_in_queue(self, ahead: str) -> str | None:
+        """The build holds the requests ahead of this one, so only their record shows what this one
+        adds. Their jobs run at the same time."""
+        deadline = time.monotonic() + queue_wait()
+        while True:
+            diff = self._quietly("diff", ahead, self._builds, "--format", "json")
+            warnings = [] if diff.returncode else json.loads(diff.stdout)["warnings"]
+            if not diff.returncode and not any(w["code"] in _NOT_EXACT for w in warnings):
+                return ahead
+            if time.monotonic() >= deadline:
+                annotate("warning", "The request ahead has no record, so growth is not checked.")
+                return None
+            time.sleep(min(_POLL_SECONDS, max(0, deadline - time.monotonic())))
+            self._fetch("origin", _RECORDS)
+
+    def _record_for_the_queue(self) -> None:
+        """First of all, because the request behind this one is waiting for it."""
+        try:
+            self._fetch("origin", _RECORDS)
+            self._record()
+        except StepError as error:
+            annotate("warning", f"The next request in the queue has no baseline: {error}")
+
     def run(self) -> int:
-        options = ["--baseline", self._baseline(), "--allow-missing", "--format", "markdown"]
+        if self._queue:
+            self._record_for_the_queue()
+        options = ["--allow-missing", "--format", "markdown"]
+        if baseline := self._baseline():
+            options += ["--baseline", baseline]
         if budget := given("budget"):
             options += ["--budget", str(self._workspace / budget)]
+        options += (f"--expect={board}" for board in expected_boards())
         check = self._memreport("check", self._builds, *options, *["--strict"] * is_on("strict"))
+        if not (check.returncode or self._has_fetched) and self._awaits_baseline(options):
+            annotate("error", "A growth budget is not checked, because git fetch failed.")
+            check.returncode = 2
         text = check.stdout or "### Memory: not checked\n\nThe job's log says why.\n"
         summary = self._temporary / "summary.md"
         summary.write_text(text, encoding="utf-8")
@@ -163,6 +223,10 @@ class Step:
         if check.returncode == 1:
             annotate("error", "The memory check failed; see the job's summary.")
         return check.returncode or int(not recorded)
+
+    def _awaits_baseline(self, options: list[str]) -> bool:
+        done = self._quietly("check", self._builds, *options, "--format", "json")
+        return any(result["baseline_problem"] for result in json.loads(done.stdout)["budgets"])
 
     def _record(self) -> bool:
         place = ("--repo", self._checkout)
@@ -198,6 +262,8 @@ def main() -> int:
             raise StepError("it needs Python 3.10 or later; add actions/setup-python before it")
         for name in ("strict", "force", "comment", "install"):
             is_on(name)
+        expected_boards()
+        queue_wait()
         return Step(json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())).run()
     except (StepError, OSError) as error:
         annotate("error", str(error))
