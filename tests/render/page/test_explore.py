@@ -207,6 +207,12 @@ def test_csv_holds_what_is_in_view_and_runs_no_formula(show):
     ]
 
 
+def test_csv_spells_out_what_could_steer_a_terminal(show):
+    odd = ("a\x1b[2Jb\u202e", 8, "app/odd.c", "code", ".text")
+    page = show(Report(images=(image((odd, *IN_FLASH)),)), "view=explore&q=odd.c")
+    assert [row["name"] for row in save_csv(page, "items")] == [r"a\x1b[2Jb\u202e"]
+
+
 def test_a_link_from_another_build_falls_back_to_what_is_there(show):
     stale = "image=x&region=x&group=constructor&zoom=x/y&select=FLASH@ff&sort=%"
     page = show(full_report(), f"view=explore&{stale}")

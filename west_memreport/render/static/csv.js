@@ -2,11 +2,23 @@
 
 import { el } from "./dom.js";
 
-function csvCell(value) {
-  if (typeof value !== "string") return value ?? "";
+/** As `printable` in document.py: a character that could steer a terminal is spelt out. */
+function printable(text) {
+  return text.replace(
+    /[\p{Cc}\p{Bidi_Control}\u200b\u2028\u2029\u2060-\u206f\ufeff]/gu,
+    (found) => {
+      const code = found.codePointAt(0).toString(16);
+      return code.length > 2 ? `\\u${code.padStart(4, "0")}` : `\\x${code.padStart(2, "0")}`;
+    },
+  );
+}
+
+function csvCell(cell) {
+  if (typeof cell !== "string") return cell ?? "";
+  const value = printable(cell);
   // A spreadsheet runs a cell that starts like a formula.
-  const text = /^[=+\-@\t\r]/.test(value) ? `'${value}` : value;
-  return /[",\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
+  const text = /^[=+\-@]/.test(value) ? `'${value}` : value;
+  return /[",]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }
 
 /** A button that saves `rows()`, whose first row is the header. */
