@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -10,12 +11,24 @@ import pytest
 import west_memreport
 from tests.support.firmware import Project, build, linker_table
 from tests.support.needs import PROJECT, run
+from west_memreport.base.version import __version__
 from west_memreport.records.serial import to_json
 from west_memreport.schema import DOCUMENTS, schema_text
 
 
 def test_every_public_name_loads():
     assert all(getattr(west_memreport, name) for name in west_memreport.__all__)
+
+
+def test_the_version_is_the_changelogs_newest_and_is_no_released_one():
+    changelog = (PROJECT / "CHANGELOG.md").read_text(encoding="utf-8")
+    versions = [tuple(map(int, v.split("."))) for v in re.findall(r"^## (\S+)$", changelog, re.M)]
+    released = {
+        json.loads(p.read_text())["tool_version"] for p in PROJECT.glob("tests/released/*.json")
+    }
+
+    assert versions == sorted(set(versions), reverse=True)
+    assert __version__ == ".".join(map(str, versions[0])) and __version__ not in released
 
 
 def test_settings_are_public(tmp_path):

@@ -1,3 +1,3 @@
 """The release number, also read by the package build."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
