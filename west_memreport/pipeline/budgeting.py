@@ -266,12 +266,11 @@ def stopping_results(
         and not _settings(files).budget_warn_only
         and (files.budget_file or not all(_settings(f).budget_warn_only for f in with_a_file))
     }
-    return [
-        result
-        for result in results
-        if result.outcome == "failed"
-        or (result.may_be_broken and not result.baseline_problem and result.image in strict)
-    ]
+
+    def is_unapplied(result: BudgetResult) -> bool:
+        return bool(result.file) and result.may_be_broken and not result.baseline_problem
+
+    return [r for r in results if r.outcome == "failed" or (is_unapplied(r) and r.image in strict)]
 
 
 def budgets_of_build(

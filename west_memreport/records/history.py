@@ -54,7 +54,7 @@ class RegionUse:
     delta: int | None
     """Since the previous record that has figures; null if there is none."""
     size: int | None = None
-    """Of the whole region."""
+    """What the image may take of the whole region."""
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ class PlannedRegion:
     """What was used without them."""
     used: int | None
     free: int | None
-    """Of `size`; negative on overflow."""
+    """Up to `size`, or to a partition that is in use; negative if it does not fit."""
     target: int | None
     """The most that may be used: the tightest of its size, its slot, its budgets and `--target`."""
 

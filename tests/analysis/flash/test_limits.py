@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.support.firmware import used, write_files
-from tests.support.needs import memreport
+from tests.support.firmware import ARM, used, write_files
+from tests.support.needs import memreport, run, tool
 from tests.support.partitioned import (
     NVS,
     SLOT1,
@@ -54,6 +54,37 @@ def test_an_image_that_runs_into_its_settings_does_not_fit_anywhere(tmp_path):
     assert "does not fit" in memreport("report", build.parent).stdout
     for path in (build, build.parent, build / "memreport.json", build / "zephyr/zephyr.elf"):
         assert check(path).returncode == 1
+
+
+@pytest.mark.parametrize(("call", "fits"), [("flash_area_open", None), ("compress", True)])
+def test_a_prebuilt_library_that_changes_flash_leaves_the_fit_unknown(tmp_path, call, fits):
+    build = tmp_path / "build"
+    partitioned(build, INTO_STORAGE, DRIVER)
+    code = f"void {call}(void) __attribute__((weak)); void save(void) {{ {call}(); }}"
+    write_files(build / "src", {"log.c": code})
+    run(tool("arm-none-eabi-gcc"), *ARM, "-c", "log.c", cwd=build / "src")
+    run(tool("arm-none-eabi-ar"), "rcs", "liblog.a", "log.o", cwd=build / "src")
+    options = ("-Tzephyr/linker.cmd", "-Map=zephyr/zephyr.map", "-o", "zephyr/zephyr.elf")
+    libraries = ("--whole-archive", "app/libapp.a", build / "src/liblog.a")
+    run(tool("arm-none-eabi-ld"), *options, *libraries, cwd=build)
+
+    (image,) = analyze(build).images
+
+    assert image.fits is fits
+    assert any("app/liblog.a calls flash_area_open" in d for d in image.doubts) == (not fits)
+    assert check(build).returncode == (0 if fits else 2)
+
+
+@pytest.mark.parametrize(("size", "status"), [(SLOT1 - 1000, 0), (INTO_STORAGE, 2)])
+def test_a_report_of_the_first_release_does_not_show_that_a_partition_is_free(
+    tmp_path, size, status
+):
+    partitioned(tmp_path / "build", size, {})
+    data = json.loads(memreport("report", tmp_path / "build", "--format", "json").stdout)
+    del data["images"][0]["aliases"]
+    (tmp_path / "old.json").write_text(json.dumps(data))
+
+    assert check(tmp_path / "old.json").returncode == status
 
 
 def test_the_last_byte_before_the_partition_fits(tmp_path):

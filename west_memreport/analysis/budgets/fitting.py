@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from ...records.budgets import BudgetResult
@@ -26,6 +27,7 @@ def link_results(report: Report) -> Iterator[BudgetResult]:
             yield BudgetResult("links", None, image.name, None, "failed", message)
         yield from stored_results(image)
         yield from doubtful_results(image)
+        yield from _of_a_report_without_limits(image)
 
 
 def stored_results(image: Image) -> Iterator[BudgetResult]:
@@ -49,3 +51,19 @@ def doubtful_results(image: Image) -> Iterator[BudgetResult]:
     """A result that is not checked for each reason why an image may not fit."""
     for doubt in image.doubts if image.fits is None else ():
         yield BudgetResult(_KNOWN, None, image.name, None, "not_checked", doubt)
+
+
+def _of_a_report_without_limits(image: Image) -> Iterator[BudgetResult]:
+    """The first release listed an image's partitions, but not which of them are in use."""
+    flash = image.region("FLASH")
+    if image.aliases is not None or image.slot or not (flash and flash.origin is not None):
+        return
+    start, end = flash.origin, flash.origin + (flash.used or 0)
+    devices = {p.device for p in image.partitions if 0 <= start - p.address < p.size}
+    for partition in image.partitions:
+        is_reached = partition.device in devices and start < partition.address < end
+        if is_reached and not re.match(r"mcuboot$|boot|image-0|slot0|code", partition.name):
+            message = f"it reaches the partition {partition.name}, which may be in use"
+            yield BudgetResult(
+                _KNOWN, None, image.name, None, "not_checked", f"{message}; make the report again"
+            )

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ...base.errors import InputError
-from ...base.files import read_optional
+from ...base.files import read_bytes, read_optional
 from ...builds.image_files import ImageFiles
 from ...ledger.paths import PathNames, normalise
 from ...readers.compile_commands import read_compile_commands
@@ -20,11 +21,13 @@ from .mentions import Mentions
 from .uses import Use
 
 # Zephyr's ways to change flash, and those of the vendors' libraries.
-_WRITES = re.compile(
+_WRITERS = (
     r"(flash_(?:erase|write|flatten|fill|area_open|area_foreach|range_erase|range_program)"
     r"|nvs_mount|zms_mount|fcb_init|stream_flash_init|HAL_FLASHEx_Erase|HAL_FLASH_Program"
-    r"|nrfx_nvmc_\w*(?:erase|write)|esp_flash_(?:erase_region|write))\s*\("
+    r"|nrfx_nvmc_\w*(?:erase|write)|esp_flash_(?:erase_region|write))"
 )
+_WRITES = re.compile(rf"{_WRITERS}\s*\(")
+_LIBRARY_WRITES = re.compile(rf"(?:\0|z_impl_){_WRITERS}\0".encode())
 _DEFINE = re.compile(r"-D(\w+)=([^\s\"]+)")
 # It names the first slot to find its own image, wherever that is.
 _ESP32_LOADER = re.compile(r"/soc/espressif/.*loader\.c$")
@@ -79,6 +82,8 @@ def source_uses(
             f"{names.source(writer[0])} calls {writer[1]} and names no partition; "
             f"name the partition there by its label, {remove}"
         )
+    elif image and (library := _blind_library(image, tree, names, passed_over, has_driver)):
+        why = f"{library}; name the partition in a chosen node if it is used, {remove}"
     else:
         return
     # Any image without a bootloader lies in the first two, so nobody keeps data there.
@@ -100,6 +105,37 @@ def _blind_writer(
     ]
     naming = {mention.path for mention in mentions.find(flash.nodes)} if writers else set()
     return next((writer for writer in writers if writer[0] not in naming), None)
+
+
+def _blind_library(
+    image: Image, tree: SourceTree, names: PathNames, passed_over: tuple[str, ...], has_driver: bool
+) -> str | None:
+    """A prebuilt library that may change flash, in words. It has no sources to tell where."""
+    members = {item.source for item in image.items if item.source and item.source not in tree.paths}
+    archives = {found[0] for member in members if (found := re.match(r".*\.a(?=/)", member))}
+    for archive in sorted(name for name in archives if not name.startswith("toolchain/")):
+        folder, _, name = archive.rpartition("/")
+        paths = [normalise(name, place) for place in names.folders(f"{folder}/")]
+        if any(path.startswith(passed_over) for path in paths):
+            continue
+        if not (path := next(filter(os.path.isfile, paths), None)):
+            if has_driver:
+                return f"the library {archive} is not here to be read"
+            continue
+        content = read_bytes(Path(path))
+        if found_call := _LIBRARY_WRITES.search(content):
+            return f"the library {archive} calls {found_call[1].decode()}"
+        # The flash API's calls go through the driver's table, so only the device gives them away.
+        if has_driver and any(b"\0%b\0" % device.encode() in content for device in _drivers(image)):
+            return f"the library {archive} uses the flash driver"
+    return None
+
+
+def _drivers(image: Image) -> Iterator[str]:
+    """The symbols of the flash drivers' devices."""
+    for item in image.items:
+        if "/drivers/flash/" in (item.source or "") and "__device_" in (item.symbol or ""):
+            yield item.symbol or ""
 
 
 def _is_zephyrs(path: str, tree: SourceTree) -> bool:

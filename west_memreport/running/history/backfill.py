@@ -194,4 +194,4 @@ class Backfill:
 def _figures(image: Image) -> str:
     regions = (r for r in image.regions if r.used and r.name != FIRST_LINK_REGION)
     text = ", ".join(f"{region.name} {region.used:,} B" for region in regions)
-    return text + " (does not fit)" * (image.status == "overflow")
+    return text + " (does not fit)" * (image.fits is False)
