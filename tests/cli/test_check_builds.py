@@ -147,6 +147,28 @@ def test_a_report_beside_the_builds_of_a_folder_counts_too(built, project, tmp_p
     assert done.returncode == 1 and "RAM is over by" in done.stdout
 
 
+def test_a_new_build_of_a_folder_has_no_baseline_yet_and_a_renamed_one_is_no_new_one(
+    project, tmp_path
+):
+    (project.source / "memreport.yaml").write_text("budgets: [{region: RAM, max_growth: 0}]")
+    project.build()
+    for name in (
+        "old/one",
+        "old/two",
+        "more/one",
+        "more/two",
+        "more/three",
+        "other/one",
+        "other/2",
+    ):
+        (tmp_path / name).mkdir(parents=True)
+        shutil.copy(project.build_dir / "memreport.json", tmp_path / name)
+
+    for folder, status in (("more", 0), ("other", 2)):
+        options = ("--baseline", "old", "--allow-missing")
+        assert memreport("check", folder, *options, cwd=tmp_path, check=False).returncode == status
+
+
 def test_an_expected_build_can_be_named_by_its_folder(built, tmp_path):
     shutil.copytree(built.build_dir, tmp_path / "builds" / "one")
     for name, status in (("one", 0), ("two", 1)):

@@ -13,7 +13,8 @@ from ..base.errors import InputError, MemreportError
 from ..base.revisions import revision_in
 from ..builds.image_files import BUDGET_NAME, ImageFiles
 from ..pipeline.analyzer import files_of
-from ..pipeline.budgeting import baseline_problem, misnamed_files, refuse_own_baseline
+from ..pipeline.baselines import baseline_problem, refuse_own_baseline
+from ..pipeline.budgeting import misnamed_files
 from ..pipeline.checking import Checking, never_applied, results_without_a_file
 from ..pipeline.report_files import write_reports
 from ..records.budgets import BudgetResult, Check

@@ -1,34 +1,31 @@
-"""Which budget files and baselines are in force for a build's images, and applying them."""
+"""Which budget files are in force for a build's images, and applying them."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..analysis.diff import board_notices
 from ..base.errors import InputError
 from ..base.requirements import install_hint
-from ..base.revisions import PREFIX, NoRecordError
 from ..base.settings import Settings
 from ..builds.image_files import BUDGET_NAME, ImageFiles
 from ..ledger.link import load_link
 from ..records.budgets import BudgetResult, Outcome
-from ..records.diff import RECORD_WARNINGS
 from ..records.notice import Notice
 from ..records.report import Image, Report
-from .analyzer import analyze_baseline
 
 # The rest is imported where it is used: it needs PyYAML, and most builds have no budget.
 if TYPE_CHECKING:
-    from ..analysis.budgets.limits import Baseline
     from ..analysis.budgets.subjects import Subject
     from ..ledger.definitions import LinkDefinitions
     from ..readers.budget_file import Rule
     from ..records.stacks import Fact, Stack
+    from .baselines import Baselines
 
 _NEAR_NAMES = ("memreport.yml", ".memreport.yaml", "memreport.yaml.txt", "Memreport.yaml")
 
@@ -83,7 +80,6 @@ class Budgeting:
         self.notices: list[Notice] = []
         self._report, self._files, self._given, self._facts = report, files, baseline, facts
         self._may_warn_only = may_warn_only
-        self._loaded: dict[Path, Report | InputError] = {}
         self._definitions = cache(self._open_link)
         self._images = {image.name: image for image in report.images}
         self._unlinked = [
@@ -107,8 +103,13 @@ class Budgeting:
     @property
     def baseline(self) -> Report | None:
         """The given baseline, or the first that was used."""
-        used = (self._given, *self._loaded.values())
-        return next((report for report in used if isinstance(report, Report)), None)
+        return self._baselines.first
+
+    @cached_property
+    def _baselines(self) -> Baselines:
+        from .baselines import Baselines
+
+        return Baselines(self._report, self.images, self._files, self._given, self.notices)
 
     def subjects(self, covers: Callable[[Image], bool]) -> list[Subject]:
         """What a file is held against. A rule that names an image reaches beyond those that the
@@ -131,22 +132,14 @@ class Budgeting:
             warn_only = own.budget_warn_only or owner.budget_warn_only
             return replace(own, baseline=own.baseline or owner.baseline, budget_warn_only=warn_only)
 
-        paths = {id(image): setting_of(image).baseline for image in images}
-        baselines: dict[int, Baseline] = {}
-        # A lone image pairs with a lone baseline whatever their names, so the covered go alone.
-        for among in (images, covered):
-            for path in dict.fromkeys(None if self._given else paths[id(i)] for i in among):
-                group = [i for i in among if self._given or paths[id(i)] == path]
-                for image, baseline in zip(group, self._baselines(path, group), strict=True):
-                    if baseline.image or id(image) not in baselines:
-                        baselines[id(image)] = baseline
         subjects = []
         for image in images:
             files, linked = self._files.get(image.name), image.name in self._images
+            baseline = self._baselines.of(image, setting_of(image).baseline)
             subjects.append(
                 Subject(
                     image,
-                    baselines[id(image)],
+                    baseline,
                     full_board=(files.parent or files).config.get("CONFIG_BOARD_TARGET")
                     if files
                     else None,
@@ -160,7 +153,7 @@ class Budgeting:
                     find_definitions=partial(self._definitions, image.name),
                 )
             )
-            if linked and covers(image) and (old := baselines[id(image)].image):
+            if linked and covers(image) and (old := baseline.image):
                 self.notices += board_notices(old, image, "the baseline")
         return subjects
 
@@ -187,61 +180,10 @@ class Budgeting:
     def _settings_of(self, image: Image) -> Settings:
         return _settings(self._files[image.name]) if image.name in self._files else Settings()
 
-    def _baselines(self, path: Path | None, images: Sequence[Image]) -> list[Baseline]:
-        from ..analysis.budgets.limits import Baseline
-        from ..analysis.budgets.rules import baselines_of
-
-        if path and path not in self._loaded:
-            self._loaded[path] = self._load(path)
-        report = self._loaded[path] if path else self._given
-        if isinstance(report, InputError):
-            is_new = isinstance(report, NoRecordError)
-            lacking = Baseline(None, baseline_problem(report), "missing" if is_new else "unusable")
-            return [lacking] * len(images)
-        if not (path and report):
-            return baselines_of(images, report)
-        # A build's own baseline knows nothing of the folder of builds that it is checked in.
-        if not any(image.build for image in report.images):
-            images = [replace(i, name=self._own_name(i), build=None) for i in images]
-        return baselines_of(images, report)
-
-    def _own_name(self, image: Image) -> str:
-        return self._files[image.name].name if image.name in self._files else image.name
-
-    def _load(self, path: Path) -> Report | InputError:
-        """The baseline, or what is wrong with it."""
-        try:
-            refuse_own_baseline(path, self._files.values())
-            report = analyze_baseline(path, self._report, self._files.values())
-        except InputError as error:
-            self.notices.append(Notice("bad-baseline", baseline_problem(error)))
-            return error
-        self.notices += (notice for notice in report.warnings if notice.code in RECORD_WARNINGS)
-        return report
-
-
-def baseline_problem(error: InputError) -> str:
-    name = error.path if error.path.startswith(PREFIX) else Path(error.path).name
-    return f"the baseline {name} {error.cause}"
-
 
 def _place(name: str, files: ImageFiles) -> str | None:
     """In a folder of builds, the part of an image's name that is its build's path."""
     return None if name == files.name else name.removesuffix(f":{files.name}")
-
-
-def refuse_own_baseline(path: Path, images: Iterable[ImageFiles]) -> None:
-    """Nothing can grow against the build that these images are of, or a file that it rewrites."""
-    own: set[Path | None] = set()
-    for files in images:
-        folders = [files.build_dir, files.output_dir]
-        if files.build_dir and (files.build_dir.parent / "domains.yaml").is_file():
-            folders.append(files.build_dir.parent)
-        own |= {files.elf, files.map}
-        for folder in filter(None, folders) if files.state_dir else ():
-            own |= {folder, folder / "memreport.json", folder / f"{files.target}.memreport.json"}
-    if path.resolve() in {place.resolve() for place in own if place}:
-        raise InputError(path, "is this build's own, and changes with it; use a copy")
 
 
 def must_keep_a_budget(images: Iterable[ImageFiles]) -> bool:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import subprocess
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +13,7 @@ from ...builds.failure import mtime
 from ...builds.image_files import ImageFiles
 from ...readers.compile_commands import read_compile_commands
 from ...readers.ninja_deps import read_ninja_paths
+from ..staleness import is_up_to_date
 from .git import Repository
 
 # Where Ninja's and Make's files name what a build depends on.
@@ -81,7 +81,7 @@ class Freshness:
                 elif time > built:
                     suspects.append(f"{source} is newer than the build")
         # A newer file can leave the link as it is, which only the build tool knows.
-        return suspects[0] if suspects and not build.has_no_work() else None
+        return suspects[0] if suspects and not is_up_to_date(files) else None
 
 
 class _Build:
@@ -106,14 +106,3 @@ class _Build:
     def uses(self, path: Path) -> bool:
         real = os.path.realpath(path)
         return any(os.path.realpath(self.folder / p) == real for p in self.inputs[path.name])
-
-    def has_no_work(self) -> bool:
-        ninja = self.files.cache.get("CMAKE_MAKE_PROGRAM")
-        if not (self._is_ninja and ninja and self.files.elf and self.files.target):
-            return False
-        try:
-            command = [ninja, "-n", self.files.target]
-            done = subprocess.run(command, cwd=self.folder, capture_output=True, check=False)
-        except OSError:
-            return False
-        return b"no work to do" in done.stdout
