@@ -161,6 +161,36 @@ def test_a_log_cannot_pass_a_rule_that_needs_more(firmware, check, tmp_path, rul
     assert words in done.stderr
 
 
+def test_without_the_script_a_region_that_shares_its_addresses_does_not_pass(tmp_path, check):
+    script = SCRIPT.replace(
+        "  RAM (rwx)", "  SRAM0 (rwx) : ORIGIN = 0x20000000, LENGTH = 16K\n  RAM (rwx)"
+    )
+    firmware = build(
+        tmp_path / "fw", {"a.c": "char a[3000]; int main(int i) { return a[i]++; }"}, script=script
+    )
+    assert (firmware.table["SRAM0"], firmware.table["RAM"]) == (0, 3000)
+    (firmware.folder / "fw.ld").unlink()
+
+    assert check(firmware.elf, "{region: RAM, max: 2999}").returncode in (1, 2)
+    assert check(firmware.elf, "{region: FLASH, max: 1K}").returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("ending", "status"),
+    [
+        ("ninja: build stopped: subcommand failed.\n", 2),
+        ("make[2]: *** [main.o] Error 1\n", 2),
+        ("app (dk): DOES NOT FIT\n", 2),
+        ("ninja: build stopped: subcommand failed.\n{table}", 0),
+    ],
+)
+def test_a_log_of_a_build_that_went_wrong_after_its_table_does_not_pass(
+    firmware, check, tmp_path, ending, status
+):
+    (tmp_path / "build.log").write_text(firmware.output + ending.format(table=firmware.output))
+    assert check(tmp_path / "build.log", "{region: FLASH, max: 100%}").returncode == status
+
+
 def test_a_ban_on_a_model_needs_the_elf(firmware, check, tmp_path):
     shutil.copy(firmware.map, tmp_path)
     assert check(firmware.elf, "{model: '*', max_flash: 0}").returncode == 0

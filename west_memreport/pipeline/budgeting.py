@@ -114,7 +114,7 @@ class Budgeting:
     def subjects(self, covers: Callable[[Image], bool]) -> list[Subject]:
         """What a file is held against. A rule that names an image reaches beyond those that the
         file covers, to the rest of their builds."""
-        from ..analysis.budgets.rules import Subject, has_map, is_stripped
+        from ..analysis.budgets.rules import Subject, has_map, has_script, is_stripped
 
         covered = [image for image in self.images if covers(image)]
         builds = {image.build for image in covered}
@@ -150,6 +150,7 @@ class Budgeting:
                     files=files,
                     find_stacks=cache(partial(self._stacks, image)),
                     stripped=is_stripped(self._report, image),
+                    has_script=has_script(self._report, image),
                     find_definitions=partial(self._definitions, image.name),
                 )
             )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -20,7 +21,7 @@ from ..builds.layout import (
 )
 from ..readers.maps.formats import is_only_in_a_map, starts_a_map
 from ..readers.saved_report import read_report
-from ..records.notice import Notice
+from ..records.notice import Notice, without_home
 from ..records.report import Report
 
 
@@ -90,5 +91,8 @@ def _read_log_or_report(path: Path) -> Report | None:
             parser.feed(line)
     if images := parser.images():
         notice = Notice("log-only", "a log has totals only; name the build directory to see owners")
+        if parser.trouble and all(image.status == "ok" for image in images):
+            doubt = f"the log says {parser.trouble!r}; name the build directory"
+            images[-1] = replace(images[-1], doubts=(without_home(doubt),))
         return Report(images=tuple(images), warnings=(notice,))
     raise InputError(path, "is not an ELF, a linker map, a report or a log with a memory table")

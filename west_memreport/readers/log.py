@@ -36,6 +36,8 @@ _LINK_FAILED = re.compile(
     r"ld returned \d+ exit status|linker command failed|undefined reference to|ld\.lld: error:"
     r"|multiple definition of"
 )
+_STOPPED = re.compile(r"ninja: build stopped|make(\[\d+\])?: \*\*\* |Configuring incomplete")
+_OUR_VERDICT = re.compile(r": (DOES|MAY) NOT FIT$")
 _LINKING = re.compile(r"Linking \S+ executable (.+)")
 _DOMAIN = re.compile(r"Performing build step for '([^']+)'")
 _GENERATING = re.compile(r"Generating files from (.+) for board: (\S+)")
@@ -136,6 +138,8 @@ class LogParser:
         self._executable: str | None = None
         self._board: str | None = None
         self._quiet_lines = 0  # since the last header or row
+        self.trouble: str | None = None
+        """A line which says that the build stopped, or that an image that linked does not fit."""
 
     def feed(self, line: str) -> None:
         line = line[:MAX_LINE]
@@ -163,6 +167,8 @@ class LogParser:
             self._read_rows(line)
         if _LINK_FAILED.search(line):
             self._link().failed = True
+        if _STOPPED.search(line) or _OUR_VERDICT.search(line.rstrip()):
+            self.trouble = self.trouble or line.strip()[:200]
 
     def _link(self, *, new: bool = False) -> _Link:
         if new or self._open is None:
@@ -174,6 +180,8 @@ class LogParser:
         if _HEADER.search(line):
             link = self._link(new=bool(self._open and self._open.rows))
             link.has_header, self._quiet_lines = True, 0
+            if self.trouble and _STOPPED.search(self.trouble):  # The build was run again.
+                self.trouble = None
         if match := _OVERFLOW.search(line) or _NO_FIT.search(line):
             overflows = self._link().overflows
             amount = int(match[2]) if match.re is _OVERFLOW else None

@@ -157,6 +157,7 @@ def _verdict(
     if counts["failed"]:
         return f"Memory: {_count(counts['failed'], 'budget')} failed"
     sized = all(any(region.size for region in image.regions) for image in images)
+    sized = sized and not any(notice.code == "log-only" for notice in notices)  # No partitions.
     parts = [f"{'every' if len(images) > 1 else 'the'} image {'fits' if sized else 'links'}"]
     if lacking := sum(notice.code in ("unreadable-build", "not-built") for notice in notices):
         parts = [f"unknown for {_count(lacking, 'build')} with no figures"]

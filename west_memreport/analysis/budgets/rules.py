@@ -45,6 +45,7 @@ def check_budgets(
             has_map=has_map(report, image),
             warn_only=warn_only,
             stripped=is_stripped(report, image),
+            has_script=has_script(report, image),
         )
         for image, old in zip(report.images, before, strict=True)
     ]
@@ -65,6 +66,11 @@ def baselines_of(images: Sequence[Image], baseline: Report | None) -> list[Basel
 
 def has_map(report: Report, image: Image) -> bool:
     return not any(n.code in _WITHOUT_MAP and n.image == image.name for n in report.warnings)
+
+
+def has_script(report: Report, image: Image) -> bool:
+    codes = ("no-script", "bad-script")
+    return not any(n.code in codes and n.image == image.name for n in report.warnings)
 
 
 def is_stripped(report: Report, image: Image) -> bool:
@@ -174,9 +180,7 @@ def _region_rows(rule: Rule, limit: Limit, subjects: Sequence[Subject]) -> Found
     holders = _holders(rule.region, subjects)
     if not holders:
         return [], _region_problem(rule.region, subjects)
-    rows: list[Row] = [
-        (s, region_verdict(limit, rule.path, s.image, region, s.baseline)) for s, region in holders
-    ]
+    rows: list[Row] = [(s, _region_verdict(rule, limit, s, region)) for s, region in holders]
     if rule.path:
         sources = set().union(*(sources_of(s.image) for s, _ in holders))
         if not sources:
@@ -194,6 +198,24 @@ def _region_rows(rule: Rule, limit: Limit, subjects: Sequence[Subject]) -> Found
                 return [], _path_problem(rule, advice)
             rows = [(s, kept if verdict.outcome == "passed" else verdict) for s, verdict in rows]
     return [*rows, *_without_region(rule.region, [s for s, _ in holders], subjects)], None
+
+
+def _region_verdict(rule: Rule, limit: Limit, subject: Subject, region: Region) -> Verdict:
+    """Where two regions share addresses, only the script says which of them a section is in."""
+    verdict = region_verdict(limit, rule.path, subject.image, region, subject.baseline)
+    rivals = (
+        r for r in subject.image.regions if r is not region and r.used and _overlap(r, region)
+    )
+    if verdict.outcome == "passed" and not subject.has_script and (rival := next(rivals, None)):
+        doubt = f"without the linker script, the bytes of {rival.name} may be its own"
+        return undecided(f"{verdict.message}, but {doubt}")
+    return verdict
+
+
+def _overlap(one: Region, other: Region) -> bool:
+    starts = [region.origin or 0 for region in (one, other)]
+    ends = [(region.origin or 0) + (region.size or 0) for region in (one, other)]
+    return max(starts) < min(ends)
 
 
 def _path_ban_verdict(path: str, subjects: Sequence[Subject]) -> Verdict | None:

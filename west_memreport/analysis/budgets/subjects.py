@@ -29,6 +29,7 @@ class Subject:
     find_stacks: Callable[[], Sequence[Stack] | str | None] | None = None
     """Works out its stacks, or says why they are not known."""
     stripped: bool = False
+    has_script: bool = True
     find_definitions: Callable[[], LinkDefinitions | None] = lambda: None
     """Opens its link, if its files are at hand."""
 
