@@ -153,6 +153,29 @@ class TestOneImage:
             "not_applicable",
         ]
 
+    def test_a_build_of_the_elf_alone_applies_the_budget(self, app):
+        budget = app.source / "memreport.yaml"
+        budget.write_text("budgets: [{symbol: arch_irq_lock, max: 0}]")
+        app.add("\n")
+
+        done = app.west("build", "-t", "zephyr_final", check=False)
+
+        budget.unlink()
+        assert done.returncode == 1 and "arch_irq_lock is inlined in" in done.output
+
+    @pytest.mark.parametrize("name", ["src/main.c", "prj.conf"])
+    def test_a_build_that_stops_before_its_link_leaves_no_earlier_report(self, app, name):
+        text = (app.source / name).read_text()
+        (app.source / name).write_text(f"{text}\nCONFIG_NO_SUCH_OPTION=y\n")
+
+        assert app.west("build", check=False).returncode == 1
+
+        assert not list(app.build_dir.glob("memreport.*"))
+        assert app.west("memreport", "check", "--allow-missing", check=False).returncode == 1
+        (app.source / name).write_text(text)
+        app.west("build")
+        assert app.image["status"] == "ok"
+
     def test_a_pristine_build_keeps_the_last_good_report(self, app):
         app.add_arrays(flash=1000)
 
@@ -186,6 +209,16 @@ class TestSysbuild:
             "image-0": "app",
         }
         assert (app.build_dir / "mcuboot" / "zephyr" / "memreport.html").is_file()
+
+    def test_a_rule_in_the_applications_file_fails_the_bootloaders_step(self, app):
+        budget = app.source / "memreport.yaml"
+        budget.write_text("budgets: [{image: mcuboot, region: FLASH, max: 1K}]")
+
+        done = app.west("build", check=False)
+
+        budget.unlink()
+        assert done.returncode == 1 and "error: budget FLASH max 1K in mcuboot" in done.output
+        app.west("build")
 
     def test_a_table_is_held_only_against_the_domain_that_printed_it(self, app):
         bootloader = analyze(app.build_dir).images[1]
