@@ -93,10 +93,21 @@ def test_without_the_objects_or_debug_information_a_ban_is_not_checked(tmp_path)
 
 
 @pytest.mark.parametrize(
-    ("board", "status"), [("other_dk", 0), ("other*", 0), ("othr_dk", 2), ("[o]thr_dk", 0)]
+    ("board", "status"),
+    [
+        ("other_dk", 0),
+        ("other*", 0),
+        ("othr_dk", 2),
+        ("[o]thr_dk", 0),
+        ("other_dk/chip/cpu", 0),
+        ("other_dk/chop", 2),
+    ],
 )
 def test_a_rule_for_a_board_that_does_not_exist_is_an_error(tmp_path, board, status):
-    boards = {f"os/boards/us/{n}/board.yml": f"board:\n  name: {n}\n" for n in ("ours", "other_dk")}
+    boards = {
+        f"os/boards/us/{n}/board.yml": f"board:\n  name: {n}\n  socs: [{{name: chip}}]\n"
+        for n in ("ours", "other_dk")
+    }
     rule = f"budgets: [{{board: '{board}', region: FLASH, max: 1}}]"
     write_files(tmp_path, {**boards, "memreport.yaml": rule})
     lay_out(tmp_path / "build", cache={"ZEPHYR_BASE": (tmp_path / "os").as_posix()})

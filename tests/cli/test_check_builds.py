@@ -2,12 +2,14 @@
 
 import json
 import os
+import re
 import shutil
 
 import pytest
 
 from tests.support.firmware import Project
 from tests.support.needs import memreport, shared_files
+from tests.support.repository import command
 
 BROKEN = "budgets: [{region: FLASH, max: 1}]"
 KEPT = "budgets: [{region: FLASH, max: 100%}]"
@@ -95,7 +97,7 @@ def test_a_build_of_a_folder_that_cannot_be_read_does_not_pass(built, tmp_path):
     done = memreport("check", "builds", cwd=tmp_path, check=False)
 
     assert done.returncode == 2
-    assert "is not checked: bad" in done.stderr
+    assert re.search("not checked .*can be read +bad: ", done.stdout)
 
 
 @pytest.mark.parametrize(
@@ -189,15 +191,32 @@ def test_a_report_keeps_a_budget_that_only_warned_in_its_build(project, tmp_path
 
 
 @pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
-def test_a_build_that_is_behind_its_sources_does_not_pass(tmp_path, generator):
-    project = Project(tmp_path, generator)
+@pytest.mark.parametrize("name", ["src/main.c", "src/filter.h", "link.ld", "CMakeLists.txt"])
+def test_a_build_that_is_behind_its_sources_does_not_pass(tmp_path, generator, name):
+    project = Project(tmp_path / "with space", generator)
     (project.source / "memreport.yaml").write_text(KEPT)
     project.build()
-    project.edit("src/main.c", "LOG_LENGTH 1024", "LOG_LENGTH 4096")
+    (project.source / name).write_text((project.source / name).read_text() + "\n")
 
-    done = memreport("check", project.build_dir, check=False)
+    for subject in (project.build_dir, project.build_dir / "memreport.json"):
+        done = command(tmp_path, "check", subject, status=2)
+        assert f"{name.rpartition('/')[2]} has changed since the link" in done.stderr
 
-    assert done.returncode == 2 and "main.c has changed since the link" in done.stderr
+    project.build()
+    command(tmp_path, "check", project.build_dir)
+
+
+def test_with_expect_a_rule_for_another_image_is_for_no_other_job(built, tmp_path):
+    shutil.copytree(built.build_dir, tmp_path / "builds" / "one")
+    for image, options, status in (
+        ("boot", (), 0),
+        ("boot", ("--expect=one",), 2),
+        ("[b]oot", ("--expect=one",), 0),
+    ):
+        (tmp_path / "memreport.yaml").write_text(
+            f"budgets: [{{image: '{image}', region: RAM, max: 1}}]"
+        )
+        command(tmp_path, "check", "builds", "--allow-missing", *options, status=status)
 
 
 def test_a_warning_does_not_name_the_home_directory(tmp_path):

@@ -53,6 +53,12 @@ def test_the_applications_file_covers_an_image_that_has_none_in_a_build_and_in_a
     assert ("build:radio", "failed") in checked(top.parent)[1]
 
 
+@pytest.mark.parametrize("selector", ["", "image: radio, "])
+def test_one_domain_alone_is_still_held_to_the_applications_file(top, selector):
+    budget(top, "blinky", f"{selector}max: 2000")
+    assert checked(top / "radio") == (1, {("radio", "failed")})
+
+
 def test_a_mistake_in_a_rule_for_another_image_is_that_images_and_hides_no_other_rule(top):
     rules = "{image: radio, region: FLSH, max: 1}, {image: blinky, region: FLASH, max: 2000}"
     (top.parent / "blinky" / "memreport.yaml").write_text(f"budgets: [{rules}]")

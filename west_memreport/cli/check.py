@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from ..analysis.budgets.bans import is_vouched_for
 from ..analysis.diff import diff_reports
 from ..base.errors import InputError, MemreportError
 from ..base.revisions import revision_in
@@ -15,7 +16,13 @@ from ..builds.image_files import BUDGET_NAME, ImageFiles
 from ..pipeline.analyzer import files_of
 from ..pipeline.baselines import baseline_problem, refuse_own_baseline
 from ..pipeline.budgeting import misnamed_files
-from ..pipeline.checking import Checking, never_applied, results_without_a_file
+from ..pipeline.checking import (
+    Checking,
+    files_behind,
+    never_applied,
+    results_without_a_file,
+    with_the_rest_of_its_build,
+)
 from ..pipeline.report_files import write_reports
 from ..records.budgets import BudgetResult, Check
 from ..records.diff import RECORD_WARNINGS
@@ -41,6 +48,13 @@ from .verdicts import keeping_the_status, log_unapplied
 _APPLIED = ("passed", "warned", "failed")
 
 
+def _named_path(text: str) -> Path:
+    """A variable that is not set would make the current directory the baseline."""
+    if not text:
+        raise argparse.ArgumentTypeError("it is empty")
+    return Path(text)
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_input(parser)
     parser.add_argument(
@@ -52,7 +66,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--baseline",
-        type=Path,
+        type=_named_path,
         metavar="OLD",
         help="what to compare with, such as git:main... (default: the build's own setting)",
     )
@@ -84,6 +98,7 @@ def run(args: argparse.Namespace) -> int:
         raise MemreportError("only one of INPUT and --baseline can be standard input")
     report = load(path, settings_from(args))
     files = files_of(path, report)
+    report = with_the_rest_of_its_build(report, files)
     baseline, of_baseline = _baseline(args, path, report, files)
     checking = Checking(report, files, args.budget or (), baseline)
     of_files = checking.results()
@@ -91,9 +106,13 @@ def run(args: argparse.Namespace) -> int:
     if not of_files and (args.budget or revision_in(path) is not None or not args.allow_missing):
         raise checking.why_there_is_no_rule()
     fitting = results_without_a_file(report, args.expect)
-    results = tuple(dict.fromkeys((*fitting, *stale_results(files), *of_files)))
+    results = tuple(
+        dict.fromkeys((*fitting, *stale_results(files or files_behind(path)), *of_files))
+    )
     outcomes = {result.outcome for result in results}
-    unused = [] if args.allow_missing else never_applied(results)
+    # With --expect the input is complete, so no other job applies the rule.
+    unused = never_applied(results) if args.expect or not args.allow_missing else []
+    unused = [r for r in unused if not (args.allow_missing and is_vouched_for(r.message))]
     passed = not (unused or outcomes & {"failed", "not_checked"} or outcomes.isdisjoint(_APPLIED))
     notices = (*of_baseline, *checking.budgeting.notices)
     notices += () if args.budget else tuple(misnamed_files(files))
@@ -109,7 +128,7 @@ def run(args: argparse.Namespace) -> int:
     with keeping_the_status():
         emit(_render(report, Check(passed=passed, warnings=report.warnings, budgets=results), args))
     log_notices(report.warnings, name_images=len(report.images) > 1)
-    log_unapplied(results)
+    log_unapplied(results, said=[notice.message for notice in report.warnings])
     if args.output_dir:
         show_page(write_reports(report, args.output_dir, "check"))
     if "failed" in outcomes:
@@ -123,6 +142,8 @@ def _refuse_what_was_not_applied(
 ) -> None:
     for result in unused:
         advice = "if the rule is for another build, add --allow-missing"
+        if args.expect:
+            advice += ", and put a letter of its name in brackets"
         cause = f"{result.message}{' Or, ' if result.message.endswith('?') else '; '}{advice}"
         raise InputError(result.file or BUDGET_NAME, cause, result.line)
     if any(result.may_be_broken for result in results):

@@ -16,6 +16,8 @@ _MOST = 10
 
 
 def _named(result: BudgetResult) -> str:
+    if result.outcome == "not_checked" and not (result.file or result.line):
+        return f"the rule that {result.image or 'each build'} {result.rule}"
     return f"budget {result.rule}" + (f" (line {result.line})" if result.line else "")
 
 
@@ -27,9 +29,15 @@ def log_budget_results(results: Sequence[BudgetResult]) -> None:
     log_unapplied([result for result in results if not result.awaits_baseline])
 
 
-def log_unapplied(results: Sequence[BudgetResult]) -> None:
-    """A status of 0 must not be taken for "every budget is kept"."""
-    unchecked = dict.fromkeys((_named(r), r.message) for r in results if r.outcome == "not_checked")
+def log_unapplied(results: Sequence[BudgetResult], said: Sequence[str] = ()) -> None:
+    """A status of 0 must not be taken for "every budget is kept". `said` are the warnings that have
+    been given, which need no repeating for a rule that is in no file."""
+    unchecked = dict.fromkeys(
+        (_named(result), result.message)
+        for result in results
+        if result.outcome == "not_checked"
+        and (result.line or not any(result.message in warning for warning in said))
+    )
     for name, message in list(unchecked)[:_MOST]:
         log.warning("%s is not checked: %s", name, message)
     if len(unchecked) > _MOST:

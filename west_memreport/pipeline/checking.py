@@ -11,10 +11,12 @@ from ..analysis.budgets.rules import assess
 from ..analysis.budgets.selection import is_called, is_on
 from ..base.errors import InputError, MemreportError
 from ..builds.image_files import BUDGET_NAME, ImageFiles
+from ..builds.layout import build_root, images_beside, images_of_build
 from ..readers.budget_file import BudgetFile, read_budget_file, read_definition
 from ..records.budgets import EXPECTED, BudgetResult, Outcome
 from ..records.report import Report
-from .budgeting import Budgeting, budget_files, misnamed_files
+from .analyzer import analyze_image, combine
+from .budgeting import Budgeting, budget_files, budgets_of_build, misnamed_files
 
 _WITHOUT_FIGURES = {"unreadable-build": "can be read", "not-built": "is built"}
 
@@ -122,6 +124,26 @@ class Checking:
         repeated = {(r.rule, r.image, r.warn) for r in results}
         own = [r for r in saved if (r.rule, r.image, r.warn) not in repeated]
         return results if self._named else [*results, *own]
+
+
+def with_the_rest_of_its_build(report: Report, files: Mapping[str, ImageFiles]) -> Report:
+    """One image of a build, with what the budget files of the build's other images say of it."""
+    if not files or any(image.build for image in report.images):
+        return report
+    every = images_beside(next(iter(files.values())))
+    others = [other for other in every if other.name not in files]
+    if not any(other.budget_file for other in others) or not files.keys() & {f.name for f in every}:
+        return report
+    analysed = [analyze_image(other) for other in others if other.has_run]
+    results, _ = budgets_of_build(combine([report, *analysed]), every)
+    return replace(report, budgets=tuple(result for result in results if result.image in files))
+
+
+def files_behind(saved: Path) -> dict[str, ImageFiles]:
+    """The images of the build, if a saved report is that build's own and still lies in it."""
+    is_own = saved.name == "memreport.json" and saved.is_file()
+    root = build_root(saved.parent) if is_own else None
+    return {files.name: files for files in images_of_build(root)} if root else {}
 
 
 def results_without_a_file(report: Report, expected: Sequence[str]) -> Iterator[BudgetResult]:

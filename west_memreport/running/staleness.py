@@ -3,6 +3,7 @@ never started again, leaves the earlier one in place."""
 
 from __future__ import annotations
 
+import glob
 import os
 import re
 import subprocess
@@ -12,6 +13,7 @@ from pathlib import Path
 from ..base.files import read_optional
 from ..builds.failure import mtime
 from ..builds.image_files import ImageFiles
+from ..builds.state import STATE
 from ..readers.compile_commands import read_compile_commands
 from ..readers.ninja_deps import read_ninja_paths
 from ..records.budgets import BudgetResult
@@ -35,11 +37,7 @@ def changed_since_link(files: ImageFiles) -> Path | None:
         return None
     linked_at = mtime(files.elf)
     if not _uses_ninja(files):
-        for directory, source, output in read_compile_commands(files.build_dir):
-            path, compiled_at = Path(directory, source), mtime(Path(directory, output))
-            if compiled_at and mtime(path) > max(linked_at, compiled_at):
-                return path
-        return None
+        return next(_changed_under_make(files, files.build_dir, linked_at), None)
     inputs = _ninja_inputs(files.build_dir)
     newer = next((path for path in inputs if mtime(path) > linked_at and path.is_file()), None)
     # A newer file can be another target's, or leave the link as it is, which only Ninja knows.
@@ -52,10 +50,38 @@ def _ninja_inputs(build_dir: Path) -> Iterator[Path]:
     escaped = (path for line in statements for path in _NINJA_PATH.findall(line))
     named = (re.sub(r"\$(.)", r"\1", path) for path in escaped)
     for name in dict.fromkeys((*read_ninja_paths(build_dir), *named)):
-        path = Path(os.path.normpath(build_dir / name))
-        # Zephyr's version depends on git's index, which even `git status` writes.
-        if not path.is_relative_to(build_dir) and ".git" not in path.parts:
+        if _is_outside(build_dir / name, build_dir):
+            yield build_dir / name
+
+
+def _changed_under_make(files: ImageFiles, build_dir: Path, linked_at: int) -> Iterator[Path]:
+    """Make cannot be asked without building, so each input is held against what it goes into."""
+    for directory, source, output in read_compile_commands(build_dir):
+        compiled_at = mtime(Path(directory, output))
+        rule = read_optional(Path(directory, f"{output}.d"))
+        for path in (Path(directory, source), *_paths_in(rule)) if compiled_at else ():
+            if mtime(path) > max(linked_at, compiled_at):
+                yield path
+    assert files.elf
+    for rules in build_dir.glob(f"**/CMakeFiles/{glob.escape(files.target or '')}.dir/build.make"):
+        linked_from = re.findall(rf"{re.escape(files.elf.name)}: (.*)", read_optional(rules))
+        yield from (path for path in _paths_in("\n".join(linked_from)) if mtime(path) > linked_at)
+    # Configuring again need not lead to a link, but always to the budget step.
+    built_at = max([linked_at, *map(mtime, build_dir.glob(f"{STATE}/*.budget.d"))])
+    rules_from = read_optional(build_dir / "CMakeFiles" / "Makefile.cmake")
+    for name in re.findall(r'^  "(.*)"$', rules_from, re.M):
+        if _is_outside(path := build_dir / name, build_dir) and mtime(path) > built_at:
             yield path
+
+
+def _paths_in(rule: str) -> Iterator[Path]:
+    paths = (Path(word.replace("\\ ", " ")) for word in re.findall(r"(?:\\ |\S)+", rule))
+    return (path for path in paths if path.is_absolute())
+
+
+def _is_outside(path: Path, build_dir: Path) -> bool:
+    # Zephyr's version depends on git's index, which even `git status` writes.
+    return not Path(os.path.normpath(path)).is_relative_to(build_dir) and ".git" not in path.parts
 
 
 def _uses_ninja(files: ImageFiles) -> bool:

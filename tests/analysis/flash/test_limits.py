@@ -87,6 +87,13 @@ def test_a_report_of_the_first_release_does_not_show_that_a_partition_is_free(
     assert check(tmp_path / "old.json").returncode == status
 
 
+@pytest.mark.parametrize(("call", "fits"), [("flash_read", True), ("flash_erase", None)])
+def test_an_image_may_name_the_slot_that_it_lies_in_to_read_itself(tmp_path, call, fits):
+    partitioned(tmp_path, SLOT1 - 1000, DRIVER)
+    with_sources(tmp_path, f"void f(void) {{ {call}(FIXED_PARTITION_OFFSET(slot0_partition)); }}")
+    assert analyze(tmp_path).images[0].fits is fits
+
+
 def test_the_last_byte_before_the_partition_fits(tmp_path):
     overhead = partitioned(tmp_path, 1000, NVS)["FLASH"] - 1000
     assert partitioned(tmp_path, STORAGE - overhead, NVS)["FLASH"] == STORAGE
@@ -175,6 +182,9 @@ def test_the_applications_own_code_tells_too(tmp_path, code, header, limit):
     [
         (ERASE, "calls flash_erase and names no partition"),
         ("#if BOARD_REVISION > 2\nint a = ID(storage_partition);\n#endif", "under an #if"),
+        ("struct ops ops = {.erase = flash_erase};", "flash_erase"),
+        ("void save(void) { nrf_nvmc_page_erase_start(0, 0xf000); }", "nrf_nvmc_page_erase_start"),
+        ("void save(void) { NRF_NVMC->ERASEPAGE = 0xf000; }", "NRF_NVMC"),
         (None, "sources are not here"),
     ],
 )

@@ -93,12 +93,16 @@ def _mistake_in_board(pattern: str, subjects: Sequence[Subject]) -> str | None:
     roots = dict.fromkeys(root for files in builds for root in _board_roots(files))
     if not roots or not all(os.path.isdir(files.cache.get("ZEPHYR_BASE", "")) for files in builds):
         return None
-    board = re.split("[@/]", pattern)[0]
-    for known in _boards_in(roots):
+    board, _, qualifiers = pattern.lower().partition("/")
+    board, soc = board.partition("@")[0], qualifiers.partition("/")[0]
+    mistake = "Zephyr and its modules have no such board"
+    for names in _boards_in(roots):
         # Before Zephyr 3.7, a target's parts were joined with `_`.
-        if is_called(board, [known]) or board.lower().startswith(f"{known}_"):
-            return None
-    return "Zephyr and its modules have no such board"
+        if is_called(board, names) or any(board.startswith(f"{name}_") for name in names):
+            if not soc or is_called(soc, names):
+                return None
+            mistake = f"that board has no SoC {soc}"
+    return mistake
 
 
 def _board_roots(files: ImageFiles) -> list[Path]:
@@ -113,11 +117,11 @@ def _board_roots(files: ImageFiles) -> list[Path]:
     return [application / root for root in (*roots, own_root, "")]
 
 
-def _boards_in(roots: Iterable[Path]) -> Iterator[str]:
-    """With the names of their SoCs and variants, which do no harm here."""
+def _boards_in(roots: Iterable[Path]) -> Iterator[list[str]]:
+    """The names in each board's file: its own, and those of its SoCs and variants."""
     for root in roots:
         for parent, children, names in os.walk(root / "boards"):
             if "board.yml" in names:
                 children.clear()
                 text = read_optional(Path(parent, "board.yml")).lower()
-                yield from re.findall(r"\bname: *[\"']?([\w.-]+)", text)
+                yield re.findall(r"\b(?:name|extend): *[\"']?([\w.-]+)", text)

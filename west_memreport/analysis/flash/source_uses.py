@@ -24,9 +24,12 @@ from .uses import Use
 _WRITERS = (
     r"(flash_(?:erase|write|flatten|fill|area_open|area_foreach|range_erase|range_program)"
     r"|nvs_mount|zms_mount|fcb_init|stream_flash_init|HAL_FLASHEx_Erase|HAL_FLASH_Program"
-    r"|nrfx_nvmc_\w*(?:erase|write)|esp_flash_(?:erase_region|write))"
+    r"|nrf[xy]?_(?:nvmc|rramc)_\w*(?:erase|write)\w*|esp_(?:flash|partition)_(?:erase|write)\w*"
+    r"|FLASH_(?:Erase|PageErase|Program)\w*|MSC_(?:ErasePage|WriteWord)\w*)"
 )
-_WRITES = re.compile(rf"{_WRITERS}\s*\(")
+_REGISTERS = r"(NRF_NVMC\w*|NRF_RRAMC\w*|FLASH|NVMCTRL|MSC|FTF[AEL])\s*->"
+# A function's name counts wherever it stands, since its address can be called too.
+_WRITES = re.compile(rf"(?:\b|z_impl_)((?:{_WRITERS})\b|{_REGISTERS})")
 _LIBRARY_WRITES = re.compile(rf"(?:\0|z_impl_){_WRITERS}\0".encode())
 _DEFINE = re.compile(r"-D(\w+)=([^\s\"]+)")
 # It names the first slot to find its own image, wherever that is.
@@ -66,7 +69,12 @@ def source_uses(
     sources = list(filter(matters, sources))
     mentions = Mentions(flash, files.config, sources, headers, defines, tree.read)
     for partition, path, sure in mentions.find(wanted):
-        if sure:
+        if flash.has_label(partition, _FIRST_IMAGES) and not _is_zephyrs(path, tree):
+            # An image without a bootloader lies there, and code may name it only to read itself.
+            if any(mentions.calls(_WRITES, source) for source in own):
+                why = f"{names.source(path)} names it, and the application changes flash"
+                yield Use(partition, f"{why}; take the image's bounds from the linker", sure=False)
+        elif sure:
             yield Use(partition, names.source(path))
         else:
             why = f"{names.source(path)} names it under an #if that no option decides"

@@ -47,7 +47,7 @@ class Repository:
         elif not self.ask("rev-parse", "--git-dir"):  # A bare one has no top.
             if any((place / ".git").exists() for place in (self.top, *self.top.parents)):
                 self.run("rev-parse", "--git-dir")  # Git has a reason to refuse it.
-            advice = "run `git init` and commit, or name the repository with --repo DIR"
+            advice = "run `git init` and commit, or go into the repository (history has --repo DIR)"
             raise GitError(f"{self.top} is not in a git repository; {advice}")
 
     def _call(self, arguments: Sequence[str], stdin: bytes) -> subprocess.CompletedProcess[bytes]:
