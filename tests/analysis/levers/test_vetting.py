@@ -100,7 +100,7 @@ def test_an_unknown_option_is_listed_and_not_classed_by_its_name(product):
         ("CBPRINTF_FP_SUPPORT", "JSON"),
         ("STATS_NAMES", "stored or sent"),
         ("THREAD_NAME", "reads threads' names"),
-        ("ASSERT", "calls a function"),
+        ("ASSERT", "start_motor() at app/src/main.c:5"),
         ("I2C_SHELL", "app/src/main.c"),
         ("ADC_SHELL", "app/src/job.c"),
     ],

@@ -66,6 +66,7 @@ class Knowledge(NamedTuple):
     libraries: frozenset[str]
     safeguards: re.Pattern[str]
     foundations: re.Pattern[str]
+    harmless: re.Pattern[str]
 
 
 def _holds(condition: str, config: Mapping[str, str]) -> bool:
@@ -79,8 +80,8 @@ def _pairs(text: str, prefix: str = "CONFIG_") -> dict[str, str]:
     return {prefix + name: value for name, _, value in (w.partition("=") for w in text.split())}
 
 
-def _any_of(globs: str) -> re.Pattern[str]:
-    return re.compile("|".join(fnmatch.translate(f"CONFIG_{glob}") for glob in globs.split()))
+def _any_of(globs: str, prefix: str = "CONFIG_") -> re.Pattern[str]:
+    return re.compile("|".join(fnmatch.translate(prefix + glob) for glob in globs.split()))
 
 
 def _names(text: str) -> list[str]:
@@ -133,4 +134,5 @@ def knowledge() -> Knowledge:
         frozenset(_names(data["libraries"])),
         _any_of(risks["safeguards"]),
         _any_of(risks["foundations"]),
+        _any_of(risks["harmless"], ""),
     )

@@ -1,4 +1,4 @@
-# What must not be lost unasked. Names have no CONFIG_ prefix, and `*` matches anything. Nothing here
+# What must not be lost unasked. Names have no CONFIG_ prefix, and `*` matches anything. No stake
 # lets the search take a lever, so a name that is missing costs only the better explanation.
 #
 # A change to one of a stake's `options` is left to the user, whether a lever sets it or Kconfig does.
@@ -49,9 +49,6 @@ stakes:
   - options: ASSERT
     with: ASSERT_ON_ERRORS
     because: The kernel checks its arguments only by assertions in this build.
-  - options: ASSERT
-    code: '(?<!\w)(__ASSERT(_NO_MSG)?|assert)\s*\([^,;]*?\b(?!sizeof|strlen|k_is_)[a-z_]\w*\s*\('
-    because: An assertion calls a function, and the call would go with it.
   - options: MINIMAL_LIBC_STRING_ERROR_TABLE POSIX_SIGNAL_STRING_DESC
     code: '\bstr(error|error_r|signal)\b'
     because: Code uses these texts, and may store or send them.
@@ -121,3 +118,35 @@ foundations: >-
   SHELL_BACKEND* SHELL_AUTOSTART SHELL_ECHO_STATUS SHELL_PRINTF_AUTOFLUSH SHELL_LOG_BACKEND SHELL_*_CMDS
   *_DRIVER *_DRIVERS ETH_* PHY_* MDIO* NET_L2_* NET_NATIVE* NET_ARP NET_IPV6_ND NET_IPV6_NBR_CACHE NET_CONFIG_*
   NET_MGMT* NET_CONTEXT_SYNC_RECV BT_HCI* BT_LL_* BT_CTLR* BT_TICKER* BT_MAYFLY* BT_LONG_WQ MBEDTLS* PSA_* MEMREPORT*
+
+# Functions of Zephyr and of the C and C++ libraries that only give a value, or format one as text. A
+# call of one may go with the log message or the assertion that it is an argument of.
+harmless: >-
+  strerror strsignal strlen strnlen strcmp strncmp strcasecmp strncasecmp strchr strrchr strstr
+  memcmp memchr atoi atol atof isalnum isalpha isdigit isxdigit isprint isspace isupper islower
+  isnan isinf isfinite tolower toupper abs labs llabs fabs fabsf sqrt sqrtf pow powf exp expf log
+  logf log2 log2f log10 log10f sin sinf cos cosf tan tanf atan2 atan2f round roundf lround lroundf
+  floor floorf ceil ceilf fmod fmodf fmin fminf fmax fmaxf min max clamp likely unlikely offsetof
+  __errno __errno_location z_errno __builtin_bswap* __builtin_clz* __builtin_ctz* __builtin_popcount*
+  __builtin_expect __builtin_constant_p __builtin_return_address __builtin_offsetof
+  c_str size length empty
+  ntoh[sl] ntohll hton[sl] htonll net_ntoh* net_hton* sys_get_[bl]e* sys_[bl]e*_to_cpu sys_cpu_to_*
+  find_[lm]sb_set atomic_get atomic_ptr_get atomic_test_bit
+  k_uptime_get k_uptime_get_32 k_uptime_seconds k_uptime_ticks k_cycle_get_* k_*_to_*_floor*
+  k_*_to_*_ceil* k_*_to_*_near* sys_clock_hw_cycles_per_sec sys_clock_tick_get* timing_cycles_*
+  k_current_get k_is_* k_thread_name_get k_thread_priority_get k_sem_count_get k_*_num_used_get
+  k_*_num_free_get k_*_remaining_get k_*_remaining_ticks k_*_is_empty k_work_*is_pending
+  k_work_*busy_get sys_?list_is_empty sys_?list_len sys_?list_peek_* sys_kernel_version_get
+  ring_buf_is_empty ring_buf_size_get ring_buf_space_get ring_buf_capacity_get
+  device_is_ready *_is_ready_dt pm_device_state_str crc[0-9]* log_strdup
+  sensor_value_to_* sensor_ms2_to_* sensor_rad_to_* can_dlc_to_bytes can_bytes_to_dlc
+  bt_*_str bt_hex bt_addr_*cmp bt_addr_*eq bt_addr_le_is_* bt_conn_get_dst bt_conn_index
+  bt_conn_get_security bt_conn_enc_key_size bt_gatt_get_mtu bt_gatt_attr_get_handle
+  bt_gatt_attr_value_handle bt_get_name bt_get_appearance bt_is_ready bt_uuid_cmp
+  net_addr_ntop inet_ntop zsock_inet_ntop gai_strerror zsock_gai_strerror net_sprint_* net_*2str
+  net_sin net_sin6 net_ipv[46]_is_* net_if_get_by_* net_if_get_default net_if_get_device
+  net_if_get_link_addr net_if_get_mtu net_if_is_* net_if_flag_is_set net_pkt_get_len net_pkt_iface
+  net_pkt_family net_pkt_remaining_data net_context_get_* net_buf_*headroom net_buf_*tailroom
+  net_buf_frags_len net_buf_user_data net_buf_id coap_header_get_code coap_header_get_id
+  coap_header_get_type http_method_str wifi_*_txt usbd_msg_type_string zbus_chan_name
+  zbus_chan_const_msg zbus_obs_name mbedtls_*_strerr

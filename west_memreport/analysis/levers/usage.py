@@ -28,7 +28,7 @@ def is_own(source: str | None) -> bool:
     return bool(source and source.startswith("app/"))
 
 
-def _headers_under(folder: str) -> Iterator[str]:
+def headers_under(folder: str) -> Iterator[str]:
     for parent, children, names in os.walk(folder):
         if "CMakeCache.txt" in names:
             children.clear()
@@ -78,18 +78,21 @@ class Reliance:
         return {source for source in self._tree.paths if not source.startswith(_NOT_FOREIGN)}
 
     @cached_property
-    def _foreign_texts(self) -> dict[str, str]:
+    def foreign_paths(self) -> dict[str, str]:
         """Those, and the headers in the application or in the folder that holds it."""
         tree, names = self._tree, PathNames.of_build(self._tree.files)
         top = posixpath.dirname(tree.application)
         if tree.zephyr.startswith(f"{top}/") or top.startswith(f"{tree.zephyr}/"):
             top = tree.application
         # Only Ninja records which headers were read.
-        headers = tree.headers or list(_headers_under(tree.application))
+        headers = tree.headers or list(headers_under(tree.application))
         near = {names.source(path): path for path in headers if path.startswith(f"{top}/")}
         paths = {name: path for name, path in near.items() if not name.startswith(_NOT_FOREIGN)}
-        paths |= {source: tree.paths[source] for source in sorted(self.foreign)}
-        return {source: tree.read(path) for source, path in paths.items()}
+        return paths | {source: tree.paths[source] for source in sorted(self.foreign)}
+
+    @cached_property
+    def _foreign_texts(self) -> dict[str, str]:
+        return {source: self._tree.read(path) for source, path in self.foreign_paths.items()}
 
     @cached_property
     def tested(self) -> dict[str, str]:

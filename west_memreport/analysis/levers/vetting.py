@@ -15,6 +15,7 @@ from ..options.estimator import Estimator
 from ..options.source_tree import SourceTree
 from .candidate import Candidate
 from .known import Stake, knowledge
+from .side_effects import SideEffects
 from .usage import Reliance
 
 _LOG_LEVEL = re.compile(r"(CONFIG_\w+_LOG_LEVEL)(_(OFF|ERR|WRN|INF|DBG|DEFAULT|INHERIT))?")
@@ -22,7 +23,7 @@ _DEFINITION = re.compile(r"^\s*(?:menu)?config\s+(\w+)\s*$", re.M)
 _NAMED = 4
 
 Doubts = dict[str, str | None]
-"""By option or source file, why its change is the user's to decide; None if it is just unknown."""
+"""By option, source file or side effect, why its change is the user's; None if just unknown."""
 
 
 def _few(names: Sequence[str]) -> str:
@@ -39,6 +40,7 @@ class Vetting:
         self._tree, self._reliance, self._allow = tree, reliance, allow
         self._kconfig, self._board = estimator.kconfig, estimator.board
         self._known = knowledge()
+        self._side_effects = SideEffects(tree, estimator, reliance)
         self.is_log_level = cache(self._is_log_level)
         self._objection = cache(self._objection_to)
         self._guess = cache(self._guess_at)
@@ -92,6 +94,9 @@ class Vetting:
                 doubts[name] = self._guess(name, value) or objection
             elif objection:
                 doubts[name] = objection
+        lost = [act for act in self._side_effects.lost(changed) if act not in accepted]
+        because = f"It also removes code in the arguments of a log call or assertion: {_few(lost)}."
+        doubts |= dict.fromkeys(lost, because)
         foreign = sorted(self._reliance.leaving(changed) & self._reliance.foreign - accepted)
         return doubts | dict.fromkeys(foreign, f"It takes {_few(foreign)} out of the build.")
 

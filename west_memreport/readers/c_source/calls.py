@@ -37,9 +37,22 @@ _KNOWN = {
     "__ASSERT_NO_MSG": Effect(_ASSERTS, "assert"),
     "__ASSERT_EVAL": _ALWAYS,
     "printk": Effect("CONFIG_PRINTK"),
-    "LOG_PRINTK": Effect("CONFIG_LOG", "log"),
-    "LOG_RAW": Effect("CONFIG_LOG", "log"),
 }
+
+
+def level_of_log(name: str) -> int | None:
+    """Of one of Zephyr's log calls, and 0 if it has none. None for any other name."""
+    if log := _LOG.fullmatch(name):
+        return _LEVELS[log[1]]
+    return 0 if name in ("LOG_PRINTK", "LOG_RAW") else None
+
+
+def logs_at(level: int, own: str | None) -> Condition:
+    """When a message of a level is compiled, in a module whose level is that option or number."""
+    limits = ("CONFIG_LOG_MAX_LEVEL", own) if own else ("CONFIG_LOG_MAX_LEVEL",)
+    within = all_of((">=", limit, str(level)) for limit in limits)
+    override = "CONFIG_LOG_OVERRIDE_LEVEL"
+    return any_of((all_of((override, (">=", override, str(level)))), within))
 
 
 class Calls:
@@ -73,17 +86,13 @@ class Calls:
         return self._levels[path]
 
     def _logs_at(self, level: int, path: str) -> Condition:
-        own = self.log_level(path)
-        limits = ("CONFIG_LOG_MAX_LEVEL", own) if own else ("CONFIG_LOG_MAX_LEVEL",)
-        within = all_of((">=", limit, str(level)) for limit in limits)
-        override = "CONFIG_LOG_OVERRIDE_LEVEL"
-        return any_of((all_of((override, (">=", override, str(level)))), within))
+        return logs_at(level, self.log_level(path))
 
     def _effect(self, name: str, path: str, depth: int) -> Effect:
         if name in _KNOWN:
             return _KNOWN[name]
-        if log := _LOG.fullmatch(name):
-            return Effect("CONFIG_LOG", "log", _LEVELS[log[1]])
+        if (level := level_of_log(name)) is not None:
+            return Effect("CONFIG_LOG", "log", level)
         homes = self._macros.homes(name, path)
         if not homes or depth > _MAX_DEPTH:
             return _ALWAYS
@@ -102,7 +111,7 @@ class Calls:
             return _ALWAYS
         pairs = list(zip(macros, effects, strict=True))
         # Put as "no empty definition applies", since a function may stand in for the others.
-        vanishes = any_of(all_of((_decided(m.when), negated(e.condition))) for m, e in pairs)
+        vanishes = any_of(all_of((decided(m.when), negated(e.condition))) for m, e in pairs)
         if not any(names_in(vanishes)):
             return _ALWAYS
         return _joined(negated(vanishes), [e for m, e in pairs if m in compiled])
@@ -137,7 +146,7 @@ def _joined(condition: Condition, effects: list[Effect]) -> Effect:
     return Effect(condition, kinds.pop(), min(effect.level for effect in effects))
 
 
-def _decided(when: Condition) -> Condition:
+def decided(when: Condition) -> Condition:
     """Without the tests that are not about options, such as a header's include guard."""
     terms = when[1:] if isinstance(when, tuple) and when[0] == "and" else (when,)
     return all_of(term for term in terms if term is False or any(names_in(term)))
