@@ -30,9 +30,20 @@ def short_name(item: Item) -> str:
     return re.sub(r"\.(lto_priv\.)?\d+$", "", item.name.rpartition("::")[2])
 
 
+def _telling_words(name: str) -> list[str]:
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+|[^\W_]", name)
+    return [word.lower() for word in words if word.lower() not in _COMMON_WORDS]
+
+
 def words_of(name: str) -> set[str]:
     """The words that tell one model's name from another's."""
-    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", name)} - _COMMON_WORDS
+    return set(_telling_words(name))
+
+
+def is_same_name(name: str, network: str) -> bool:
+    """Whether a file or a symbol is named after a network, as `g_kws_model_data` is after `kws`."""
+    words = _telling_words(network)
+    return _telling_words(name) == words and (bool(words) or network.lower() in name.lower())
 
 
 def matching(items: Iterable[Item], patterns: Sequence[str]) -> list[Item]:

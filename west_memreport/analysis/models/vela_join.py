@@ -34,10 +34,11 @@ def join_runs(
             notices.append(Notice("vela-mismatch", message))
         elif best == Evidence.STRUCTURE or len({models[index][1].content for index in owners}) > 1:
             names = " or ".join(models[index][0].name for index in owners)
+            why = "".join(f", and {models[i][0].name} {row[i][1]}" for i in owners if row[i][1])
             message = (
                 f"{run.path.name} is left out: it may be for {names}, or for another model of that "
-                f"structure. Keep the summary and {run.name}_vela.tflite together, or name the "
-                f"model {run.name}"
+                f"structure{why}. To settle it, run Vela on this model and keep the .tflite beside "
+                f"the output folder, or use {run.name}_vela.tflite and keep it with the summary"
             )
             notices.append(Notice("vela-ambiguous", message))
         else:
@@ -61,7 +62,12 @@ def _with_best_run(model: Model, runs: list[tuple[Evidence, Run]], notices: list
         outcome = "name one of their summaries" if is_open else f"{best[0].path.name} is used"
         message = f"{len(runs)} runs of Vela fit {model.name}; {outcome}"
         notices.append(Notice("vela-ambiguous", message))
-    return model if is_open else join(model, best[0])
+    if is_open:
+        return model
+    if top[0] == Evidence.NAME:
+        note = "Vela's run is matched by name; run Vela again if the weights have changed since."
+        model = replace(model, notes=(*model.notes, note))
+    return join(model, best[0])
 
 
 def vela_model(run: Run) -> Model:
