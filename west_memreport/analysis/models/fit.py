@@ -17,6 +17,7 @@ from .fit_code import lack_of
 from .fit_npu import doubts_of_reach, npu_verdict
 from .fit_regions import Changes
 from .runtimes import CMSIS_NN, CMSIS_NN_OPTION
+from .slots import slot_of
 from .target import Target, main_region
 
 
@@ -58,7 +59,7 @@ def fit(new: Model, image: Image, old: Model | None, target: Target) -> Model:
     new = on_target(new, image, target)
     notes = list(new.notes)
     changes = Changes(image, target)
-    run_from = _add_model(new, image, old, changes, notes)
+    run_from = _add_model(new, image, old, target, changes, notes)
     lack = lack_of(new, image, target)
     changes.add_code(lack)
     placed = fit_arena(new, image, old, changes)
@@ -96,28 +97,49 @@ def _sentence(clause: str) -> str:
     return f"{clause[:1].upper()}{clause[1:]}."
 
 
+def _stored_growth(
+    size: int, image: Image, old: Model | None, target: Target, notes: list[str]
+) -> tuple[int, int, int]:
+    """The estimate, the least and the most by which the place of the model grows."""
+    growth = size - ((old and old.file_bytes) or 0)
+    if not old or not (slot := slot_of(old, image)):
+        return growth, growth, growth
+    beyond = max(0, size - slot.room)
+    if old.name not in target.in_blank_slots and growth > 0:
+        notes.append(
+            f"The rest of {slot.name} is not known to be free, so the model may add to it."
+        )
+        return growth, beyond, growth
+    if beyond:
+        notes.append(f"{slot.name} has room for {slot.room:,} B; enlarge it by {beyond:,} B.")
+    else:
+        notes.append(f"The model fits inside {slot.name}, which keeps its size.")
+    return beyond, beyond, beyond
+
+
 def _add_model(
-    new: Model, image: Image, old: Model | None, changes: Changes, notes: list[str]
+    new: Model, image: Image, old: Model | None, target: Target, changes: Changes, notes: list[str]
 ) -> str:
     """Count the model's own bytes. Returns the region from which it is run."""
     size = new.file_bytes or 0
-    growth = size - ((old and old.file_bytes) or 0)
+    change = _stored_growth(size, image, old, target, notes)
     if old and old.region and old.address is not None:
         home, stored = old.region, old.load_region
-        changes.add(home, old.address, growth, growth, growth)
+        changes.add(home, old.address, *change)
     else:
         home = main_region(image, "rodata")
         mapped = (section.load_region for section in image.sections if section.region == home)
         stored = next(filter(None, mapped), None)
-        changes.add_new(home, "rodata", growth, growth, growth)
+        changes.add_new(home, "rodata", *change)
     if stored and stored != home:
-        changes.add(stored, 0, growth, growth, growth)
+        changes.add(stored, 0, *change)
     run_from = home
     if new.lacks_const and (ram := main_region(image, "data")) not in (home, stored):
         changes.add_new(ram, "data", size, size, size)
         run_from = ram
     for item in image.items:  # ExecuTorch's sample copies its program to where the NPU can read it.
         if old and item.kind == "bss" and item.size == old.file_bytes and old.name in item.name:
+            growth = size - item.size
             changes.add(item.region, item.address, growth, growth, max(0, growth))
             notes.append(f"{item.name} is taken to be a copy of the model, and to change with it.")
     return run_from

@@ -14,6 +14,7 @@ from ...readers.devicetree import Node, read_devicetree
 from ...readers.elf import EM_ARM, Elf, read_elf
 from ...records.report import Image, Region
 from .padding import Alignment, read_alignments
+from .slots import in_blank_slots
 
 _TAG_PROFILE, _TAG_ENUM_SIZE, _TAG_MVE_ARCH = 7, 26, 48
 _SMALL_ENUMS = 1
@@ -37,6 +38,8 @@ class Target:
     tightly_coupled: tuple[range, ...] = ()
     """The addresses of the processor's own memories, by the devicetree."""
     alignments: tuple[Alignment, ...] = ()
+    in_blank_slots: frozenset[str] = frozenset()
+    """The models whose slot is seen to hold nothing after them."""
 
     def is_tightly_coupled(self, region: Region | None) -> bool:
         if region is None:
@@ -83,6 +86,7 @@ def read_target(image: Image, files: ImageFiles | None) -> Target:
         npu_in_devicetree=any(re.search(r"ethos|\bnpu\b", k) for k in kinds) if root else None,
         tightly_coupled=tuple(_tightly_coupled(root)) if root else (),
         alignments=tuple(read_alignments(elf, map_text)) if elf else (),
+        in_blank_slots=in_blank_slots(image, elf) if elf else frozenset(),
     )
 
 

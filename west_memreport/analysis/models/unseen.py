@@ -14,6 +14,7 @@ from ...records.models import Arena, Kernel
 from ...records.report import Image
 from .doubts import without_spare
 from .linked_kernels import is_optimised_at_link
+from .slots import slot_of
 
 _CONSTRUCTOR = re.compile(r"tflite::(\w*MicroInterpreter)::\1\(")
 _PROGRAM_LOADER = re.compile(r"::Program::load\(|::Module::load")
@@ -68,6 +69,8 @@ def _unseen_models(image: Image, elf: Elf | None, format_name: str) -> str | Non
     for model in models:
         if any(0 <= (model.address or 0) - item.address < item.size for item in variables):
             return f"{model.name} is not const, so it can be overwritten"
+        if slot := slot_of(model, image):
+            return f"{slot.name} has {slot.size:,} B, so it may be a slot for other models"
 
     loader = _PROGRAM_LOADER.search if format_name == "executorch" else _CONSTRUCTOR.match
     loaders = [item for item in image.items if item.kind == "code" and loader(item.name)]
