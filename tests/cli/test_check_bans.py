@@ -98,12 +98,13 @@ def test_without_the_objects_or_debug_information_a_ban_is_not_checked(tmp_path)
         ("other_dk", 0),
         ("other*", 0),
         ("othr_dk", 2),
+        ("elsewhere", 0),
         ("[o]thr_dk", 0),
         ("other_dk/chip/cpu", 0),
         ("other_dk/chop", 2),
     ],
 )
-def test_a_rule_for_a_board_that_does_not_exist_is_an_error(tmp_path, board, status):
+def test_a_rule_for_a_board_that_is_mistyped_is_an_error(tmp_path, board, status):
     boards = {
         f"os/boards/us/{n}/board.yml": f"board:\n  name: {n}\n  socs: [{{name: chip}}]\n"
         for n in ("ours", "other_dk")

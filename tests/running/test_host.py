@@ -109,7 +109,9 @@ def test_names_stay_text_in_every_format():
         pass
     assert r"| - | CPU | - | =a\|b &lt;i&gt;\\n | " in profiler.report()
     assert json.loads(profiler.report("json"))["cases"][0]["function"] == name
-    assert next(csv.DictReader(profiler.report("csv").splitlines(True)))["function"] == "'" + name
+    assert (
+        next(csv.DictReader(profiler.report("csv").splitlines(True)))["function"] == r"'=a|b <i>\n"
+    )
 
 
 SCRIPT = """

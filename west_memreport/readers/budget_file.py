@@ -163,7 +163,7 @@ class _Reader(NodeReader):
         return "CONFIG_" + re.sub("(?i)^CONFIG_", "", text)
 
     def symbol(self, text: str, node: yaml.Node) -> str:
-        if re.search(r"(^|\w)\.[*+]$|^\.[*+]|^\^|\\|\w\|\w|[*)]\$$", text):
+        if re.search(r"(^|\w)\.[*+]$|^\.[*+]|^\^|\\|[*)]\$$", text):
             glob = re.sub(r"\.[*+]", "*", text).strip("^$")
             advice = f"write {glob!r}" if re.fullmatch(r"[\w*]+", glob) else "use * and ?"
             raise self.error(node, f"symbol: {text!r} is a regular expression; {advice}")

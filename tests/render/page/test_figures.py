@@ -93,10 +93,10 @@ def test_during_a_search_a_group_keeps_its_size_and_marks_what_matches(show, tmp
 
 
 def test_a_suggested_size_is_never_rounded_and_a_peak_says_whose_it_is(show):
-    profile = profile_of(dump(SPAN.format("infer"), "arena name=model used=1040 size=4096 at=8"))
+    profile = profile_of(dump(SPAN.format("infer"), "heap name=model used=1040 size=4096 at=8"))
     page = show(Report(images=(), profile=profile))
     page.get_by_role("button", name="KiB").click()
-    assert table(page, "usage")[0][3:] == ["1.0 KiB", "4.0 KiB", "≈ 1,056 B", "≈ 3,040 B"]
+    assert table(page, "usage")[0][3:] == ["1.0 KiB", "4.0 KiB", "≈ 1,344 B", "≈ 2,752 B"]
     assert page.get_by_role("button", name="Heap peak").is_visible()
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from ...base.errors import did_you_mean
+from ...base.errors import did_you_mean, nearest
 from ...base.files import read_optional
 from ...builds.image_files import ImageFiles
 from ...readers.budget_file import Rule
@@ -86,7 +86,7 @@ def _named(pattern: str, subjects: Sequence[Subject]) -> list[Subject]:
 
 
 def _mistake_in_board(pattern: str, subjects: Sequence[Subject]) -> str | None:
-    """A rule for a board that does not exist would be for another build for ever."""
+    """A rule for a mistyped board would be for another build for ever."""
     builds = [s.files.parent or s.files for s in subjects if s.files]
     if is_vouched_for(pattern) or not builds:
         return None
@@ -95,13 +95,17 @@ def _mistake_in_board(pattern: str, subjects: Sequence[Subject]) -> str | None:
         return None
     board, _, qualifiers = pattern.lower().partition("/")
     board, soc = board.partition("@")[0], qualifiers.partition("/")[0]
-    mistake = "Zephyr and its modules have no such board"
+    mistake, known = None, []
     for names in _boards_in(roots):
+        known += names[:1]
         # Before Zephyr 3.7, a target's parts were joined with `_`.
         if is_called(board, names) or any(board.startswith(f"{name}_") for name in names):
             if not soc or is_called(soc, names):
                 return None
             mistake = f"that board has no SoC {soc}"
+    # A name that is like no board's can be of one that only another workspace has.
+    if not mistake and (meant := nearest(board, known, cutoff=0.8)):
+        return f"there is no such board, but there is {meant[0]}"
     return mistake
 
 
