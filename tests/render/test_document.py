@@ -27,6 +27,15 @@ def test_names_cannot_steer_a_terminal_or_run_in_a_spreadsheet():
     assert (rows[1][0][:5], rows[1][1:]) == ("'=cmd", ["-4", ""])
 
 
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_no_cell_is_a_formula_wherever_a_spreadsheet_splits(delimiter):
+    names = ["a;=1+1;", "a\t=1+1", 'a; "@b', "a,=1", "a;b"]
+    text = to_csv(Table(["a", "b"], [[name, name] for name in names]))
+    cells = [cell for row in csv.reader(io.StringIO(text), delimiter=delimiter) for cell in row]
+    assert not [cell for cell in cells if cell.lstrip(' "').startswith(("=", "@"))]
+    assert text.endswith('"a;b","a;b"\n')
+
+
 def test_names_stay_text_in_junit():
     check = Check(passed=False, budgets=(BudgetResult(NASTY, 1, NASTY, None, "failed", NASTY),))
     assert (

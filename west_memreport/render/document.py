@@ -5,8 +5,6 @@ Every string is plain text; this module alone escapes it for each format.
 
 from __future__ import annotations
 
-import csv
-import io
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -21,6 +19,9 @@ _CONTROL = re.compile(
     r"[\x00-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u206f\ufeff\ufff9-\ufffb"
     r"\U000e0000-\U000e007f]"
 )
+# A spreadsheet runs a cell that starts like a formula. One that splits at semicolons starts a cell
+# after each, and heeds no quote that opened in the middle of its cell.
+_FORMULA = re.compile(r'(?:^|(?<=;))(?=[ "]*[=+@-])')
 # Besides Markdown's own marks, `$` starts maths, and GitLab colours `{+text+}`.
 _MARKDOWN = re.compile(r"[\\`*\[\]|~$]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|\{(?=[+-])")
 # GitHub and GitLab look for these in the rendered text, where no escape is left to stop them. Each
@@ -150,17 +151,14 @@ def to_markdown(blocks: Iterable[Block], limit: int | None = None) -> str:
     return data[: limit - len(note)].rpartition(b"\n")[0].decode() + note
 
 
-def _csv_cell(value: Cell) -> Cell:
+def _csv_cell(value: Cell) -> str:
     if not isinstance(value, str):
-        return value
-    # A spreadsheet runs a cell that starts like a formula.
-    guard = "'" if value.lstrip(" ").startswith(("=", "+", "-", "@")) else ""
-    return guard + printable(value)
+        return "" if value is None else str(value)
+    text = _FORMULA.sub("'", printable(value))
+    return '"' + text.replace('"', '""') + '"' if re.search(r'[",;]', text) else text
 
 
 def to_csv(table: Table) -> str:
     """Numbers stay bare, and what is unknown is an empty cell."""
-    out = io.StringIO()
-    writer = csv.writer(out, lineterminator="\n")
-    writer.writerows(map(_csv_cell, row) for row in (table.columns, *table.rows))
-    return out.getvalue()
+    lines = (",".join(map(_csv_cell, row)) or '""' for row in (table.columns, *table.rows))
+    return "".join(f"{line}\n" for line in lines)

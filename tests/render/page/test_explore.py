@@ -207,6 +207,12 @@ def test_csv_holds_what_is_in_view_and_runs_no_formula(show):
     ]
 
 
+def test_csv_starts_no_formula_after_a_semicolon(show):
+    odd = ("a;=1+1;b", 8, "app/odd.c", "code", ".text")
+    page = show(Report(images=(image((odd, *IN_FLASH)),)), "view=explore&q=odd.c")
+    assert [row["name"] for row in save_csv(page, "items")] == ["a;'=1+1;b"]
+
+
 def test_csv_spells_out_what_could_steer_a_terminal(show):
     odd = ("a\x1b[2Jb\u202e", 8, "app/odd.c", "code", ".text")
     page = show(Report(images=(image((odd, *IN_FLASH)),)), "view=explore&q=odd.c")

@@ -15,10 +15,9 @@ function printable(text) {
 
 function csvCell(cell) {
   if (typeof cell !== "string") return cell ?? "";
-  const value = printable(cell);
-  // A spreadsheet runs a cell that starts like a formula.
-  const text = /^[=+\-@]/.test(value) ? `'${value}` : value;
-  return /[",]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
+  // A spreadsheet runs a cell that starts like a formula, and may start one at each semicolon.
+  const text = printable(cell).replace(/(^|;)(?=[ "]*[=+@-])/g, "$1'");
+  return /[",;]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }
 
 /** A button that saves `rows()`, whose first row is the header. */
