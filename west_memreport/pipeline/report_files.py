@@ -5,11 +5,12 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import logging
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ..base.errors import InputError
+from ..base.errors import InputError, WriteError
 from ..base.files import read_bytes, refuse_to_replace, write_atomic
 from ..base.requirements import install_hint
 from ..builds.image_files import ImageFiles
@@ -112,18 +113,59 @@ def write_files(report: Report, stems: list[Path], reuse: bool) -> None:
     places = list(map(_files_at, stems))
     if reuse:
         places = [(j, h) for j, h in places if not (h.is_file() and _holds(j, report))]
-    for number, (json_path, html_path) in enumerate(places):
-        # A page from an earlier build must not outlive its JSON, whatever goes wrong next.
-        with contextlib.suppress(OSError):
-            html_path.unlink()
-        write_atomic(json_path, read_bytes(places[0][0]) if number else json_parts(report))
     if not places:
         return
+    try:
+        page = _page(report)
+    except Exception:
+        # The figures are worth having even if a bug keeps their page from being drawn.
+        _write_pairs(report, places, None)
+        raise
+    _write_pairs(report, places, page)
+
+
+def _page(report: Report) -> Iterable[str] | None:
     try:
         from ..render.html import html_parts
     except ModuleNotFoundError as error:
         log.warning("%s is not written: %s", HTML_NAME, install_hint(error.name))
-        return
-    page = html_parts(report)
-    for _, html_path in places:
-        write_atomic(html_path, page)
+        return None
+    return html_parts(report)
+
+
+def _write_pairs(
+    report: Report, places: Sequence[tuple[Path, Path]], page: Iterable[str] | None
+) -> None:
+    """Both files of a pair are written in full before either takes the place of an earlier one."""
+    for number, (json_path, html_path) in enumerate(places):
+        new_json, new_page = _beside(json_path, "new"), _beside(html_path, "new")
+        old_page = _beside(html_path, "old")
+        at_work = json_path
+        try:
+            write_atomic(new_json, read_bytes(places[0][0]) if number else json_parts(report))
+            at_work = html_path
+            if page is not None:
+                write_atomic(new_page, page)
+            # A page must not outlive its JSON, even if the process is killed between these steps.
+            if html_path.is_file():
+                html_path.replace(old_page)
+            at_work = json_path
+            new_json.replace(json_path)
+            at_work = html_path
+            if page is not None:
+                new_page.replace(html_path)
+        except (OSError, WriteError) as error:
+            if at_work == json_path and os.path.isfile(json_path):
+                with contextlib.suppress(OSError):
+                    old_page.replace(html_path)
+            reason = error.__cause__ or error
+            cause = getattr(reason, "strerror", None) or reason
+            raise WriteError(at_work, f"cannot be written: {cause}") from error
+        finally:
+            for path in (new_json, new_page, old_page):
+                with contextlib.suppress(OSError):
+                    path.unlink()
+
+
+def _beside(path: Path, ending: str) -> Path:
+    return path.with_name(f".{path.name}.{os.getpid()}.{ending}")
