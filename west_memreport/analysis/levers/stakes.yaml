@@ -149,4 +149,6 @@ harmless: >-
   net_pkt_family net_pkt_remaining_data net_context_get_* net_buf_*headroom net_buf_*tailroom
   net_buf_frags_len net_buf_user_data net_buf_id coap_header_get_code coap_header_get_id
   coap_header_get_type http_method_str wifi_*_txt usbd_msg_type_string zbus_chan_name
-  zbus_chan_const_msg zbus_obs_name mbedtls_*_strerr
+  zbus_chan_const_msg zbus_obs_name zbus_chan_msg_size coap_block_size_to_bytes net_pkt_ll_proto_type
+  device_get_binding gptp_sprint_clock_id lwm2m_path_log_buf w1_rom_to_uint64 ot[A-Z]*ToString
+  bt_audio_codec_cfg_*_to_* bt_audio_codec_cfg_get_frame_blocks_per_sdu mbedtls_*_strerr
