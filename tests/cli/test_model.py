@@ -121,6 +121,10 @@ def regions_of(elf):
     return {region.name: region.free for region in analyze(elf).images[0].regions}
 
 
+def most_of(model):
+    return model["arena"]["estimate"] + model["arena"]["allowance"]
+
+
 def test_fit_predicts_what_a_relink_gives(tmp_path):
     new = zoo.classifier(width=24)
     (tmp_path / "new.tflite").write_bytes(new)
@@ -128,7 +132,7 @@ def test_fit_predicts_what_a_relink_gives(tmp_path):
     runtime = tflite_micro(*((n, 4) for n in (*names, "ADD", "DEPTHWISE_CONV_2D", "MAX_POOL_2D")))
     elf = link(tmp_path / "old", runtime + array("net", STRIPES) + "char arena[2560];")
     (model,) = models(tmp_path / "new.tflite", "--fit", elf)
-    fit, needed = model["fit"], model["arena"]["estimate"]
+    fit, needed = model["fit"], most_of(model)
     assert (fit["fits"], fit["replaces"], fit["arena_growth"]) == (True, "net", needed - 2560)
     assert fit["new_operators"] == []
     relinked = link(tmp_path / "new", runtime + array("net", new) + f"char arena[{needed}];")
@@ -152,7 +156,7 @@ def test_fit_shrinks_an_arena_only_if_its_region_overflows(tmp_path, stripes):
     (roomy,) = models(stripes, "--fit", link(tmp_path / "roomy", source, ram="64K"))
     (tight,) = models(stripes, "--fit", link(tmp_path / "tight", source, flash="1M", fits=False))
     assert (roomy["fit"]["fits"], roomy["fit"]["arena_growth"]) == (True, 0)
-    assert tight["fit"]["regions"][1]["free"] > 0 and tight["fit"]["arena_growth"] < -37000
+    assert tight["fit"]["regions"][1]["free"] > 0 and tight["fit"]["arena_growth"] < -36000
 
 
 def test_fit_asks_which_of_several_models_to_replace(tmp_path, stripes):
@@ -168,7 +172,7 @@ def test_fit_asks_which_of_several_models_to_replace(tmp_path, stripes):
 def test_fit_leaves_a_shared_arena_large_enough_for_the_other_model(tmp_path, stripes):
     source = array("one", STRIPES) + array("other", zoo.classifier(width=24)) + "char arena[2560];"
     elf = link(tmp_path, source)
-    needed = max(model["arena"]["estimate"] for model in models(elf))
+    needed = max(map(most_of, models(elf)))
     (model,) = models(stripes, "--fit", elf, "--replace", "one")
     assert model["fit"]["arena_growth"] == needed - 2560
 
@@ -176,7 +180,7 @@ def test_fit_leaves_a_shared_arena_large_enough_for_the_other_model(tmp_path, st
 def test_fit_adds_the_model_to_a_firmware_without_one(tmp_path, stripes):
     (model,) = models(stripes, "--fit", link(tmp_path, "char buffer[100];"))
     deltas = [region["delta"] - region["code"] for region in model["fit"]["regions"]]
-    assert (model["fit"]["replaces"], deltas) == (None, [len(STRIPES), model["arena"]["estimate"]])
+    assert (model["fit"]["replaces"], deltas) == (None, [len(STRIPES), most_of(model)])
 
 
 def test_json_follows_its_schema(stripes):

@@ -16,6 +16,8 @@ from west_memreport.records.serial import from_data, parse_json, to_json
 from west_memreport.render.document import to_text
 from west_memreport.render.model import summary_blocks
 
+pytestmark = pytest.mark.usefixtures("measured_runtime")
+
 STRIPES = zoo.stripe_model()
 RUNTIME = "namespace tflite { extern const char table[300] = {1}; char state[20]; }\n"
 

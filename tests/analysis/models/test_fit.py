@@ -12,6 +12,8 @@ from west_memreport.records.flash import Partition, Slot
 from west_memreport.render.document import to_text
 from west_memreport.render.model import model_blocks
 
+pytestmark = pytest.mark.usefixtures("measured_runtime")
+
 STRIPES = zoo.stripe_model()
 KERNELS = [
     (name, 4) for name in ("AVERAGE_POOL_2D", "CONV_2D", "FULLY_CONNECTED", "RESHAPE", "SOFTMAX")

@@ -15,6 +15,8 @@ from .target import Target
 
 _OPTIONS_PER_LAYER = 16
 """An operator's options hold at most four enums, which grow from one byte to four."""
+_OTHER_VERSION = 1024
+"""The least that is allowed for another version. One model took 768 B more with a newer one."""
 _OTHER_KERNEL_FILE = re.compile(r"lite[/\\]micro[/\\]kernels[/\\](?!cmsis_nn|ethos_?u)(\w+)[/\\]")
 _OTHER_KERNEL_LIBRARY = re.compile(
     r"(esp_nn|xa_nn|mli_krn|ceva_|muriscv_nn|riscv_nn|nds_nn|sli?_mvp)"
@@ -36,6 +38,13 @@ def on_target(model: Model, image: Image, target: Target) -> Model:
         extra = arena.records + _OPTIONS_PER_LAYER * (model.layer_count or 0)
         cause = "has 64 bits" if target.is_64_bit else "is not known to be laid out as 32-bit Arm"
         doubt = f"This target {cause}, so the arena may need up to {extra:,} B more; {MEASURE}."
+        arena = _allowing(arena, extra, doubt)
+    if not target.has_measured_runtime:
+        extra = max(_OTHER_VERSION, (arena.persistent or 0) // 4)
+        doubt = (
+            f"This TFLite Micro is not known to be that of Zephyr 4.3, so {extra:,} B more is "
+            f"allowed for the arena; {MEASURE}."
+        )
         arena = _allowing(arena, extra, doubt)
     if other := _other_kernels(image):
         doubt = (

@@ -50,7 +50,7 @@ def add_models(
     model_bytes: dict[Item, int] = {}
     models = [_place(model, image.items, model_bytes) for model in _named_apart(models)]
 
-    target = processor_of(image, elf)
+    target = processor_of(image, elf, link.files if link else None)
     models = [on_target(model, image, target) for model in models]
     models, arenas = _with_arenas(models, image.items, settings, runtimes)
 

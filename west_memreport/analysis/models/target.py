@@ -21,6 +21,7 @@ _SMALL_ENUMS = 1
 _TIGHTLY_COUPLED = re.compile("tcm", re.I)
 _CORTEX_M_FILE = re.compile(r"cortex_m|thumb[/\\]v[678][\w.]*-m")
 _NPU_NODE = re.compile(r"CONFIG_DT_HAS_\w*(ETHOS_U|_NPU)\w*_ENABLED")
+_MEASURED_ZEPHYR = re.compile(r'KERNEL_VERSION_STRING\s+"4\.3\.')
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Target:
     is_like_measured: bool = False
     """Its structures are laid out as those that the arena's estimate counts: for 32-bit Arm, with
     small enums."""
+    has_measured_runtime: bool = False
+    """Its TFLite Micro is, or would be, the version that the arena's estimate follows."""
     tightly_coupled: tuple[range, ...] = ()
     """The addresses of the processor's own memories, by the devicetree."""
     alignments: tuple[Alignment, ...] = ()
@@ -68,7 +71,7 @@ class Target:
 def read_target(image: Image, files: ImageFiles | None) -> Target:
     """`files` are None for a saved report."""
     if files is None:
-        return processor_of(image, None)
+        return processor_of(image, None, None)
     try:
         elf = read_elf(files.elf) if files.elf else None
         # Zephyr links an absolute symbol for each option that is set.
@@ -77,7 +80,7 @@ def read_target(image: Image, files: ImageFiles | None) -> Target:
         elf, linked = None, {}
     root = read_devicetree(files.zephyr_file("zephyr.dts"))
     kinds = (kind for node in root.walk() for kind in node.strings("compatible")) if root else ()
-    processor, map_text = processor_of(image, elf), read_optional(files.map)
+    processor, map_text = processor_of(image, elf, files), read_optional(files.map)
     if elf is None and " elf32-littlearm)" in map_text:
         processor = replace(processor, is_like_measured=True)
     return replace(
@@ -90,14 +93,29 @@ def read_target(image: Image, files: ImageFiles | None) -> Target:
     )
 
 
-def processor_of(image: Image, elf: Elf | None) -> Target:
-    cortex_m = is_cortex_m(image, elf)
+def processor_of(image: Image, elf: Elf | None, files: ImageFiles | None) -> Target:
+    """Without `files`, as for a saved report, the allowances of the image's models have to tell."""
+    graphs = (model for model in image.models if model.format == "tflite")
+    was_like_measured = any(model.arena.allowance == 0 for model in graphs)
+    target = Target(
+        is_cortex_m(image, elf),
+        has_measured_runtime=_has_measured_runtime(image, files) if files else was_like_measured,
+    )
     if elf is None:
-        graphs = (model for model in image.models if model.format == "tflite")
-        was_like_measured = any(model.arena.allowance == 0 for model in graphs)
-        return Target(cortex_m, is_like_measured=cortex_m or was_like_measured)
+        return replace(target, is_like_measured=target.cortex_m or was_like_measured)
     small_enums = _attribute(elf, _TAG_ENUM_SIZE) == _SMALL_ENUMS
-    return Target(cortex_m, has_helium(elf), elf.is_64_bit, is_like_measured=small_enums)
+    return replace(
+        target, helium=has_helium(elf), is_64_bit=elf.is_64_bit, is_like_measured=small_enums
+    )
+
+
+def _has_measured_runtime(image: Image, files: ImageFiles) -> bool:
+    """Whether this is Zephyr 4.3, without a TFLite Micro other than its module."""
+    version = read_optional(files.zephyr_file("include/generated/zephyr/version.h"))
+    if not _MEASURED_ZEPHYR.search(version):
+        return False
+    is_module = "CONFIG_TENSORFLOW_LITE_MICRO" in files.config
+    return is_module or not any("tflite::" in item.name for item in image.items)
 
 
 def _tightly_coupled(root: Node) -> Iterator[range]:
