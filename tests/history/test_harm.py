@@ -1,7 +1,6 @@
 """`history build` harms neither the user's files nor a good commit's record."""
 
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -12,7 +11,7 @@ import pytest
 from tests.history.test_building import LISTS, Application
 from tests.support.firmware import linker_table, write_files
 from tests.support.needs import PROJECT, run
-from tests.support.repository import program, used_in
+from tests.support.repository import Repo, program, used_in
 from tests.support.untouched import untouched
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="needs a POSIX shell")
@@ -22,6 +21,24 @@ BUILD = (sys.executable, "-m", "west_memreport", "history", "build", "HEAD", "bu
 FETCH = """include(FetchContent)
 FetchContent_Declare(lib URL @TOP@/lib.tar)
 FetchContent_MakeAvailable(lib)"""
+BY_DEFAULT = """set(WHERE @TOP@/lib CACHE PATH "")
+file(WRITE ${WHERE}/include/v.h ${CMAKE_SOURCE_DIR})"""
+SETS_UP_GIT = """
+foreach(folder . lib)
+  set(here WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}/${folder} OUTPUT_STRIP_TRAILING_WHITESPACE)
+  execute_process(COMMAND git config core.hooksPath ${CMAKE_SOURCE_DIR}/.githooks ${here})
+  execute_process(COMMAND git branch -f configured ${here})
+  execute_process(COMMAND git rev-parse --path-format=absolute --git-common-dir
+                  OUTPUT_VARIABLE git_dir ${here})
+  file(WRITE ${git_dir}/hooks/pre-commit ${CMAKE_SOURCE_DIR})
+  execute_process(COMMAND git describe --dirty OUTPUT_VARIABLE version ${here})
+  if(NOT version MATCHES "^v1(-[0-9]+-g[0-9a-f]+)?$")
+    message(FATAL_ERROR "described as ${version}")
+  endif()
+endforeach()
+execute_process(COMMAND git submodule update --init WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}
+                COMMAND_ERROR_IS_FATAL ANY)
+"""
 
 
 def statuses(repo):
@@ -39,6 +56,8 @@ def statuses(repo):
         ("-DX=1", COPY % "$ENV{SHELF}/fw.elf", "Ninja"),
         ("-DX=1", 'set(BIN ${CMAKE_SOURCE_DIR}/bin CACHE PATH "")\n' + COPY % "${BIN}/fw", "Ninja"),
         ("-DFETCHCONTENT_BASE_DIR=@TOP@/shelf", FETCH, "Ninja"),
+        ("-DWHERE=@TOP@/shelf", "configure_file(main.c ${WHERE}/v.h COPYONLY)", "Ninja"),
+        ("-DWHERE:PATH=@TOP@/shelf", BY_DEFAULT, "Unix Makefiles"),
     ],
 )
 def test_no_place_for_output_is_inherited(tmp_path, monkeypatch, repo, option, lists, generator):
@@ -68,6 +87,43 @@ def test_a_commit_that_spells_out_a_place_of_the_users_is_not_built(tmp_path, re
     assert statuses(repo) == ["ok", "ok"]
 
 
+def test_a_commit_that_would_write_there_while_it_configures_is_not_built(tmp_path, repo):
+    app = Application(repo)
+    write_files(tmp_path, {"shelf/v.h": "mine"})
+    repo.commit(
+        files={"app/CMakeLists.txt": LISTS + f"configure_file(main.c {tmp_path}/shelf/v.h)"}
+    )
+    repo.commit(files={"app/CMakeLists.txt": LISTS})
+    app.build()
+
+    with untouched(tmp_path):
+        said = repo.memreport("history", "build", "HEAD~2..", "build", status=2).stderr
+    assert f"would write {tmp_path}/shelf/v.h" in said
+    assert statuses(repo) == ["ok"]
+
+
+def test_a_build_that_sets_up_git_changes_no_repository_of_the_users(tmp_path, monkeypatch, repo):
+    def git_files():
+        files = (p for p in (repo.path / ".git").rglob("*") if p.is_file())
+        return {p: p.read_bytes() for p in files if not {"objects", "memreport"} & set(p.parts)}
+
+    monkeypatch.setenv("GIT_ALLOW_PROTOCOL", "file")
+    library = Repo(tmp_path / "library")
+    library.commit(files={"note": ""})
+    library.git("tag", "-am", "One", "v1")
+    app = Application(repo)
+    repo.git("tag", "-am", "One", "v1")
+    repo.git("submodule", "add", library.path, "app/lib")
+    repo.commit(files={"app/CMakeLists.txt": LISTS + SETS_UP_GIT})
+    app.commit(program(taps=128))
+    app.build()
+
+    before = git_files()
+    repo.memreport("history", "build", "v1..", "build")
+    assert git_files() == before
+    assert statuses(repo) == ["ok", "ok"]
+
+
 def test_no_hook_of_the_users_runs(tmp_path, repo):
     app = Application(repo)
     status = "execute_process(COMMAND git status WORKING_DIRECTORY ${CMAKE_SOURCE_DIR})"
@@ -88,27 +144,27 @@ def test_no_hook_of_the_users_runs(tmp_path, repo):
 
 def test_only_the_work_tree_of_a_dead_run_is_cleared(tmp_path, repo):
     def trees():
-        return set(re.findall(r"^worktree (.*)", repo.git("worktree", "list", "--porcelain"), re.M))
+        return {Path(note.read_text()) for note in (repo.path / ".git/memreport-runs").glob("*")}
 
     app = Application(repo)
     app.build()
     repo.git("worktree", "add", "--detach", tmp_path / "memreport-mine")
     (tmp_path / "memreport-mine").rename(tmp_path / "unplugged")
-    own = trees()
     app.commit(program(taps=128))
+    own = repo.git("worktree", "list")
     env = {**os.environ, "PYTHONPATH": str(PROJECT)}
     with subprocess.Popen(BUILD, cwd=repo.path, env=env, stderr=subprocess.PIPE) as process:
         try:
             next(line for line in process.stderr if line.startswith(b"[2/2]"))
             process.send_signal(signal.SIGSTOP)
-            (live,) = trees() - own
+            (live,) = trees()
             repo.memreport("history", "build", "HEAD~", "build")
-            assert live in trees() and Path(live).is_dir()
+            assert live in trees() and live.is_dir()
         finally:
             process.kill()
 
     repo.memreport("history", "build", "HEAD~", "build")
-    assert trees() == own and not Path(live).parents[1].exists()
+    assert repo.git("worktree", "list") == own and not trees() and not live.exists()
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,7 @@ def product_with(folder, lists):
     "lists",
     [
         COPY % "${SHELF}/fw.elf",
+        'file(WRITE ${SHELF}/log.h "${CONFIG_LOG}")\n',
         COPY.replace("copy $<TARGET_FILE:app>", "create_symlink ${ZEPHYR_BASE}") % "headers",
         COPY % "${CMAKE_SOURCE_DIR}/fw.elf",
         COPY % "${CMAKE_SOURCE_DIR}/../release/fw.elf",
@@ -54,8 +55,31 @@ def test_shrink_touches_nothing_but_its_fragment(tmp_path):
     assert product.scratch_builds
 
 
-def test_a_place_that_is_spelt_out_stops_the_scratch_build(tmp_path):
-    product = product_with(tmp_path, COPY % (tmp_path / "release" / "fw.elf"))
+@pytest.mark.parametrize(
+    "lists",
+    [
+        "execute_process(COMMAND git config our.log x${CONFIG_LOG} WORKING_DIRECTORY %s)",
+        'file(WRITE %s/.git/hooks/pre-commit "${CONFIG_LOG}")',
+        "add_custom_target(setup ALL COMMAND git -C %s config our.log x${CONFIG_LOG})",
+    ],
+)
+def test_try_leaves_the_repository_alone(tmp_path, lists):
+    product = product_with(tmp_path, lists % "${CMAKE_SOURCE_DIR}")
+    repo = Repo(tmp_path / "app")
+    repo.git("add", ".")
+    repo.commit()
+    product.build()
+    files = [p for p in (repo.path / ".git").rglob("*") if p.is_file()]
+    before = [file.read_bytes() for file in files]
+
+    done = product.run("try", "CONFIG_LOG=n")
+    assert done.returncode == 0, done.stderr
+    assert [file.read_bytes() for file in files] == before
+
+
+@pytest.mark.parametrize("lists", [COPY, "configure_file(prj.conf %s)"])
+def test_a_place_that_is_spelt_out_stops_the_scratch_build(tmp_path, lists):
+    product = product_with(tmp_path, lists % (tmp_path / "release" / "fw.elf"))
     product.build()
     with untouched(tmp_path):
         done = product.run("try", "CONFIG_LOG=n")

@@ -65,10 +65,7 @@ class Backfill:
         with run_folder(store.repository) as scratch:
             # A module that does not name itself is called after its folder.
             tree = WorkTree(store.repository, scratch / "source" / store.repository.top.name)
-            try:
-                yield cls(store, scratch, tree, retry=retry)
-            finally:
-                tree.remove()
+            yield cls(store, scratch, tree, retry=retry)
 
     def _record(self, step: Step, job: Job) -> Record | None:
         """The record that makes a build needless."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import subprocess
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -11,27 +12,22 @@ from pathlib import Path
 
 from ...analysis.history.timeline import Step
 from ...base.errors import InputError, MemreportError
+from ..scratch.git_directory import outside_a_hook
 
 DEEPEN = "this clone is shallow, so run `git fetch --unshallow`"
-# Git sets these for its hooks. They would turn a command in any folder to the hook's repository.
-_OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")
 # The user's hooks are for their own checkouts. Filters stay, as they make the content of a file.
-_NO_PROGRAMS = " ".join(
-    f"'{setting}'"
-    for setting in (
-        *(f"core.hooksPath={os.devnull}", "core.fsmonitor=", "submodule.recurse=false"),
-        *("gc.auto=0", "maintenance.auto=false"),
-    )
-)
+_NO_PROGRAMS = ("core.fsmonitor=", "submodule.recurse=false", "gc.auto=0", "maintenance.auto=false")
 
 
 class GitError(MemreportError):
     """Git cannot do or answer something."""
 
 
-def environment() -> dict[str, str]:
-    kept = {name: value for name, value in os.environ.items() if name not in _OF_A_HOOK}
-    settings = " ".join((kept.get("GIT_CONFIG_PARAMETERS", ""), _NO_PROGRAMS)).strip()
+def environment(hooks: str = os.devnull) -> dict[str, str]:
+    kept = outside_a_hook(os.environ)
+    quoted = hooks.replace("'", r"'\''")
+    ours = (f"'{setting}'" for setting in (f"core.hooksPath={quoted}", *_NO_PROGRAMS))
+    settings = " ".join((kept.get("GIT_CONFIG_PARAMETERS", ""), *ours)).strip()
     # With optional locks, `git status` would rewrite the index.
     return {**kept, "GIT_OPTIONAL_LOCKS": "0", "GIT_CONFIG_PARAMETERS": settings}
 
@@ -67,7 +63,8 @@ class Repository:
         done = self._call(arguments, stdin)
         if done.returncode:
             said = " ".join(done.stderr.decode("utf-8", "replace").split())
-            raise GitError(f"git {arguments[0]} failed in {self.top}: {said}")
+            verb = next((word for word in arguments if re.fullmatch(r"[a-z][a-z-]*", word)), "")
+            raise GitError(f"git {verb} failed in {self.top}: {said}")
         return done.stdout.decode("utf-8", "surrogateescape").removesuffix("\n")
 
     def ask(self, *arguments: str) -> str | None:

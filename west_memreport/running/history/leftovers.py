@@ -21,10 +21,10 @@ _PREFIX = "memreport-"
 
 @contextlib.contextmanager
 def run_folder(repository: Repository) -> Iterator[Path]:
-    """A folder that goes after the block, with every work tree in it."""
+    """A folder that goes after the block."""
     notes = repository.top / repository.run("rev-parse", "--git-common-dir") / "memreport-runs"
     for note in notes.glob(f"{_PREFIX}*"):
-        _clear_if_dead(repository, note)
+        _clear_if_dead(note)
     notes.mkdir(exist_ok=True)
     folder = Path(os.path.realpath(tempfile.mkdtemp(prefix=_PREFIX)))
     note = notes / folder.name
@@ -36,29 +36,17 @@ def run_folder(repository: Repository) -> Iterator[Path]:
                 file.write(os.fsencode(folder))
             yield folder
     finally:
-        _remove(repository, folder)
+        shutil.rmtree(folder, ignore_errors=True)
         with contextlib.suppress(OSError):
             note.unlink()
 
 
-def _clear_if_dead(repository: Repository, note: Path) -> None:
+def _clear_if_dead(note: Path) -> None:
     with contextlib.suppress(OSError):
         with note.open("r+b") as file:
             lock(file, wait=False)
             folder = Path(os.fsdecode(file.read()))
         if folder.name == note.name:
-            _remove(repository, folder)
+            shutil.rmtree(folder, ignore_errors=True)
             if not folder.exists():
                 note.unlink()
-
-
-def _remove(repository: Repository, folder: Path) -> None:
-    """Each work tree is named, since `git worktree prune` would drop the user's too."""
-    submodules = repository.ask("submodule", "--quiet", "foreach", "--recursive", "pwd") or ""
-    owners = [Repository(Path(p)) for p in submodules.splitlines() if os.path.isdir(p)]
-    shutil.rmtree(folder, ignore_errors=True)
-    for owner in (*owners, repository):
-        for line in (owner.ask("worktree", "list", "--porcelain") or "").splitlines():
-            word, _, path = line.partition(" ")
-            if word == "worktree" and Path(path).is_relative_to(folder):
-                owner.ask("worktree", "remove", "--force", "--force", path)

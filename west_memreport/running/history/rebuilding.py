@@ -29,7 +29,7 @@ from ..scratch.bench import Bench
 from ..scratch.folders import Assignment, Original, Scratch
 from ..scratch.isolation import Isolation, TrespassError
 from ..scratch.trial import BuildError
-from ..scratch.writes import Writes
+from ..scratch.writes import Writes, real
 from ..workspace import west_command
 from .faults import NotTheCommitError, Output
 from .git import Repository, environment
@@ -60,7 +60,8 @@ class Rebuilder:
         self._isolation = Isolation(
             theirs, folder, sources, tree.twin, folder.with_name("_deps"), Writes(theirs)
         )
-        self._env = _in_english(self._isolation.environment(environment()))
+        hooks = (tree.path / ".git" / "hooks").as_posix()  # A build may install some.
+        self._env = _in_english(self._isolation.environment(environment(hooks)))
         self._copies = {tree.path: repository.top, folder: theirs}
         self._edits: list[Assignment] = []
         if original:
@@ -121,6 +122,13 @@ class Rebuilder:
         otherwise when the present commit, which the work tree holds, is configured afresh."""
         theirs, given = _settings(self._theirs), names_given(self._theirs)
         chosen = {name for name in theirs if name in given or _TOOLS.fullmatch(name)}
+        # Left to its default, a place for output would be written in the very first run.
+        chosen |= {
+            name
+            for name, value in theirs.items()
+            if self._isolation.is_written_while_configuring(value)
+            and not real(value).is_relative_to(self._repository.top)
+        }
 
         def command() -> list[str]:
             return [
@@ -164,6 +172,7 @@ class Rebuilder:
         if self._original:
             Scratch(self._folder, self._original).assign(edits)
         self._isolation.prepare()
+        self._isolation.check_configuring(command, self._env, self._tree.path.parent)
         if self._run(command):
             return True
         # An option that was set in menuconfig may not exist yet at this commit.
@@ -177,10 +186,10 @@ class Rebuilder:
         before, self._built = self._built, None
         self._log.write_bytes(b"")
         if afresh or not (before and self._only_sources_differ(before, commit)):
-            if not self._configure_afresh(self._configure, self._edits):
-                self._raise_unless_it_is_the_commit()
-                return None
             try:
+                if not self._configure_afresh(self._configure, self._edits):
+                    self._raise_unless_it_is_the_commit()
+                    return None
                 self._isolation.check(self._tree.path)
             except TrespassError as error:
                 raise NotTheCommitError(str(error)) from None

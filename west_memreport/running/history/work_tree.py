@@ -1,10 +1,12 @@
-"""A second work tree of a repository, in which past commits are checked out."""
+"""A work tree in which past commits are checked out. It only borrows from the repository."""
 
 from __future__ import annotations
 
 import os
+import shutil
 from pathlib import Path
 
+from ..scratch.git_directory import borrow
 from .git import GitError, Repository
 
 
@@ -17,22 +19,22 @@ class WorkTree:
 
     def check_out(self, commit: str) -> None:
         """Files that the commit does not change keep their times, so that builds stay short."""
-        if (self.path / ".git").exists():
-            own = Repository(self.path)
-            own.run("checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules", commit)
-            own.run("clean", "-qfdx")
-        else:
-            add = ("worktree", "add", "--quiet", "--force", "--detach", str(self.path), commit)
-            self._repository.run(*add)
-        self._check_out_submodules(commit)
-
-    def _check_out_submodules(self, commit: str) -> None:
-        """From the user's own copies, so that nothing is fetched."""
-        listed = (self.path / ".gitmodules").is_file()
+        listed = self._repository.ask("cat-file", "-e", f"{commit}:.gitmodules") is not None
         rows = self._repository.names("ls-tree", "-rz", commit) if listed else []
         links = {r.split("\t", 1)[1]: r.split()[2] for r in rows if r.startswith("160000")}
         for name in self._submodules.keys() - links.keys():
-            self._submodules.pop(name).remove()
+            shutil.rmtree(self._submodules.pop(name).path, ignore_errors=True)
+        if not (self.path / ".git").exists():
+            borrow(self._repository.top, self.path)
+        # Named outright, or git would take a repository further up if a build had damaged ours.
+        own = ("-C", str(self.path), "--git-dir=.git", "--work-tree=.")
+        options = ("--quiet", "--force", "--detach", "--no-recurse-submodules")
+        self._repository.run(*own, "checkout", *options, commit)
+        self._repository.run(*own, "clean", "-qfdx")
+        self._check_out_submodules(links)
+
+    def _check_out_submodules(self, links: dict[str, str]) -> None:
+        """From the user's own copies, so that nothing is fetched."""
         self.absent = []
         for name, linked in links.items():
             theirs = self._repository.top / name
@@ -57,8 +59,3 @@ class WorkTree:
         if ask("--literal-pathspecs", "ls-files", "--recurse-submodules", "--", name):
             return (self.path / name).as_posix()
         return path
-
-    def remove(self) -> None:
-        for tree in self._submodules.values():
-            tree.remove()
-        self._repository.ask("worktree", "remove", "--force", "--force", str(self.path))

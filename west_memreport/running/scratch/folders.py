@@ -21,8 +21,9 @@ from ...builds.zephyr_folders import read_domains, top_of
 from ...readers.cmake_cache import names_given, read_cmake_cache
 from ...readers.kconfig import read_as_spelt
 from . import path_strings
+from .configuring import Configuring
 from .isolation import Isolation
-from .mirror import Mirror, written_while_configuring
+from .mirror import Mirror
 from .writes import Writes, is_within, real
 
 FRAGMENT = "zz_memreport_try.conf"
@@ -114,13 +115,12 @@ class Original:
     def written_among_sources(self) -> set[Path]:
         """What the build writes in and around the application."""
         application, build_dir = self.sources[0], real(self.build_dir)
-        scripts = sorted(
-            (file for file in _own_files(application) if file.suffix in (".txt", ".cmake")),
-            key=lambda file: (len(file.parts), file.name != "CMakeLists.txt"),
-        )
+        scripts = (f for f in _own_files(application) if f.suffix in (".txt", ".cmake"))
+        configuring = Configuring(self.build_dir, scripts)
+        anywhere = configuring.may_write_anywhere or self.writes.changes_a_repository
         return {
             path
-            for path in (*self.writes.likely, *written_while_configuring(application, scripts))
+            for path in (*self.writes.likely, *configuring.written, *[application] * anywhere)
             if path.is_relative_to(self.surroundings) and not path.is_relative_to(build_dir)
         }
 

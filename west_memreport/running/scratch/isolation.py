@@ -2,7 +2,7 @@
 
 A scratch build takes the user's settings and environment, and any path in them may be a place for
 output. Each such place gets a stand-in within the scratch build. What that cannot reach, such as a
-path that a CMake file spells out, is found in the rules before any of them runs.
+path that a CMake file spells out, is found in the CMake files and in the rules before they run.
 """
 
 from __future__ import annotations
@@ -11,13 +11,17 @@ import hashlib
 import os
 import re
 import shutil
+import tempfile
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from itertools import islice
 from pathlib import Path
 
 from ...base.errors import MemreportError
 from ...builds.state import QUIET
 from ...readers.cmake_cache import read_cmake_cache
+from .configuring import Configuring
+from .git_directory import outside_a_hook
 from .writes import Writes, is_within, real
 
 _PATH_IN_TEXT = re.compile(r"""(?:(?<![^\s=,"'@])|(?<=-[A-Za-z]))(?:[A-Za-z]:)?/[^\s;,"'=]+""")
@@ -27,6 +31,9 @@ _DOWNLOADS = "FETCHCONTENT_BASE_DIR"
 _OF_THE_SHELL = ("PATH", "PWD", "OLDPWD", "HOME", "TMPDIR", "TEMP", "TMP", "VIRTUAL_ENV", "_")
 _OF_AN_INPUT = ("CMakeLists.txt", "*Config.cmake", "*-config.cmake", "zephyr/module.yml", "include")
 _MOST_FILES_COPIED = 2000
+_ADVICE = (
+    "name that place in a CMake variable that you set with -D, or put it below CMAKE_BINARY_DIR"
+)
 
 
 class TrespassError(MemreportError):
@@ -47,7 +54,8 @@ class Isolation:
         writes: Writes,
     ) -> None:
         self._theirs, self._ours, self._sources = real(theirs), ours, list(map(real, sources))
-        self._twin, self._downloads, self._writes = twin, downloads, writes
+        self._twin, self._downloads, self._writes = cache(twin), downloads, writes
+        self._configuring = Configuring(theirs)
         self._stand_ins: dict[Path, Path] = {}
         self._copies: dict[Path, Path] = {}
 
@@ -69,9 +77,16 @@ class Isolation:
             parts = re.split(f"([;{os.pathsep}])", value)
             return "".join(self._in_text(name, part, anywhere=False) for part in parts)
 
-        env = {n: v if n in _OF_THE_SHELL else moved(n, v) for n, v in env.items()}
+        env = {n: v if n in _OF_THE_SHELL else moved(n, v) for n, v in outside_a_hook(env).items()}
         # Python and `git describe --dirty` would each leave something among the sources.
         return {**env, QUIET: "1", "PYTHONDONTWRITEBYTECODE": "1", "GIT_OPTIONAL_LOCKS": "0"}
+
+    def is_written_while_configuring(self, text: str) -> bool:
+        """Whether the user's build does so at this path or below it."""
+        path = real(text)
+        return os.path.isabs(text) and any(
+            p.is_relative_to(path) for p in self._configuring.written
+        )
 
     def _in_text(self, name: str, text: str, *, anywhere: bool) -> str:
         if os.path.isabs(text) and (" " not in text or os.path.isdir(os.path.dirname(text))):
@@ -88,6 +103,8 @@ class Isolation:
         if any(own.is_relative_to(path) for own in (self._theirs, *self._sources)):
             return text
         is_written = any(place.is_relative_to(path) for place in self._writes.likely)
+        if self.is_written_while_configuring(text) and _files_to_copy(path) is not None:
+            return self._stand_in(path, copied=True) + slash
         if _is_program_or_project(path) and not (is_written and os.path.isfile(path)):
             return text
         among_sources = is_within(path, self._sources)
@@ -122,15 +139,34 @@ class Isolation:
         for path, place in self._stand_ins.items():
             (place if path.is_dir() else place.parent).mkdir(parents=True, exist_ok=True)
         for path, place in self._copies.items():
-            inside = list(islice(path.rglob("*"), _MOST_FILES_COPIED)) if path.is_dir() else [path]
-            if len(inside) == _MOST_FILES_COPIED or any(f.name == "CMakeFiles" for f in inside):
-                continue
-            for file in inside:
+            for file in _files_to_copy(path) or ():
                 copy = place / file.relative_to(path)
                 if file.is_dir():
                     copy.mkdir(parents=True, exist_ok=True)
                 elif file.is_file() and real(file) not in self._writes.declared:
                     shutil.copy2(file, copy)
+
+    def check_configuring(self, command: Sequence[str], env: Mapping[str, str], *own: Path) -> None:
+        """Before `command` configures the scratch build. `own` is as for `check`."""
+        ours = [real(folder) for folder in (self._ours, self._downloads, *own)]
+        defines = (word[2:].partition("=") for word in command if word.startswith("-D"))
+        settings = {name: value for name, _, value in defines}
+        for place in self._configuring.foreseen(self._twin, settings, env):
+            path = place.path
+            is_shared = path in (path.parent, real(tempfile.gettempdir())) or path.is_char_device()
+            if is_shared or is_within(path, ours):
+                continue
+            if place.exists():
+                harms = not place.only_made
+            else:
+                # A module that has never written there is taken to have that branch switched off.
+                is_copied = is_within(real(place.script), ours)
+                harms = is_copied and is_within(path, (self._theirs, *self._sources))
+            if harms:
+                raise TrespassError(
+                    f"a scratch build would write {path} while {place.script.name} configures; "
+                    + _ADVICE
+                )
 
     def check(self, *own: Path) -> None:
         """Once the scratch build is configured. `own` are further folders that it may write in."""
@@ -139,9 +175,15 @@ class Isolation:
             is_theirs = is_within(path, (self._theirs, *self._sources))
             if (is_theirs or path in self._writes.declared) and not is_within(path, ours):
                 raise TrespassError(
-                    f"a scratch build would write {path}, as your own build does; name that place "
-                    "in a CMake variable that you set with -D, or put it below CMAKE_BINARY_DIR"
+                    f"a scratch build would write {path}, as your own build does; {_ADVICE}"
                 )
+
+
+def _files_to_copy(path: Path) -> list[Path] | None:
+    """None for a folder that is too large, or holds a build."""
+    inside = list(islice(path.rglob("*"), _MOST_FILES_COPIED)) if path.is_dir() else [path]
+    is_unfit = len(inside) == _MOST_FILES_COPIED or any(f.name == "CMakeFiles" for f in inside)
+    return None if is_unfit else inside
 
 
 def _is_vacant(path: Path) -> bool:

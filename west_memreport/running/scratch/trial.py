@@ -38,6 +38,8 @@ class Trial:
         env = self._scratch.isolation.environment(self.environment)
         env["ZEPHYR_BASE"] = self._original.cache["ZEPHYR_BASE"]
         self._scratch.isolation.prepare()
+        if "--cmake-only" in arguments:
+            self._scratch.isolation.check_configuring(arguments, env)
         place = ("--build-dir", str(self._scratch.path), "--pristine", "never")
         return self._run(west_command("build", *place, *arguments), env)
 

@@ -27,6 +27,11 @@ _OUTPUT_FLAG = re.compile(
 _JOINED_OUTPUT = re.compile(r"(?:^|,)--?(?:Map|out(?:put|file)?(?:[-_](?:file|dir))?)[=,]([^,]+)")
 _WRITES_ITS_LAST = re.compile(r"cp|mv|ln|install|tee|\S*objcopy|copy\w*|rename|create_\w+link")
 _WRITES_EACH = re.compile(r"touch|rm|remove\w*|mkdir|make_directory")
+_GIT = re.compile(r"(.*[/\\])?git(\.exe)?|\$\{GIT(_\w+)?}", re.I)
+_GIT_QUESTION = re.compile(
+    r"describe|rev-parse|rev-list|log|show|status|diff(-\w+)?|ls-\w+|name-rev|merge-base|cat-file"
+    r"|show-ref|for-each-ref|--version|--get[-\w]*|get-url|--list|--show-current|--points-at"
+)
 
 
 def real(path: str | os.PathLike[str]) -> Path:
@@ -61,7 +66,7 @@ class Writes:
         made = {folder / name for folder in self._folders for name in _rule_outputs(folder)}
         paths = {real(path.parent) / path.name for path in made}
         for where, words in self._commands:
-            for path in (where / word for word in _destinations(words)):
+            for path in (where / word for word in destinations(words)):
                 paths.add(real(path.parent) / path.name if _makes_link(words) else real(path))
         return {path for path in paths if not path.is_char_device()}
 
@@ -76,14 +81,23 @@ class Writes:
             for where, words in self._commands
             for word in (words[1:] if linked and "-c" not in words else ())
         }
-        return self.declared | own | {real(path) for path in named if _has_changed(path, linked)}
+        return self.declared | own | {real(path) for path in named if has_changed(path, linked)}
+
+    @property
+    def changes_a_repository(self) -> bool:
+        return any(changes_a_repository(words) for _, words in self._commands)
+
+
+def changes_a_repository(words: Sequence[str]) -> bool:
+    """Whether a command is git's, and is not known to only ask."""
+    return bool(_GIT.fullmatch(words[0])) and not any(map(_GIT_QUESTION.fullmatch, words[1:]))
 
 
 def _makes_link(words: Sequence[str]) -> bool:
     return words[0] == "ln" or "create_symlink" in words[:3]
 
 
-def _has_changed(path: Path, since: int) -> bool:
+def has_changed(path: Path, since: int) -> bool:
     if not os.path.isdir(path):
         return os.path.isfile(path) and mtime(path) >= since
     return not (path / "CMakeLists.txt").exists() and any(
@@ -108,10 +122,13 @@ def _command_lines(folder: Path) -> Iterator[str]:
         yield from text.splitlines()
 
 
+def ninja_words(text: str) -> list[str]:
+    return [re.sub(r"\$(.)", r"\1", word) for word in re.findall(r"(?:\$.|\S)+", text)]
+
+
 def _rule_outputs(folder: Path) -> Iterator[str]:
     for outputs in _NINJA_OUTPUTS.findall(read_optional(folder / "build.ninja")):
-        for word in re.findall(r"(?:\$.|\S)+", outputs.partition(" | ")[0]):
-            yield re.sub(r"\$(.)", r"\1", word)
+        yield from ninja_words(outputs.partition(" | ")[0])
     for text in _make_files(folder, "build.make"):
         yield from (name.replace("\\ ", " ") for name in _MAKE_OUTPUT.findall(text))
 
@@ -130,7 +147,7 @@ def _split(line: str, folder: Path) -> Iterator[tuple[Path, list[str]]]:
             words = []
 
 
-def _destinations(words: Sequence[str]) -> Iterator[str]:
+def destinations(words: Sequence[str]) -> Iterator[str]:
     for before, word in pairwise(words):
         if _OUTPUT_FLAG.fullmatch(before):
             yield word
