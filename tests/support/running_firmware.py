@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tests.support.firmware import lld, write_files
 from tests.support.needs import run, tool
+from tests.support.seen_calls import CallLog
 from west_memreport.pipeline.stacks import stacks_in
 
 
@@ -91,6 +92,9 @@ __attribute__((used)) void *memcpy(void *to, const void *from, __SIZE_TYPE__ siz
 #ifdef __arm__
 __attribute__((used)) void __aeabi_memcpy4(void *to, const void *from, unsigned size) { memcpy(to, from, size); }
 __attribute__((used)) void __aeabi_memcpy(void *to, const void *from, unsigned size) { memcpy(to, from, size); }
+__attribute__((used)) void __aeabi_memcpy8(void *to, const void *from, unsigned size) { memcpy(to, from, size); }
+__attribute__((used)) void __aeabi_memclr8(void *to, unsigned size) { memset(to, 0, size); }
+__attribute__((used)) void __aeabi_memclr(void *to, unsigned size) { memset(to, 0, size); }
 __attribute__((used)) void __aeabi_memclr4(void *to, unsigned size) { memset(to, 0, size); }
 void on_call(void) {}
 void on_fault(void) { host(0x18, 0); }
@@ -198,12 +202,13 @@ class Program:
     def elf(self):
         return self.folder / "fw.elf"
 
-    def marks(self):
+    def marks(self, *more):
         """The bytes that each thread used of its stack."""
         qemu, *options = self.target.qemu
         done = run(
             tool(qemu),
             *options,
+            *more,
             "-nographic",
             "-semihosting",
             "-kernel",
@@ -213,6 +218,16 @@ class Program:
         )
         found = re.findall(r"^([0-9a-f]{4})$", done.stdout + done.stderr, re.M)
         return dict(zip(self.threads, (int(mark, 16) for mark in found), strict=True))
+
+    def marks_and_calls(self):
+        """The marks, and the indirect calls that the run made."""
+        log, path = CallLog(self.elf, "riscv" in self.target.gcc), self.folder / "calls.log"
+        marks = self.marks(*log.options(path))
+        return marks, log.read(path.read_text().splitlines())
+
+    def analysed(self):
+        """The image's stacks, with its calls."""
+        return stacks_in(self.elf, facts_file=self.state(), with_calls=True).images[0]
 
     def state(self, *facts):
         """A memreport.yaml that gives each thread its stack, with more facts."""

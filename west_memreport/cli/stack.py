@@ -20,6 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--thread", metavar="NAME", help="show one stack in full, by its name, symbol or entry"
     )
+    parser.add_argument(
+        "--calls", action="store_true", help="list every indirect call, with what it can reach"
+    )
     add_format(parser, ("text", "json", "markdown", "csv"))
     parser.add_argument("--image", metavar="NAME", help="only this image of a sysbuild")
     parser.add_argument(
@@ -32,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    result = stacks_in(input_path(args), args.image, args.budget)
+    result = stacks_in(input_path(args), args.image, args.budget, with_calls=args.calls)
     if args.thread is not None:
         result = _only(result, args.thread)
     emit(render_stacks(result, args.format or "text", in_full=args.thread is not None))

@@ -6,9 +6,9 @@ import hashlib
 from dataclasses import replace
 from pathlib import Path
 
-from ..analysis.stacks.image import stacks_of
+from ..analysis.stacks.code.program import UnsupportedError
+from ..analysis.stacks.image import analyse
 from ..analysis.stacks.measured import with_measured
-from ..analysis.stacks.program import UnsupportedError
 from ..base.errors import InputError
 from ..builds.image_files import ImageFiles
 from ..ledger.link import Link, load_link
@@ -21,7 +21,9 @@ from .inputs import check_name, open_input
 from .saved_profile import load_profile
 
 
-def stacks_in(path: Path, only: str | None = None, facts_file: Path | None = None) -> Stacks:
+def stacks_in(
+    path: Path, only: str | None = None, facts_file: Path | None = None, *, with_calls: bool = False
+) -> Stacks:
     """`facts_file` stands in for each image's own `memreport.yaml`."""
     source = open_input(path)
     if source.report:
@@ -34,7 +36,7 @@ def stacks_in(path: Path, only: str | None = None, facts_file: Path | None = Non
     for files in chosen:
         try:
             link = _link(files, path)
-            stacks, found = stacks_of(link, facts_of(files, facts_file))
+            stacks, found, calls = analyse(link, facts_of(files, facts_file), with_calls=with_calls)
             if profile := _profile(source.build_dir, link, notices):
                 stacks, alarms = with_measured(stacks, profile.usage, crashed=profile.crashed)
                 found += alarms
@@ -42,7 +44,7 @@ def stacks_in(path: Path, only: str | None = None, facts_file: Path | None = Non
             refusals.append(error)
             found = [Notice("no-stacks", f"{Path(error.path).name} {error.cause}")]
         else:
-            images.append(ImageStacks(files.name, stacks))
+            images.append(ImageStacks(files.name, stacks, calls))
         notices += (replace(notice, image=files.name) for notice in found)
     if not images:
         raise refusals[0]

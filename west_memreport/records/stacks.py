@@ -8,9 +8,21 @@ from typing import Literal
 from .notice import Notice
 
 Verdict = Literal["holds", "holds on these assumptions", "can overflow", "unknown"]
-Reached = Literal["call", "pointer", "signature", "any", "stated", "added"]
+Reached = Literal["call", "pointer", "member", "signature", "any", "stated", "added"]
 AssumptionKind = Literal[
-    "recursion", "dynamic", "fatal", "entry", "outside", "unreadable", "size", "measured"
+    "recursion",
+    "dynamic",
+    "fatal",
+    "entry",
+    "outside",
+    "unreadable",
+    "size",
+    "measured",
+    "narrowed",
+    "priority",
+    "escaped",
+    "kernel",
+    "limit",
 ]
 
 
@@ -25,9 +37,10 @@ class Frame:
     source: str | None = None
     """`file:line` of its call of the next step, or of the function if it is the last."""
     reached: Reached = "call"
-    """How the step before leads here: by a direct `call`; through a `pointer` that is known to
-    hold it; through one that may hold any function of its `signature`, or `any` function whose
-    address is taken; or as `stated` in memreport.yaml. It is `added` if it is no call."""
+    """How the step before leads here: by a direct `call`; through a `pointer` that its address
+    was followed to; or as `stated` in memreport.yaml. Where the pointer was not followed, it is
+    guessed: it is kept in that `member` of some structure, has that `signature`, or is `any`
+    function whose address has escaped. It is `added` if it is no call."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +52,15 @@ class Assumption:
     settle: str | None = None
     """The line for the `stacks:` list of memreport.yaml that would settle it, with capitals for
     what only you know."""
+
+
+@dataclass(frozen=True)
+class NextStep:
+    """What to do about a stack."""
+
+    text: str
+    lines: tuple[str, ...] = ()
+    """For the `stacks:` list of memreport.yaml, with capitals for what only you know."""
 
 
 @dataclass(frozen=True)
@@ -75,10 +97,15 @@ class Stack:
     """The lines of memreport.yaml that the bound relies on, as `file:line`."""
     sentinel: int = 0
     """The bytes of `guard` that Zephyr's own figures of a stack's use count as used."""
+    firm: int | None = None
+    """The depth of the deepest path that has no guessed call and no repeated function."""
+    firm_path: tuple[Frame, ...] = ()
+    """That path, if it is too deep for the stack and is not `path`."""
+    next_step: NextStep | None = None
 
     @property
     def spare(self) -> int | None:
-        """Negative if it can overflow."""
+        """Negative if the bound does not fit."""
         return None if self.size is None or self.bound is None else self.size - self.bound
 
     @property
@@ -87,10 +114,33 @@ class Stack:
         return sum(step.frame for step in self.path)
 
 
+Evidence = Literal["pointer", "member", "signature", "any", "outside", "switch", "none"]
+
+
+@dataclass(frozen=True)
+class IndirectCall:
+    """A call or a jump through a register or a table."""
+
+    address: int
+    """Of the instruction."""
+    function: str
+    targets: tuple[int, ...]
+    """The addresses that it can reach, without the Thumb bit."""
+    evidence: Evidence
+    """The loosest that any target rests on, as for a frame. With `outside`, it may also reach
+    code that the ELF does not hold. A `switch` stays in its function. With `none`, no function
+    is ever stored where it is read from, or the instruction cannot be reached."""
+    source: str | None = None
+    names: tuple[str, ...] = ()
+    """Of the functions among the targets."""
+
+
 @dataclass(frozen=True)
 class ImageStacks:
     name: str
     stacks: tuple[Stack, ...]
+    calls: tuple[IndirectCall, ...] | None = None
+    """Only if they are asked for."""
 
 
 @dataclass(frozen=True, kw_only=True)

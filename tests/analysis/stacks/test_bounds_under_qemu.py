@@ -175,8 +175,10 @@ def test_no_cast_or_copy_hides_a_pointer(tmp_path, target, clang, flags):
     "described", [True, False], ids=["from-frame-information", "from-instructions"]
 )
 def test_frames_agree_with_the_compilers_stack_usage(tmp_path, target, clang, flags, described):
-    from west_memreport.analysis.stacks.program import Program
-    from west_memreport.analysis.stacks.routines import Routines
+    from west_memreport.analysis.stacks.code.program import Program
+    from west_memreport.analysis.stacks.code.routines import Routines
+    from west_memreport.analysis.stacks.work import Work
+
     from west_memreport.readers.debug_info.units import DebugInfo
     from west_memreport.readers.elf import read_elf
 
@@ -185,7 +187,7 @@ def test_frames_agree_with_the_compilers_stack_usage(tmp_path, target, clang, fl
         tmp_path, sources, threads, target, clang=clang, flags=(*flags, "-fstack-usage")
     )
     elf = read_elf(built.elf)
-    routines = Routines(Program(elf, DebugInfo(elf) if described else None))
+    routines = Routines(Program(elf, DebugInfo(elf) if described else None), Work())
     rows = re.findall(
         r":(t\d\w*)\t(\d+)\tstatic", "".join(path.read_text() for path in tmp_path.glob("*.su"))
     )

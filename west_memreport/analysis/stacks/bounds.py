@@ -5,18 +5,25 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from ...readers.kconfig import config_int
 from ...records.stacks import Fact
-from .depth import Depths, Path
-from .graph import ANY_ROLE, Graph, Node
-from .interrupts import Handler, Interrupts, vector_tables
-from .knowledge import Knowledge, kernel
-from .memories import Memories, Memory, Thread
-from .overheads import Overheads
-from .pointers import Pointers
-from .program import Program
-from .roles import WorkQueues, init_roles
-from .routines import Routines
-from .threads import Threads, static_entries
+from .code.program import Program
+from .code.routines import Routines
+from .depth import Depths, Firm, Path
+from .graph import Graph, Node
+from .kernel.knowledge import Knowledge, kernel
+from .kernel.memories import Memories, Memory, Role, Thread
+from .kernel.overheads import Overheads
+from .kernel.roles import WorkQueues, init_roles
+from .kernel.threads import Threads, static_entries
+from .pointers.pointers import Kernel, Pointers
+from .targets.cortex_m import CortexM, vector_tables
+from .targets.handlers import Handler, Level
+from .targets.riscv import RiscV
+from .work import Work
+
+Measure = Depths | Firm | None
+"""Which paths count. With None, the graph is only built."""
 
 
 class Added(NamedTuple):
@@ -51,150 +58,210 @@ def _added(what: str, size: int) -> Worst:
     return Worst([Added(what, size)] if size else [], [])
 
 
-class Bounds:
-    def __init__(self, program: Program, config: Mapping[str, str], stated: Iterable[Fact]) -> None:
-        self.program, self.routines = (
-            program,
-            Routines(program, (part.function for part in kernel("ends"))),
-        )
-        self.config = config
-        self.knowledge = knowledge = Knowledge(self.routines, stated, config)
-        self._starters = [routine.start for routine in knowledge.playing("starts")]
-        creators = {routine.start for routine in knowledge.playing("creates")}
-        entered = {
-            r.start
-            for role in ("starts", "wraps", "resumes", "main", "idle")
-            for r in knowledge.playing(role)
-        }
-        entered.add(program.elf.entry & ~program.architecture.code_bit)
-        tables = vector_tables(program) + static_entries(program)
-        self.pointers = pointers = Pointers(self.routines, creators, entered, tables)
-        self.overheads = Overheads(program, config)
-        self._graph = Graph(self.routines, pointers, knowledge, self.overheads.saved_registers)
-        self.interrupts = Interrupts(self.routines, pointers, knowledge, config)
-        self.rounds = knowledge.by_function("depth")
-        self._boot_role, main_role = init_roles(program)
+def _from(measure: Measure, node: Node) -> Worst:
+    return Worst([measure.paths[node]] if measure else [], [node])
 
-        self.memories = Memories(program)
-        self.unplaced = Threads(self.routines, pointers, knowledge, self.memories).unplaced
-        self.interrupt_stacks = [
-            m for part in kernel("boots") for m in self.memories.named(part.stack)
-        ]
-        for memory in self.interrupt_stacks:
-            memory.name = "interrupts" + memory.label.removeprefix(kernel("boots")[0].stack)
+
+class Bounds:
+    def __init__(
+        self,
+        program: Program,
+        memories: Memories,
+        config: Mapping[str, str],
+        stated: Iterable[Fact],
+    ) -> None:
+        self.program, self.memories, self.config, work = program, memories, config, Work()
+        self.routines = routines = Routines(program, work, (p.function for p in kernel("ends")))
+        self.knowledge = knowledge = Knowledge(routines, stated, config)
+        self._entry = program.elf.entry & ~program.architecture.code_bit
+        self._starters = self._playing("starts")
+        for routine in knowledge.playing("reenters") if self._starters else ():
+            routines.add_restart(routine, self._starters[0])
+        self.pointers = pointers = Pointers(routines, self._kernel())
+        self.overheads = Overheads(program, config)
+        self._graph = Graph(routines, pointers, knowledge, self.overheads.saved_registers)
+        kind = CortexM if program.architecture.code_bit else RiscV
+        self.target = kind(routines, pointers, knowledge, self.overheads, config)
+        self.target.find_handlers()
+        self.rounds = knowledge.by_function("depth")
+
+        self.unplaced = Threads(routines, pointers, knowledge, memories).unplaced
+        self.interrupt_stacks = name_interrupt_stacks(memories)
         self.first_stack = None if self.interrupt_stacks else self._first_stack()
+        self.privileged = self._privileged_stack()
         self._add_stated()
-        queues = {routine.start for routine in knowledge.playing("queue")}
-        mains = {routine.start for routine in knowledge.playing("main")}
-        threads = [t for memory in (*self.memories.all, *self.unplaced) for t in memory.threads]
+        self._boot_role = self._give_roles()
+        # Recursion is solved for all stacks at once, so their graphs come first.
+        for memory in self.stacks:
+            self.worst(memory, None)
+        rounds = {start: fact.number or 1 for start, fact in self.rounds.items()}
+        roots = self._graph.roots.values()
+        self.ordinary = Depths(roots, False, rounds, work)
+        self.fatal = Depths(roots, True, rounds, work)
+        self.firm = Firm(roots)
+
+    @property
+    def stacks(self) -> list[Memory]:
+        return [*self.memories.all, *self.unplaced, *filter(None, [self.privileged])]
+
+    def _playing(self, *roles: str) -> list[int]:
+        return [routine.start for role in roles for routine in self.knowledge.playing(role)]
+
+    def _kernel(self) -> Kernel:
+        entries, kept = {}, {}
+        for part in kernel("creates"):
+            for routine in self.routines.named(part.function):
+                words = self.routines.parameters.words(routine)
+                found = {variable.name: index for index, variable in words.items()}
+                if self.routines.parameters.is_as_declared(routine):
+                    found = {name: index for index, name in enumerate(part.arguments)}
+                if "entry" in found and "stack" in found:
+                    entries[routine.start], kept[routine.start] = found["entry"], [found["stack"]]
+        entered = {self._entry, *self._playing("starts", "wraps", "resumes", "main", "idle")}
+        return Kernel(
+            entries,
+            kept,
+            self._starters,
+            entered.union(self._playing("reenters")) & self.routines.by_start.keys(),
+            self._playing("switches"),
+            vector_tables(self.program),
+            static_entries(self.program),
+            self.memories.ranges,
+        )
+
+    def _give_roles(self) -> Role:
+        """Gives each thread its role, and returns that of the kernel's start."""
+        boot_role, main_role = init_roles(self.program)
+        queues, mains = self._playing("queue"), self._playing("main")
+        threads = [thread for memory in self.stacks for thread in memory.threads]
         several = len({thread.argument for thread in threads if thread.entry in queues}) > 1
-        work = WorkQueues(self.routines, pointers, knowledge) if several else None
+        work = WorkQueues(self.routines, self.pointers, self.knowledge) if several else None
         for thread in threads:
             if thread.entry in mains:
                 thread.role = main_role
             elif work and thread.entry in queues:
                 thread.role = work.role(thread.argument)
-        # Recursion is solved for all stacks at once, so their graphs come first.
-        for memory in (*self.memories.all, *self.unplaced):
-            self.worst(memory, None)
-        rounds = {start: fact.number or 1 for start, fact in self.rounds.items()}
-        self.ordinary = Depths(self._graph.roots.values(), False, rounds)
-        self.fatal = Depths(self._graph.roots.values(), True, rounds)
+        return boot_role
 
     def _add_stated(self) -> None:
         for fact in self.knowledge.all("entry"):
             entries = [start for name in fact.functions for start in self.program.named(name)]
-            for memory in self.memories.named(fact.subject or ""):
+            named = self.memories.named(fact.subject or "")
+            for memory in named:
                 memory.threads = [thread for thread in memory.threads if thread.entry is not None]
                 memory.threads += (Thread(entry, stated=fact.origin) for entry in entries)
-            named = self.memories.named(fact.subject or "")
             self.unplaced = [
-                m
-                for m in self.unplaced
-                if not named or any(t.entry not in entries for t in m.threads)
+                memory
+                for memory in self.unplaced
+                if not named or any(thread.entry not in entries for thread in memory.threads)
             ]
 
     def _first_stack(self) -> Memory | None:
         """The stack that a program without Zephyr starts on."""
         program, tables = self.program, vector_tables(self.program)
-        entry = self.routines.by_start.get(program.elf.entry & ~program.architecture.code_bit)
+        reset = program.pointee(program.word(tables[0].start + 4) or 0) if tables else None
+        entry = self.routines.by_start.get(self._entry if reset is None else reset)
         if not entry:
             return None
-        top = program.word(tables[0].start) if tables else entry.new_stack
-        memory = self.memories.below(top)
+        memory = self.memories.below(program.word(tables[0].start) if tables else entry.new_stack)
         memory.name = "main"
         memory.threads.append(Thread(entry.start))
         return memory
 
-    def guard(self, memory: Memory) -> int:
-        sizes = [thread.usable for thread in memory.threads if thread.usable]
-        return self.overheads.guard(
-            memory.size, min(sizes, default=None), memory not in self.interrupt_stacks
-        )
+    def _privileged_stack(self) -> Memory | None:
+        """Each thread in user mode has one for its system calls. They are all alike."""
+        if not self.target.system_calls:
+            return None
+        size = config_int(self.config, "CONFIG_PRIVILEGED_STACK_SIZE")
+        return Memory("system calls", None, None, size)
 
-    def worst(self, memory: Memory, depths: Depths | None) -> Worst | None:
+    def has_interrupts(self, memory: Memory) -> bool:
+        return memory in self.interrupt_stacks or memory is self.first_stack
+
+    def guard(self, memory: Memory) -> int:
+        if memory is self.privileged:
+            return 0
+        sizes = [thread.usable for thread in memory.threads if thread.usable]
+        is_thread = memory not in self.interrupt_stacks
+        return self.overheads.guard(memory.size, min(sizes, default=None), is_thread)
+
+    def worst(self, memory: Memory, measure: Measure) -> Worst | None:
         """None if nothing is known to run on it."""
         if memory in self.interrupt_stacks:
-            entry = self.program.elf.entry & ~self.program.architecture.code_bit
-            boots = {entry, *(routine.start for routine in self.knowledge.playing("boots"))}
-            cases = [
-                self._run(depths, s, self._boot_role)
-                for s in sorted(boots)
-                if s in self.routines.by_start
-            ]
-            worst = _deepest([*cases, self._nested(depths, Worst([], []))])
+            boots = sorted({self._entry, *self._playing("boots")} & self.routines.by_start.keys())
+            cases = [_from(measure, self._graph.root(start, self._boot_role)) for start in boots]
+            worst = _deepest([*cases, self._nested(measure, Worst([], []))])
+        elif memory is self.privileged:
+            roots = map(self._graph.root, sorted(self.target.system_calls))
+            worst = _added("entry of a system call", self.target.system_call_entry)
+            worst = self._preempted(measure, worst.then(_deepest(_from(measure, r) for r in roots)))
         elif threads := [thread for thread in memory.threads if thread.entry is not None]:
-            worst = _deepest(self._thread(depths, memory, thread) for thread in threads)
+            worst = _deepest(self._thread(measure, memory, thread) for thread in threads)
         else:
             return None
         return worst.then(_added("guard", self.guard(memory)))
 
-    def _run(
-        self,
-        depths: Depths | None,
-        start: int,
-        role: frozenset[int] = ANY_ROLE,
-        entry: int | None = None,
-    ) -> Worst:
-        node = self._graph.root(start, role, entry)
-        return Worst([depths.paths[node]] if depths else [], [node])
-
-    def _thread(self, depths: Depths | None, memory: Memory, thread: Thread) -> Worst:
-        entry = thread.entry or 0
+    def _thread(self, measure: Measure, memory: Memory, thread: Thread) -> Worst:
+        entry, root = thread.entry or 0, self._graph.root
         if memory is self.first_stack:
-            return self._nested(depths, self._run(depths, entry))
+            return self._nested(measure, _from(measure, root(entry)))
         worst = _added("thread-local storage", self.overheads.thread_data)
-        if self._starters:
+        if not self._starters:
+            return self._preempted(measure, worst.then(_from(measure, root(entry, thread.role))))
+        start = root(self._starters[0], thread.role, entry)
+        cases = [_from(measure, start)]
+        if not any(edge.node.routine.start == entry for edge in start.edges):
             # Whatever the kernel's function does before it calls the entry, it does call that.
-            start = self._run(depths, self._starters[0], thread.role, entry)
-            held = max((call.depth for call in start.roots[0].routine.calls.values()), default=0)
-            alone = _added("start of the thread", held).then(self._run(depths, entry, thread.role))
-            reaches = any(edge.node.routine.start == entry for edge in start.roots[0].edges)
-            worst = worst.then(start if reaches else _deepest([start, alone]))
-        else:
-            worst = worst.then(self._run(depths, entry, thread.role))
-        if self.program.architecture.code_bit:
-            return worst.then(self._exception_frame(worst))
-        if not self.interrupts.wrappers:
-            return self._nested(depths, worst)
-        # Zephyr's handler saves the registers and switches threads on the interrupted stack.
-        wrappers = (
-            self._run(depths, start, self.interrupts.wrapped) for start in self.interrupts.wrappers
-        )
-        return worst.then(
-            _deepest([*wrappers, _added("exception frame", self.overheads.saved_registers)])
-        )
+            held = max((call.depth for call in start.routine.calls.values()), default=0)
+            alone = _from(measure, root(entry, thread.role))
+            cases.append(_added("start of the thread", held).then(alone))
+        return self._preempted(measure, worst.then(_deepest(cases)))
 
-    def _exception_frame(self, before: Worst) -> Worst:
-        what = "exception frame, with the FPU's" if self.overheads.has_fpu else "exception frame"
-        return _added(what, self.overheads.exception_frame(before.depth))
+    def _preempted(self, measure: Measure, worst: Worst) -> Worst:
+        """With what an interrupt leaves on a thread's stack."""
+        target = self.target
+        cases = [_added(self._frame_name, target.preemption(worst.depth))]
+        if target.wrapper_runs_on_threads:
+            if not target.wrappers:
+                return self._nested(measure, worst)
+            cases += (_from(measure, self._graph.handler(Handler(w))) for w in target.wrappers)
+        return worst.then(_deepest(cases))
 
-    def _nested(self, depths: Depths | None, worst: Worst) -> Worst:
+    @property
+    def _frame_name(self) -> str:
+        return "exception frame, with the FPU's" if self.overheads.has_fpu else "exception frame"
+
+    def _nested(self, measure: Measure, worst: Worst) -> Worst:
         """One handler of every level, on top of what runs already."""
-        levels: list[list[Handler]] = list(self.interrupts.levels())
-        if (not depths or depths.fatal) and self.interrupts.faults:
-            levels.append(list(dict.fromkeys(self.interrupts.faults)))
-        for handlers in levels:
-            worst = worst.then(self._exception_frame(worst)) if worst.parts else worst
-            worst = worst.then(_deepest(self._run(depths, *handler) for handler in handlers))
+
+        def deepest(level: Level) -> Worst:
+            return _deepest(_from(measure, self._graph.handler(one)) for one in level.handlers)
+
+        levels = list(self.target.levels.values())
+        cases = [deepest(level) for level in levels]
+        if isinstance(measure, Firm):  # Of unknown priority, a handler need not nest at all.
+            known = [case for case, level in zip(cases, levels, strict=True) if level.is_known]
+            alone = _deepest(cases)
+            cases = known if sum(case.depth for case in known) >= alone.depth else [alone]
+        deepest_first = sorted(cases, key=lambda case: -case.depth)
+        for case in deepest_first[self.target.most_levels or len(cases) :]:
+            cases.remove(case)
+            worst = worst.then(Worst([], case.roots))
+        if (not measure or measure.fatal) and self.target.faults:
+            cases.append(deepest(Level(list(dict.fromkeys(self.target.faults)), True)))
+        for case in (case for case in cases if case.roots):
+            if worst.parts:
+                worst = worst.then(
+                    _added(self._frame_name, self.target.exception_frame(worst.depth))
+                )
+            worst = worst.then(case)
         return worst
+
+
+def name_interrupt_stacks(memories: Memories) -> list[Memory]:
+    found = []
+    for part in kernel("boots"):
+        for memory in memories.named(part.stack):
+            memory.name = "interrupts" + memory.label.removeprefix(part.stack)
+            found.append(memory)
+    return found

@@ -10,9 +10,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple, TypeVar
 
-from .bindings import Bindings
-from .graph import Edge, Node
-from .routine import Routine
+from .code.routine import Routine
+from .graph import GUESSED, Edge, Node
+from .pointers.contexts import Bindings
+from .work import Work
 
 _MOST_STATES, _MOST_HEADS = 20_000, 200
 _T = TypeVar("_T")
@@ -48,8 +49,10 @@ class Depths:
     """The deepest paths from some roots. `rounds` tells how often a function is on the stack at
     most, by its address, where that is stated."""
 
-    def __init__(self, roots: Iterable[Node], fatal: bool, rounds: Mapping[int, int]) -> None:
-        self.fatal, self._rounds = fatal, rounds
+    def __init__(
+        self, roots: Iterable[Node], fatal: bool, rounds: Mapping[int, int], work: Work
+    ) -> None:
+        self.fatal, self._rounds, self._work = fatal, rounds, work
         self.paths: dict[Node, Path] = {}
         self.cycles: dict[Node, Cycle] = {}
         variants: dict[_Function, list[Node]] = {}
@@ -92,15 +95,66 @@ class Depths:
     def _solve(self, group: list[_Function], callees: _Callees, ends: dict[Node, Path]) -> None:
         inner = {node: [edge for edge in self._edges(node) if edge.node in ends] for node in ends}
         stated = [function for function in group if function[0].start in self._rounds]
-        heads = _heads(group, callees, stated)
+        heads = _heads(group, callees, stated, self._work)
+        self._work.spend(sum(map(len, inner.values())) * len(heads) // 8, "solving recursion")
+        whole = None if stated else _all_once(inner, ends)
         solver = _Solver(heads, inner, ends)
         for function in reversed(stated):
             solver.repeat(function, self._rounds[function[0].start] - 1)
-        self.paths.update(solver.paths())
+        for node, path in solver.paths().items():
+            self.paths[node] = whole if whole and whole.depth < path.depth else path
         # A cycle of tail calls is a loop, and takes no more stack for going round.
         if any(edge.depth for edges in inner.values() for edge in edges):
             members, breaking = (list(dict.fromkeys(f[0] for f in some)) for some in (group, heads))
             self.cycles.update(dict.fromkeys(ends, Cycle(members, breaking)))
+
+
+class Firm:
+    """The deepest paths that have no guessed call, and on which no function repeats. Where calls
+    form a cycle, it is one such path, and perhaps not the deepest."""
+
+    fatal = False
+
+    def __init__(self, roots: Iterable[Node]) -> None:
+        self.paths: dict[Node, Path] = {}
+        for root in roots:
+            self._search(root)
+
+    def _search(self, root: Node) -> None:
+        stack, running = [(root, iter(root.edges))], {_function(root)}
+        while stack and root not in self.paths:
+            node, edges = stack[-1]
+            for edge in filter(_is_firm, edges):
+                if edge.node not in self.paths and _function(edge.node) not in running:
+                    running.add(_function(edge.node))
+                    stack.append((edge.node, iter(edge.node.edges)))
+                    break
+            else:
+                best = Path(node.firm_frame, node, None, None)
+                for edge in filter(_is_firm, node.edges):
+                    rest = self.paths.get(edge.node)
+                    if rest and _held(node, edge) + rest.depth > best.depth:
+                        best = Path(_held(node, edge) + rest.depth, node, edge, rest)
+                self.paths[node] = best
+                running.discard(_function(stack.pop()[0]))
+
+
+def _is_firm(edge: Edge) -> bool:
+    return edge.reached not in GUESSED and not edge.fatal
+
+
+def _held(node: Node, edge: Edge) -> int:
+    """Without what is only the limit of a variable-length array."""
+    return max(0, edge.depth - node.frame + node.firm_frame)
+
+
+def _all_once(inner: Mapping[Node, list[Edge]], ends: Mapping[Node, Path]) -> Path:
+    """Every function of a cycle once, which no path without a repeated function can exceed."""
+    held: dict[Routine, int] = {}
+    for node, edges in inner.items():
+        held[node.routine] = max(held.get(node.routine, 0), *(edge.depth for edge in edges), 0)
+    last = max(ends, key=lambda node: ends[node].depth - held[node.routine])
+    return Path(sum(held.values()) - held[last.routine] + ends[last].depth, None, None, ends[last])
 
 
 def _function(node: Node) -> _Function:
@@ -205,12 +259,15 @@ class _Solver:
         return found
 
 
-def _heads(group: list[_Function], callees: _Callees, stated: list[_Function]) -> list[_Function]:
+def _heads(
+    group: list[_Function], callees: _Callees, stated: list[_Function], work: Work
+) -> list[_Function]:
     """Functions without which no cycle is left, the busiest first."""
     heads, pending = list(stated), [[function for function in group if function not in stated]]
     while pending:
         inside = dict.fromkeys(pending.pop())
         onward = {function: [c for c in callees[function] if c in inside] for function in inside}
+        work.spend(len(inside) + sum(map(len, onward.values())), "solving recursion")
         for part in _components(inside, onward.__getitem__):
             if len(part) > 1 or part[0] in onward[part[0]]:
                 members = set(part)

@@ -11,19 +11,16 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ...records.stacks import AssumptionKind, Fact, Reached
-from . import values
-from .bindings import Bindings, Contexts
-from .flows import OUTSIDE, Unknown
-from .knowledge import Knowledge
-from .pointers import Pointers
-from .routine import Call, Routine
-from .routines import Routines
+from .code.routine import Call, Routine
+from .code.routines import Routines
+from .kernel.knowledge import Knowledge
+from .kernel.memories import ANY_ROLE, Role
+from .pointers.contexts import Bindings, Contexts
+from .pointers.pointers import Pointers
+from .targets.handlers import Handler
 
-_MOST_CONTEXTS = 24
-Role = frozenset[int]
-"""Functions that the kernel's dispatchers do not call on this stack: the handlers of other work
-queues and of other interrupt levels, and the init functions of the other phase."""
-ANY_ROLE: Role = frozenset()
+_MOST_CONTEXTS, _MOST_WITH_NUMBERS = 32, 8
+GUESSED: tuple[Reached, ...] = ("member", "signature", "any")
 
 
 class Edge(NamedTuple):
@@ -53,9 +50,16 @@ class Node:
     role: Role
     bans: frozenset[Fact]
     frame: int = 0
+    firm_frame: int = 0
+    """Without amounts that are only limits."""
     edges: list[Edge] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     stated: set[Fact] = field(default_factory=set)
+    guesses: dict[int, Reached | None] = field(default_factory=dict)
+    """For each call whose pointer was not followed, the loosest evidence that narrows it down.
+    None if no function fits."""
+    handler: Handler | None = None
+    """For Zephyr's wrapper of interrupts: the one handler that it calls here, if any."""
 
 
 class Graph:
@@ -71,9 +75,8 @@ class Graph:
         self._nodes: dict[int, dict[tuple[Bindings, Role, frozenset[Fact]], Node]] = {}
         self._bindings: dict[int, set[Bindings]] = {}
         self._pending: list[Node] = []
-        self.roots: dict[tuple[int, Role, int | None], Node] = {}
+        self.roots: dict[tuple[int, Role, int | None] | Handler, Node] = {}
         self._exclusions: dict[tuple[int, int, int | None], Fact | None] = {}
-        self._resolved: dict[tuple[int, int, values.Term], dict[int, Reached]] = {}
         self._dispatches = self._find_dispatches()
         self._by_role = self._leading_to({start for start, _ in self._dispatches})
         bans = (fact for fact in knowledge.bans if fact.origin or routines.program.definitions)
@@ -105,26 +108,20 @@ class Graph:
     def _find_dispatches(self) -> set[tuple[int, int]]:
         names = self._knowledge.dispatchers
         return {
-            (start, address)
-            for start, address in self._pointers.targets
-            if any(
-                self._knowledge.is_in(name, self._routines.by_start[start], address)
-                for name in names
-            )
+            (routine.start, address)
+            for routine, address in self._pointers.targets
+            if any(self._knowledge.is_in(name, routine, address) for name in names)
         }
 
     def root(self, start: int, role: Role = ANY_ROLE, entry: int | None = None) -> Node:
         """A function's node, with all that it can reach. `entry` is its first argument."""
-        bit = self._routines.program.architecture.code_bit
-        bindings: Bindings = () if entry is None else ((0, frozenset((entry + bit,))),)
+        bindings = () if entry is None else self._contexts.entry(entry)
         if node := self.roots.get((start, role, entry)):
             return node
         node = self.roots[start, role, entry] = Node(
             self._routines.by_start[start], bindings, role, frozenset()
         )
-        self._pending.append(node)
-        while self._pending:
-            self._fill(self._pending.pop())
+        self._grow(node)
         if entry is not None and not self._routines.code.outline(entry).returns:
             last = max(
                 (edge.address for edge in node.edges if edge.node.routine.start == entry),
@@ -133,14 +130,37 @@ class Graph:
             node.edges = [edge for edge in node.edges if edge.address <= last]
         return node
 
+    def handler(self, handler: Handler) -> Node:
+        if not (node := self.roots.get(handler)):
+            routine = self._routines.by_start[handler.start]
+            node = self.roots[handler] = Node(routine, (), ANY_ROLE, frozenset())
+            node.handler = handler if handler.start in self._held else None
+            self._grow(node)
+        return node
+
+    def _grow(self, root: Node) -> None:
+        self._pending.append(root)
+        while self._pending:
+            self._fill(self._pending.pop())
+
+    def _bindings_for(self, node: Node, call: Call, target: int) -> Bindings:
+        """A function has a limited number of contexts, and fewer of them for numbers."""
+        if node.handler and target == node.handler.inner:
+            return self._contexts.argument(target, node.handler.argument)
+        bindings = self._contexts.bind(node.routine, node.bindings, call, target)
+        contexts = self._bindings.setdefault(target, set())
+        if bindings and bindings not in contexts:
+            if len(contexts) >= _MOST_WITH_NUMBERS:
+                bindings = tuple(one for one in bindings if not isinstance(one[1], int))
+            if len(contexts) >= _MOST_CONTEXTS and bindings not in contexts:
+                return ()
+            contexts.add(bindings)
+        return bindings
+
     def _node(self, start: int, bindings: Bindings, role: Role, bans: Iterable[Fact]) -> Node:
         nodes = self._nodes.setdefault(start, {})
         relevant = frozenset(fact for fact in bans if start in self._by_ban[fact])
         key = (bindings, role if start in self._by_role else ANY_ROLE, relevant)
-        contexts = self._bindings.setdefault(start, set())
-        if bindings not in contexts and len(contexts) >= _MOST_CONTEXTS:
-            key = ((), *key[1:])
-        contexts.add(key[0])
         if key not in nodes:
             nodes[key] = Node(self._routines.by_start[start], *key)
             self._pending.append(nodes[key])
@@ -184,18 +204,18 @@ class Graph:
         )
         unread = [self._find(node, "unreadable", at, None) for at in sorted(routine.unreadable)[:1]]
         dynamic += sum(unread)
-        node.frame = routine.frame.size + dynamic
+        node.frame, node.firm_frame = routine.frame.size + dynamic, routine.frame.size
         starting = [
             f
             for f, ways in self._by_ban.items()
             if routine.start in ways and self._knowledge.may_be_in(f.under or "", routine)
         ]
-        for call in routine.calls.values():
+        for call in self._contexts.calls(routine, node.bindings):
             bans = node.bans.union(
                 f for f in starting if self._knowledge.is_in(f.under, routine, call.address)
             )
             depth = call.depth + (0 if call.tail and not call.depth else dynamic)
-            if call.target is not None and any(term[1] for term in call.stack):
+            if call.target is not None and any(term.root for term in call.stack):
                 depth += self._held.get(routine.start, 0)
             for target, reached in self._targets(node, call):
                 if target not in self._routines.by_start:
@@ -209,9 +229,10 @@ class Graph:
                         exclusion = ban if ban.kind == "never" or not exclusion else exclusion
                         node.stated.update([ban] if ban.origin else [])
                 if not exclusion or exclusion.kind == "fatal":
-                    bindings = self._contexts.bind(routine, node.bindings, call, target)
+                    bindings = self._bindings_for(node, call, target)
                     callee = self._node(target, bindings, node.role, bans)
                     node.edges.append(Edge(callee, depth, call.address, reached, exclusion))
+        self._routines.work.spend(8 + 8 * len(node.edges), "building the call graph")
 
     def _targets(self, node: Node, call: Call) -> Iterator[tuple[int, Reached]]:
         """-1 stands for code that the ELF does not hold."""
@@ -226,29 +247,17 @@ class Graph:
                 (start, "stated") for name in fact.functions for start in program.named(name)
             )
             return
-        found: dict[int, Reached] = {}
-        for term in call.pointer or {(values.OPAQUE, 0, 0, 0)}:
-            known = self._contexts.functions(routine, node.bindings, term)
-            if known is None:
-                found = self._resolve(routine, call, term) | found
-            else:
-                found.update(dict.fromkeys(known, "pointer"))
-        excluded = node.role if (routine.start, call.address) in self._dispatches else ANY_ROLE
-        yield from ((target, found[target]) for target in sorted(found) if target not in excluded)
-
-    def _resolve(self, routine: Routine, call: Call, term: values.Term) -> dict[int, Reached]:
-        key = (routine.start, call.address, term)
-        if key not in self._resolved:
-            value = frozenset((term,))
-            contents = self._pointers.content(routine, value, call.address)
-            vague = [one for one in contents if isinstance(one, Unknown)]
-            guess: Reached = "signature" if all(one.shape is not None for one in vague) else "any"
-            functions = self._pointers.functions(routine, value, call.address)
-            found: dict[int, Reached] = {
-                f: "pointer" if f in contents else guess for f in functions
-            }
-            lost = not functions and any(one.among == "taken" or one.shape is None for one in vague)
-            if lost or any(one.among == OUTSIDE.among for one in vague):
-                found[-1] = "any"
-            self._resolved[key] = found
-        return self._resolved[key]
+        dispatches = (routine.start, call.address) in self._dispatches
+        if dispatches and node.handler:
+            if node.handler.inner is not None:
+                yield node.handler.inner, "pointer"
+            return
+        found = self._contexts.targets(routine, node.bindings, call)
+        spared = node.role if dispatches else ANY_ROLE
+        targets = sorted((f, how) for f, how in found.functions.items() if f not in spared)
+        if found.is_guess and not self._exclusion(node, call.address, None):
+            kinds = [how for how in GUESSED if any(how == one for _, one in targets)]
+            node.guesses[call.address] = kinds[-1] if kinds else "member" if targets else None
+        yield from targets
+        if found.is_outside:
+            yield -1, "any"

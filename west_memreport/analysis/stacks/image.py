@@ -3,50 +3,64 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
 
-from ...base.errors import InputError
-from ...ledger.link import Link
+from ...base.files import read_text
+from ...builds.image_files import ImageFiles
+from ...ledger.link import Link, load_link
 from ...ledger.names import Names
 from ...ledger.paths import PathNames
-from ...readers.debug_info.units import DAMAGE, DebugInfo
-from ...readers.elf import Elf, Symbol
-from ...readers.kconfig import config_int
+from ...readers.debug_info.units import DamagedDebugInfoError, DebugInfo
 from ...records.notice import Notice
-from ...records.stacks import Fact, Stack
-from ..profiles.sizing import option_for
-from .bounds import Bounds
-from .program import Program, architecture_of
-from .stated import StatedFacts
-from .verdicts import Naming, Verdicts
+from ...records.stacks import Assumption, Fact, IndirectCall, Stack
+from .bounds import Bounds, name_interrupt_stacks
+from .calls import indirect_calls
+from .code.program import Program, architecture_of
+from .kernel.knowledge import unmatched
+from .kernel.memories import Memories, Memory
+from .kernel.stated import StatedFacts
+from .naming import Naming
+from .sizing import Sizings
+from .verdicts import Verdicts, name_of, without_bound
+from .work import MOST_STEPS, TooMuchWorkError
 
-_LOOSER = "so an indirect call may reach any function whose address is taken, and bounds are loose"
-_ROUNDING = 64
-_BROKEN = (*DAMAGE, RecursionError, OverflowError, ZeroDivisionError)
+if TYPE_CHECKING:
+    from ...readers.kconfig_tree import KconfigTree
+
+_LOOSER = "so a call whose pointer is not followed may reach any function, and bounds are loose"
+_PRIORITY_BITS = re.compile(r"arm,num-irq-priority-bits = < *(\w+) *>")
+
+
+class Analysed(NamedTuple):
+    stacks: tuple[Stack, ...]
+    notices: list[Notice]
+    calls: tuple[IndirectCall, ...] | None = None
 
 
 def stacks_of(link: Link, facts: Sequence[Fact] = ()) -> tuple[tuple[Stack, ...], list[Notice]]:
-    """Raises UnsupportedError for an ELF of
-    another architecture or without symbols, and InputError for a damaged one."""
-    elf = link.elf
-    assert elf
-    architecture_of(elf)
+    """Raises UnsupportedError for an ELF of another architecture or without symbols."""
+    stacks, notices, _ = analyse(link, facts)
+    return stacks, notices
+
+
+def analyse(link: Link, facts: Sequence[Fact] = (), *, with_calls: bool = False) -> Analysed:
+    assert link.elf
+    architecture_of(link.elf)
     with _without_collection():
-        debug = DebugInfo(elf)
+        debug = DebugInfo(link.elf)
         try:
             if not debug.damaged:
-                return _analyse(link, elf, debug, facts)
-        except _BROKEN:
+                return _analyse(link, debug, facts, with_calls)
+        except DamagedDebugInfoError:
             pass
-        try:
-            stacks, notices = _analyse(link, elf, None, facts)
-        except _BROKEN as error:
-            raise InputError(elf.path, "is damaged: its code cannot be followed") from error
-    return stacks, [
-        Notice("bad-dwarf", f"the debug information is damaged, {_LOOSER}"),
-        *notices,
-    ]
+        found = _analyse(link, None, facts, with_calls)
+    found.notices.insert(0, Notice("bad-dwarf", f"the debug information is damaged, {_LOOSER}"))
+    return found
 
 
 @contextmanager
@@ -64,75 +78,97 @@ def _without_collection() -> Iterator[None]:
 
 
 def _analyse(
-    link: Link, elf: Elf, debug: DebugInfo | None, facts: Sequence[Fact]
-) -> tuple[tuple[Stack, ...], list[Notice]]:
-    program = Program(elf, debug)
-    config = link.files.config or program.config
-    names = Names(link)
-    stated = StatedFacts(program, names.symbol)
-    bounds = Bounds(program, config, list(stated.checked(facts)))
+    link: Link, debug: DebugInfo | None, facts: Sequence[Fact], with_calls: bool
+) -> Analysed:
+    assert link.elf
+    program, names = Program(link.elf, debug), Names(link)
+    config = {**(link.files.config or program.config)}
+    if config and (bits := _priority_bits(link.files)):
+        config["NUM_IRQ_PRIO_BITS"] = bits
+    stated, memories = StatedFacts(program, names.symbol), Memories(program, lambda: _regions(link))
+    try:
+        bounds = Bounds(program, memories, config, list(stated.checked(facts)))
+        naming = Naming(bounds, names.symbol, _paths(link.files, program, debug).source)
+        sizings = Sizings(naming, _prompts(link.files))
+        stacks = tuple(Verdicts(naming, sizings.of).stacks())
+    except TooMuchWorkError as error:
+        return _given_up(memories, names, str(error))
     for fact in bounds.knowledge.all("entry"):
-        if not bounds.memories.named(fact.subject or ""):
+        if not memories.named(fact.subject or ""):
             stated.warn(fact, f"there is no stack or variable {fact.subject!r}")
-    verdicts = Verdicts(bounds, _naming(link, names, bounds, debug))
-    memories = [*bounds.memories.all, *bounds.unplaced]
-    return tuple(map(verdicts.stack, memories)), [
-        *stated.notices,
-        *_lacking(bounds, debug, bool(config)),
-    ]
+    notices = [*stated.notices, *_lacking(bounds, debug, config)]
+    return Analysed(stacks, notices, indirect_calls(naming) if with_calls else None)
 
 
-def _naming(link: Link, names: Names, bounds: Bounds, debug: DebugInfo | None) -> Naming:
-    files, program, config = link.files, bounds.program, bounds.config
+def _given_up(memories: Memories, names: Names, doing: str) -> Analysed:
+    text = f"the analysis reached its limit of {MOST_STEPS:,} steps while {doing}"
+    name_interrupt_stacks(memories)
+    cause, step = Assumption("limit", text), "measure a run with `memreport profile`"
+    found = memories.all or [Memory("main", None, None, None)]
+    stacks = (without_bound(name_of(one, names.symbol), one, cause, step) for one in found)
+    return Analysed(tuple(stacks), [Notice("work-limit", f"no stack has a bound: {text}")])
+
+
+def _priority_bits(files: ImageFiles) -> str | None:
+    tree = files.zephyr_file("zephyr.dts")
+    found = _PRIORITY_BITS.search(read_text(tree)) if tree else None
+    return found[1] if found else None
+
+
+def _regions(link: Link) -> list[range]:
+    """The linker's, from the map if there is one beside the ELF."""
+    link_map, elf = link.map, link.files.elf
+    if not link_map and elf and elf.with_suffix(".map").is_file():
+        link_map = load_link(replace(link.files, map=elf.with_suffix(".map"), given=elf)).map
+    regions = link_map.regions if link_map else ()
+    return [range(one.origin, one.origin + one.size) for one in regions if one.size]
+
+
+def _prompts(files: ImageFiles) -> Callable[[str], bool]:
+    """What tells whether an option can be set. Without Kconfig's files, it is taken to."""
+
+    @cache
+    def kconfig() -> KconfigTree | None:
+        from ..options.source_tree import SourceTree
+
+        tree = SourceTree(files)
+        return tree.kconfig() if tree.at_hand else None
+
+    def has_prompt(option: str) -> bool:
+        tree = kconfig()
+        return not tree or not tree.definitions(option) or bool(tree.prompt(option))
+
+    return has_prompt
+
+
+def _paths(files: ImageFiles, program: Program, debug: DebugInfo | None) -> PathNames:
     if (files.parent or files).cache or not debug:
-        paths = PathNames.of_build(files)
-    else:
-        mains = (
-            one.source_units[-1].path
-            for start in program.named("main")
-            for one in program.subprograms(start)
-        )
-        paths = PathNames.of_units([unit.path for unit in debug.units], next(mains, None))
-
-    def option(name: str, symbol: Symbol, size: int) -> str | None:
-        """The one that the declaration names, else one whose name fits. Its value must agree."""
-        static, source = program.static_at(symbol.address), None
-        reserved = bounds.overheads.reserved
-        if static and static.variable and config:
-            named = bounds.routines.sources.options_in(static.variable)
-            sizes = {option: config_int(config, option) or 0 for option in named}
-            fitting = [
-                o
-                for o, value in sizes.items()
-                if value and 0 <= size - value < 2 * reserved + _ROUNDING
-            ]
-            if len(fitting) == 1:
-                return fitting[0]
-            folder, file = static.variable.declaration[0].path
-            source = paths.source(file, folder)
-        found = (
-            option_for("stack", name, symbol, s, config, source) for s in (size - reserved, size)
-        )
-        return next(filter(None, found), None)
-
-    return Naming(names.symbol, paths.source, option)
+        return PathNames.of_build(files)
+    described = (one for start in program.named("main") for one in program.subprograms(start))
+    main = next((one.source_units[-1].path for one in described), None)
+    return PathNames.of_units([unit.path for unit in debug.units], main)
 
 
-def _lacking(bounds: Bounds, debug: DebugInfo | None, configured: bool) -> Iterator[Notice]:
+def _lacking(
+    bounds: Bounds, debug: DebugInfo | None, config: Mapping[str, str]
+) -> Iterator[Notice]:
     if debug and not debug.units:
-        yield Notice(
-            "no-debug-info", f"the ELF has no debug information, {_LOOSER}; compile with -g"
-        )
+        text = f"the ELF has no debug information, {_LOOSER}; compile with -g"
+        yield Notice("no-debug-info", text)
     if missing := sorted(bounds.routines.sources.missing):
         name = missing[0].replace("\\", "/").rpartition("/")[2]
-        text = (
-            f"{name} is not where it was compiled"
-            + f", nor are {len(missing) - 1} other source files" * (len(missing) > 1)
-        )
+        text = f"{name} is not where it was compiled"
+        text += f", nor are {len(missing) - 1} other source files" * (len(missing) > 1)
         yield Notice("no-sources", f"{text}, so some indirect calls are resolved less tightly")
-    if bounds.interrupt_stacks and not configured:
+    if bounds.interrupt_stacks and not config:
         text = (
             "there is no .config beside the ELF, so a guard is seen only where a thread is told "
             "a smaller size; name the build directory"
         )
         yield Notice("no-config", text)
+    for one in unmatched(bounds.program, config):
+        text = (
+            f"this Zephyr has no {' or '.join(one.names)}, by which we know {one.purpose}, "
+            "so bounds may be wrong; please report it, with the version of Zephyr"
+        )
+        yield Notice("unknown-kernel", text)

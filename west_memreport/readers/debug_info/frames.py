@@ -5,7 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from typing import NamedTuple
 
-from .units import DebugInfo, leb, signed_leb, text_at
+from .units import DebugInfo, leb, reads, signed_leb, text_at
 
 # How many LEB128 operands the instructions have that do not concern the frame's address.
 _OPERANDS = {0: 0, 5: 2, 6: 1, 7: 1, 8: 1, 9: 2, 0x11: 2, 0x14: 2, 0x15: 2, 0x2D: 0, 0x2E: 1}
@@ -21,6 +21,7 @@ class _Common(NamedTuple):
 class Frame:
     """The rules of one function, or of a run of hand-written ones."""
 
+    @reads
     def __init__(self, start: int, end: int, rows: list[tuple[int, int | None, int]]) -> None:
         self.start, self.end = start, end
         self.rows = rows
@@ -36,11 +37,12 @@ class Frame:
 class CallFrames:
     """`.debug_frame`, by the address at which each description starts."""
 
+    @reads
     def __init__(self, debug: DebugInfo) -> None:
         self._debug = debug
         self._descriptions: dict[int, list[tuple[int, _Common, bytes]]] = {}
         data, start = debug.sections["frame"], 0
-        commons: dict[int, _Common] = {}
+        commons: dict[int, _Common | None] = {}
         while start < len(data):
             length, position, offset_size = debug.length(data, start)
             end = position + length
@@ -48,8 +50,7 @@ class CallFrames:
             position += offset_size
             if link == (1 << 8 * offset_size) - 1:
                 commons[start] = _read_common(data, position, end)
-            elif length:
-                common = commons[link]
+            elif length and (common := commons.get(link)):
                 width = common.address_size
                 low = debug.number(data, position, width) & debug.code_mask
                 size = debug.number(data, position + width, width)
@@ -60,6 +61,7 @@ class CallFrames:
     def __bool__(self) -> bool:
         return bool(self._descriptions)
 
+    @reads
     def of(self, start: int) -> Frame | None:
         """The frame of the function that starts at an address."""
         found = self._descriptions.get(start, ())
@@ -107,10 +109,11 @@ class CallFrames:
         return [*rows, (address, register, offset)]
 
 
-def _read_common(data: bytes, position: int, end: int) -> _Common:
+def _read_common(data: bytes, position: int, end: int) -> _Common | None:
+    """None if a compiler has extended the format. Those frames are read from the instructions."""
     version, address_size = data[position], 4
     if text_at(data, position + 1):
-        raise ValueError("unknown augmentation")
+        return None
     position += 2
     if version >= 4:
         address_size, position = data[position], position + 2

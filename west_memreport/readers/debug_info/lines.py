@@ -8,7 +8,7 @@ from bisect import bisect_right
 from functools import lru_cache
 from typing import NamedTuple
 
-from .units import NAME, Abbreviation, Unit, leb, signed_leb, text_at
+from .units import NAME, Abbreviation, Unit, leb, reads, signed_leb, text_at
 
 _STMT_LIST, _PATH, _DIRECTORY = 0x10, 1, 2
 _WITHIN_SEQUENCE = re.compile(
@@ -30,6 +30,7 @@ class LineTable:
     """One unit's table. Each sequence is a run of code, and its last row marks the end.
     Sequences below the address `lowest` are passed over, and their rows mean nothing."""
 
+    @reads
     def __init__(self, unit: Unit, lowest: int = 0) -> None:
         self._unit, self._lowest = unit, lowest
         self.files: list[str] = []

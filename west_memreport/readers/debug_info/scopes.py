@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator
+from collections.abc import Container
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -25,12 +25,13 @@ from .units import (
     Unit,
     Values,
     leb,
+    reads,
     signed_leb,
 )
 
 _INLINED, _CONST_VALUE, _CONVENTION, _FRAME_BASE, _NO_CALL = 0x1D, 0x1C, 0x36, 0x40, 3
 _OP_REG, _OP_BREG, _OP_FBREG, _OP_CFA, _OP_ADDR = 0x50, 0x70, 0x91, 0x9C, 0x03
-_DECL_FILE, _DECL_LINE = 0x3A, 0x3B
+_DECL_FILE, _DECL_LINE, _CALL_FILE, _CALL_LINE = 0x3A, 0x3B, 0x58, 0x59
 _OP_UNSIGNED, _OP_SIGNED, _OP_MINUS, _OP_PLUS, _OP_PLUS_CONSTANT = 0x10, 0x11, 0x1C, 0x22, 0x23
 _OP_LITERAL = 0x30
 _NESTED = frozenset((BLOCK, _INLINED))
@@ -55,14 +56,17 @@ class Variable:
         self._types, self._unit, self._values, self._scope = types, unit, values, scope
 
     @cached_property
+    @reads
     def name(self) -> str | None:
         return self._unit.debug.name(self._unit, self._values)
 
     @cached_property
+    @reads
     def type(self) -> Type:
         return self._types.of(self._unit, self._values).defined
 
     @property
+    @reads
     def declaration(self) -> tuple[Unit, int, int]:
         """The unit that describes it, and the numbers of its file in that unit and of its line."""
         unit, values = self._unit.debug.inherited(self._unit, self._values, _DECL_LINE)
@@ -70,10 +74,12 @@ class Variable:
         return unit, file[1], values.get(_DECL_LINE, ABSENT)[1]
 
     @cached_property
+    @reads
     def is_constant(self) -> bool:
         return self._types.is_constant(self._unit, self._values)
 
     @property
+    @reads
     def place_in_frame(self) -> tuple[int | None, int] | None:
         """If it stays in one place in the frame: the register, None for the frame base, and the
         offset from it."""
@@ -85,6 +91,7 @@ class Variable:
         return (None if first == _OP_FBREG else first - _OP_BREG, offset) if after == end else None
 
     @cached_property
+    @reads
     def locations(self) -> list[Location]:
         """The simple ones. A variable that is in pieces, or computed, has none there."""
         unit, found = self._unit, list[Location]()
@@ -145,10 +152,12 @@ class Subprogram:
         self._types, self.unit, self._position, self._values = types, unit, position, values
 
     @cached_property
+    @reads
     def name(self) -> str | None:
         return self.unit.debug.name(self.unit, self._values)
 
     @cached_property
+    @reads
     def start(self) -> int:
         return self.unit.address(self._values) or 0
 
@@ -158,6 +167,7 @@ class Subprogram:
         return self._values.get(_CONVENTION, ABSENT)[1] != _NO_CALL
 
     @cached_property
+    @reads
     def frame_register(self) -> int | None:
         """The register that is the frame base; None if that is the caller's stack pointer."""
         form, start, _ = self._values.get(_FRAME_BASE, ABSENT)
@@ -181,14 +191,17 @@ class Subprogram:
         return Variable(self._types, self.unit, self.unit.entry(position)[1], scope)
 
     @cached_property
+    @reads
     def parameters(self) -> list[Variable]:
         return [self._variable(position) for position, row in self._head if row.tag == PARAMETER]
 
     @property
+    @reads
     def result(self) -> Type:
         return self._types.of(self.unit, self._values)
 
     @cached_property
+    @reads
     def signature(self) -> Signature:
         """As in the source, whatever the optimiser has made of it."""
         if ORIGIN in self._values:
@@ -199,22 +212,34 @@ class Subprogram:
         variadic = any(row.tag == VARIADIC for _, row in self._head)
         return Signature(self.result, tuple(p.type for p in self.parameters), variadic)
 
-    def variables(self, having: int | None = LOCATION) -> Iterator[Variable]:
+    @reads
+    def variables(self, having: int | None = LOCATION) -> list[Variable]:
         """Parameters and locals, those of inlined functions included: by default those with a
         location, and with FIXED_LOCATION those that stay in one place."""
-        scopes = [self._position]
+        scopes, found = [self._position], []
         for depth, position, row in self._body:
             del scopes[depth + 1 :]
             if row.tag in _NESTED:
                 scopes.append(position)
             elif having is None or having in row.names:
-                yield self._variable(position, scopes[-1])
+                found.append(self._variable(position, scopes[-1]))
+        return found
+
+    @reads
+    def outermost_call(self, address: int) -> tuple[int, int] | None:
+        """If an instruction was inlined: the numbers of the file and the line, in this function
+        itself, of the call that brought it here."""
+        for values in self._inlined:
+            if _CALL_LINE in values and Inlined("", ranges_of(self.unit, values)).covers(address):
+                return values.get(_CALL_FILE, ABSENT)[1], values[_CALL_LINE][1]
+        return None
 
     @cached_property
     def _inlined(self) -> list[Values]:
         return [self.unit.entry(at)[1] for _, at, row in self._body if row.tag == _INLINED]
 
     @cached_property
+    @reads
     def source_units(self) -> list[Unit]:
         """The units that describe its types. Under LTO those are not its own."""
         unit = self.unit
@@ -222,6 +247,7 @@ class Subprogram:
         found = (unit.debug.unit_of(unit.reference(origin)) for origin in origins)
         return list(dict.fromkeys((unit, *found)))
 
+    @reads
     def inlined(self, names: Container[str]) -> list[Inlined]:
         """The inlined copies of some functions. Outer ones come before those within them."""
         named = ((self.unit.debug.name(self.unit, values), values) for values in self._inlined)
@@ -231,6 +257,7 @@ class Subprogram:
 class Definitions:
     """The functions and static variables of an ELF, by address."""
 
+    @reads
     def __init__(self, debug: DebugInfo) -> None:
         self.types = Types(debug)
         self.functions: dict[int, list[Subprogram]] = {}

@@ -20,6 +20,7 @@ from .units import (
     Unit,
     Values,
     leb,
+    reads,
 )
 
 Kind = Literal["void", "number", "pointer", "struct", "array", "function"]
@@ -74,11 +75,13 @@ class Type:
                 yield row.tag, self._unit.entry(position)[1]
 
     @cached_property
+    @reads
     def target(self) -> Type:
         """What a pointer points to, an array's element, or a function's result."""
         return self._types.of(self._unit, self._values)
 
     @cached_property
+    @reads
     def size(self) -> int:
         """0 where it is not known, as for an array without a length."""
         if self.kind == "array":
@@ -87,6 +90,7 @@ class Type:
         return self._values.get(_BYTE_SIZE, (0, default))[1]
 
     @cached_property
+    @reads
     def lengths(self) -> list[int]:
         """Of each dimension of an array; 0 for one that is not constant."""
         lengths = []
@@ -105,6 +109,7 @@ class Type:
         return size
 
     @cached_property
+    @reads
     def members(self) -> list[Member]:
         """Without bit fields and static members."""
         members, unit = [], self._unit
@@ -119,6 +124,7 @@ class Type:
         return members
 
     @cached_property
+    @reads
     def signature(self) -> Signature:
         found = list(self._walk(PARAMETER, VARIADIC))
         parameters = tuple(self._types.of(self._unit, v) for tag, v in found if tag == PARAMETER)
@@ -211,6 +217,7 @@ class Types:
             return found
         return self._structs.setdefault((found.name, found.size, found.line), found)
 
+    @reads
     def structs(self, unit: Unit) -> list[Type]:
         """The structs that a unit defines."""
         if unit.start not in self._in_unit:
@@ -219,6 +226,7 @@ class Types:
             self._in_unit[unit.start] = [kind for kind in found if not kind.declared_only]
         return self._in_unit[unit.start]
 
+    @reads
     def definition(self, declared: Type) -> Type:
         # A C++ compiler describes a class with virtual functions in one unit only. In C, a unit
         # that reaches into a struct has its definition.

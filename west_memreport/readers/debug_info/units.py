@@ -9,9 +9,10 @@ from __future__ import annotations
 import io
 import struct
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from functools import wraps
+from typing import Literal, ParamSpec, TypeVar
 
 from ..elf import EM_ARM, Elf
 
@@ -40,6 +41,26 @@ _SECTIONS = (
 )
 DAMAGE = (LookupError, ValueError, struct.error)
 """What reading damaged debug information raises."""
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
+
+
+class DamagedDebugInfoError(ValueError):
+    """The debug information is at fault, and not the code that asked for it."""
+
+
+def reads(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
+    """Marks what decodes debug information for a caller outside this package."""
+
+    @wraps(function)
+    def guarded(*args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Result:
+        try:
+            return function(*args, **kwargs)
+        except (*DAMAGE, RecursionError, OverflowError) as error:
+            raise DamagedDebugInfoError(str(error)) from error
+
+    return guarded
+
 
 Values = dict[int, tuple[int, int, int]]
 """Form, value and end by attribute. For a string or a block, the value is its position."""

@@ -1,7 +1,8 @@
 """What an instruction does, in terms that no architecture owns.
 
 An operation is `(code, register, first, second)`. The comments give each one's effect, with `r` for
-the register. Registers have their DWARF numbers.
+the register. Registers have their DWARF numbers. No value vanishes: an instruction that makes
+something else of a register says with LOSE that the register is not followed further.
 """
 
 from __future__ import annotations
@@ -27,11 +28,34 @@ TOP = 13  # the upper half of r = `first`
 EITHER = 14  # r = first or second
 OPAQUE = 15  # r = anything
 LITERAL = 16  # r = the word at address `first`
+LOAD_BYTE = 17  # As LOAD, for an unsigned byte.
+LOAD_HALF = 18  # As LOAD, for an unsigned half of a word.
+LOAD_SIGNED = 19  # As LOAD, for a signed byte or half.
+STORE_PART = 20  # As STORE, for a byte or a half.
+LOSE = 21  # r goes where it cannot be followed.
+TRAP = 22  # r is passed to the handler of a system call.
+SWITCH = 23  # r becomes the stack pointer of other code.
+SET_BIT = 24  # r = first | 1, which leaves a pointer to Thumb code as it is.
+
+WITHOUT_RESULT = frozenset((STORE, STORE_PART, LOSE, TRAP, SWITCH))
 
 Operation = tuple[int, int, int, int]
 
 NEXT, JUMP, CALL, JUMP_REGISTER, CALL_REGISTER, RETURN, TABLE, STOP, UNKNOWN = range(9)
 """Where control goes. TABLE is a jump through the offsets that follow the instruction."""
+
+
+class Test(NamedTuple):
+    """The comparison that decides a branch."""
+
+    relation: str
+    """As in Thumb's mnemonics: `eq`, `lo`, `ge` and so on. The branch is taken if it holds."""
+    left: int
+    right: int | None
+    """A register; None if `left` is compared with `number`."""
+    number: int
+    since: int
+    """The address of the comparison. Neither register changes from there to the branch."""
 
 
 class Instruction(NamedTuple):
@@ -44,6 +68,7 @@ class Instruction(NamedTuple):
     conditional: bool = False
     floating: bool = False
     """It uses Arm's floating-point or vector registers."""
+    test: Test | None = None
 
 
 @dataclass(frozen=True)
@@ -61,3 +86,5 @@ class Architecture:
     """What a function's address has added to it as a pointer."""
     alignment: int
     """Of the stack pointer."""
+    static_chain: int
+    """The register in which a nested function gets its parent's frame."""

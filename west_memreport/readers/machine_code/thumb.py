@@ -9,7 +9,7 @@ from functools import cache
 import capstone
 
 from . import operations as op
-from .operations import Architecture, Instruction, Operation
+from .operations import Architecture, Instruction, Operation, Test
 
 SP, LR, PC, _TEMPORARY, _SPARE = 13, 14, 15, 16, 17
 _REGISTERS = {f"r{n}": n for n in range(13)} | {
@@ -20,11 +20,12 @@ _CONDITIONS = frozenset((
 ))  # fmt: skip
 _TOKEN = re.compile(r"[\w.#-]+|[\]!]")
 _NO_EFFECT = frozenset((
-    "cmp", "cmn", "tst", "teq", "nop", "msr", "cpsid", "cpsie", "dmb", "dsb", "isb", "wfi", "wfe",
-    "sev", "yield", "svc", "bkpt", "pld", "pli", "pldw", "clrex", "csdb", "hint", "dbg", "sg",
+    "cmp", "cmn", "tst", "teq", "nop", "cpsid", "cpsie", "dmb", "dsb", "isb", "wfi", "wfe",
+    "sev", "yield", "bkpt", "pld", "pli", "pldw", "clrex", "csdb", "hint", "dbg", "sg",
     "vmsr", "vlstm", "vlldm", "mcr", "mcr2", "mcrr", "mcrr2",
 ))  # fmt: skip
-_NARROW = {"b": 0xFF, "h": 0xFFFF, "sb": 0, "sh": 0}
+_NARROW = {"b": op.LOAD_BYTE, "h": op.LOAD_HALF, "sb": op.LOAD_SIGNED, "sh": op.LOAD_SIGNED}
+_KEEP_FLAGS = frozenset(("ldr", "ldrb", "ldrh", "ldrd", "str", "strb", "strh", "strd", "mov"))
 _TWO_RESULTS = re.compile(r"[su]m(ull|lal|aal|lsld)|mrrc")
 _Effect = tuple[tuple[Operation, ...], int, int]
 
@@ -37,35 +38,62 @@ def _disassembler() -> capstone.Cs:
 
 def decode(code: bytes, address: int) -> Iterator[Instruction]:
     start, end, in_block = address, address + len(code) - 1, 0
+    compared: Test | None = None
     while address < end:
         for _, size, mnemonic, text in _disassembler().disasm_lite(
             code[address - start :], address
         ):
             if size == 4 and (newer := _newer(code, address - start, address, True)):
                 yield newer._replace(conditional=newer.conditional or in_block > 0)
-                in_block -= in_block > 0
+                in_block, compared = in_block - (in_block > 0), None
             else:
                 name, conditional = mnemonic.partition(".")[0], in_block > 0
                 if conditional:
                     name, in_block = name[:-2], in_block - 1
                 if name[:2] == "it":
-                    in_block = len(name) - 1
+                    in_block, compared = len(name) - 1, None
                     yield Instruction(address, size, ())
                 elif (name[0] == "b" and text[:1] == "#" and name != "bkpt") or name[:2] == "cb":
                     target = int(text.rpartition("#")[2], 0)
                     flow = op.UNKNOWN if name == "blx" else op.CALL if name == "bl" else op.JUMP
+                    test = None if conditional else _test(name, text, address, compared)
                     conditional = conditional or name[1:] in _CONDITIONS or name[0] == "c"
-                    yield Instruction(address, size, (), flow, target, conditional)
+                    yield Instruction(address, size, (), flow, target, conditional, False, test)
+                    compared = None
                 else:
                     relative = "pc" in text or name == "adr"
                     effect = _effect(name, text, address if relative and name != "pop" else 0)
                     yield Instruction(address, size, *effect, conditional, name[0] == "v")
+                    if name == "cmp" and not conditional:
+                        compared = _comparison(text, address)
+                    elif compared and not (name in _KEEP_FLAGS and _spares(effect[0], compared)):
+                        compared = None
             address += size
         if address < end:
+            compared = None
             found = _newer(code, address - start, address, False)
             size = 4 if code[address - start + 1] >= 0xE8 else 2
             yield found or Instruction(address, size, (), op.UNKNOWN)
             address += size
+
+
+def _comparison(text: str, address: int) -> Test | None:
+    left, right, *shift = _TOKEN.findall(text)
+    if shift:
+        return None
+    number = _number(right) if right[0] == "#" else 0
+    return Test("", _REGISTERS[left], _REGISTERS.get(right), number, address)
+
+
+def _spares(operations: tuple[Operation, ...], test: Test) -> bool:
+    return all(register not in (test.left, test.right) for _, register, _, _ in operations)
+
+
+def _test(name: str, text: str, address: int, compared: Test | None) -> Test | None:
+    if name[0] == "c":
+        register = _REGISTERS[text.partition(",")[0]]
+        return Test("eq" if name == "cbz" else "ne", register, None, 0, address)
+    return compared._replace(relation=name[1:]) if compared and name[1:] in _CONDITIONS else None
 
 
 def _newer(code: bytes, at: int, address: int, decoded: bool) -> Instruction | None:
@@ -88,11 +116,15 @@ def _newer(code: bytes, at: int, address: int, decoded: bool) -> Instruction | N
         return Instruction(address, 4, () if first == 0xF02F else count, op.JUMP, target, True)
     if first & 0xFFF0 == 0xEA50 and second & 0x8000 and second & 15 != 13:
         sources = [_SPARE if n == 15 else n for n in (low, second & 15)]
-        select = (op.EITHER, upper, sources[0], sources[1])
-        return Instruction(address, 4, ((op.SMALL, _SPARE, 0, 0), select))
+        select = [(op.NUMBER, _SPARE, 0, 0), (op.EITHER, upper, sources[0], sources[1])]
+        if second & 0x3000:  # The second source is incremented, inverted or negated.
+            select += [(op.SMALL, _SPARE, 0, 0), (op.EITHER, upper, upper, _SPARE)]
+        return Instruction(address, 4, tuple(select))
     if first & 0xFFF0 == 0xEA50 and second & 15 in (13, 15):
         halves = [low] if upper == 15 else [low & 14, upper | 1]
-        return Instruction(address, 4, tuple((op.SMALL, n, 0, 0) for n in halves))
+        return Instruction(
+            address, 4, tuple((c, n, 0, 0) for n in halves for c in (op.LOSE, op.SMALL))
+        )
     if first & 0xEC00 == 0xEC00 and not (decoded and upper in (10, 11) and high < 0xEF):
         return Instruction(address, 4, tuple(_vector(first, second)), floating=upper >= 8)
     if not decoded and first in (0xE89F, 0xF3AF):  # clrm; pointer authentication
@@ -111,10 +143,17 @@ def _vector(first: int, second: int) -> Iterator[Operation]:
         if not first & 0x10 and first & 0x100 and wide:
             yield op.OPAQUE, _SPARE, 0, 0
             yield from ((op.STORE, _SPARE, base, size + 4 * n) for n in range(4))
+        elif base != PC:  # Whatever else it moves, the memory is no longer followed.
+            yield op.LOSE, base, 0, 0
         if first & 0x20 and base != PC:
             yield (op.ADD, base, base, size) if wide else (op.OPAQUE, base, 0, 0)
     elif first & 0x0FE0 == 0x0C00 or first & 0x0FF0 == 0x0C50:  # Two lanes to two registers.
-        yield from ((op.OPAQUE, n, 0, 0) for n in (base, second & 15, named) if n < SP)
+        lanes = [n for n in (base, second & 15, named) if n < SP]
+        yield from ((code, n, 0, 0) for n in lanes for code in (op.LOSE, op.OPAQUE))
+    elif first & 0x0FF0 == 0x0C40 or first & 0x0FE0 == 0x0C10:  # And the other way.
+        yield from ((op.LOSE, n, 0, 0) for n in (base, second & 15, named) if n < SP)
+    elif first & 0x0F10 == 0x0E00 and second & 0x10 and named < SP:  # A register to lanes.
+        yield op.LOSE, named, 0, 0
     elif first & 0x0F10 == 0x0E10 and second & 0x10 and named < SP:  # One lane or a flag.
         yield op.OPAQUE, named, 0, 0
 
@@ -126,6 +165,11 @@ def _effect(name: str, text: str, address: int) -> _Effect:
     first = _REGISTERS.get(words[0], -1) if words else -1
     if name in _NO_EFFECT:
         return (), op.NEXT, 0
+    if name == "svc":
+        return tuple((op.TRAP, register, 0, 0) for register in range(4)), op.NEXT, 0
+    if name == "msr":
+        code = op.SWITCH if words[0] == "psp" else op.LOSE
+        return ((code, _REGISTERS[words[-1]], 0, 0),), op.NEXT, 0
     if name in ("bx", "bxns", "blx", "blxns"):
         return (), op.CALL_REGISTER if name[1] == "l" else op.JUMP_REGISTER, first
     if name in ("tbb", "tbh"):
@@ -141,7 +185,7 @@ def _effect(name: str, text: str, address: int) -> _Effect:
         if first == PC and words[1] == "sp":
             return tuple(operations), op.RETURN, 0
     elif first < 0:
-        operations = []
+        operations = [(op.LOSE, _REGISTERS[w], 0, 0) for w in words if w in _REGISTERS]
     elif name[0] == "v":
         operations = [(op.OPAQUE, _REGISTERS[w], 0, 0) for w in words[:2] if w in _REGISTERS]
     else:
@@ -151,7 +195,7 @@ def _effect(name: str, text: str, address: int) -> _Effect:
         writes = operations[1:]
     else:
         writes = operations
-    jumps = any(code != op.STORE and register == PC for code, register, _, _ in writes)
+    jumps = any(code not in op.WITHOUT_RESULT and register == PC for code, register, _, _ in writes)
     return tuple(operations), op.JUMP_REGISTER if jumps else op.NEXT, PC
 
 
@@ -172,8 +216,17 @@ def _multiple(name: str, words: list[str]) -> Iterator[Operation]:
         yield op.ADD, _TEMPORARY, base, 0
         for index, register in enumerate(slots):
             yield op.STORE if stores else op.LOAD, register, _TEMPORARY, start + 4 * index
+    elif not stacked:
+        yield from _lost_words(base, start, len(slots))
     if stacked or "!" in words:
         yield op.ADD, base, base, start or 4 * len(slots)
+
+
+def _lost_words(base: int, offset: int, count: int) -> Iterator[Operation]:
+    """What is loaded into floating-point registers is not followed."""
+    for index in range(min(count, 16) if base != PC else 0):
+        yield op.LOAD, _SPARE, base, offset + 4 * index
+        yield op.LOSE, _SPARE, 0, 0
 
 
 def _memory(name: str, words: list[str], address: int) -> Iterator[Operation]:
@@ -194,18 +247,18 @@ def _memory(name: str, words: list[str], address: int) -> Iterator[Operation]:
         yield op.ADD, pointer, base, 0
     if name[0] == "s" and "ex" in name:
         yield op.SMALL, _REGISTERS[moved.pop(0)], 1, 0
+    if name == "vldr":
+        yield from _lost_words(pointer, offset, 1 + (moved[0][0] == "d"))
     if name == "vstr":
         yield op.OPAQUE, _SPARE, 0, 0
         for index in range(1 + (moved[0][0] == "d")):
             yield op.STORE, _SPARE, pointer, offset + 4 * index
     for index, word in enumerate(moved if name[0] != "v" else ()):
         register, at = _REGISTERS[word], offset + 4 * index
-        if form in _NARROW and name[0] == "l":
-            yield op.SMALL, register, _NARROW[form], 0
+        if form in _NARROW and pointer == PC:
+            yield op.SMALL, register, 0, 0
         elif form in _NARROW:
-            yield op.SMALL, _SPARE, 0, 0
-            if base == SP:  # So that a slot that is filled in parts is not taken for empty.
-                yield op.STORE, _SPARE, pointer, at & ~3
+            yield _NARROW[form] if name[0] == "l" else op.STORE_PART, register, pointer, at
         elif pointer == PC and name[0] == "l":
             yield op.LITERAL, register, (address + 4 & ~3) + at, 0
         else:
@@ -223,8 +276,13 @@ def _shifted(words: list[str]) -> Generator[Operation, None, int]:
     elif words[1] == "lsl" and words[2][0] == "#":
         yield op.SCALE, _SPARE, _REGISTERS[words[0]], 1 << _number(words[2])
     else:
+        yield op.LOSE, _REGISTERS[words[0]], 0, 0
         yield op.SMALL, _SPARE, 0, 0
     return _SPARE
+
+
+def _lost(words: list[str]) -> Iterator[Operation]:
+    return ((op.LOSE, _REGISTERS[word], 0, 0) for word in words if word in _REGISTERS)
 
 
 def _arithmetic(name: str, result: int, words: list[str], address: int) -> Iterator[Operation]:
@@ -244,15 +302,21 @@ def _arithmetic(name: str, result: int, words: list[str], address: int) -> Itera
     elif name == "mla":
         yield op.PRODUCT, _SPARE, _REGISTERS[words[0]], _REGISTERS[words[1]]
         yield op.SUM, result, _REGISTERS[words[2]], _SPARE
-    elif name in ("uxtb", "uxth"):
-        yield op.SMALL, result, _NARROW[name[3]], 0
+    elif name in ("uxtb", "uxth") and len(words) == 1:
+        yield op.MASK, result, _REGISTERS[words[0]], 0xFF if name == "uxtb" else 0xFFFF
     elif name == "bfc":
         yield op.MASK, result, result, ~((1 << _number(words[1])) - 1 << _number(words[0]))
     elif name == "ubfx":
+        yield from _lost(words)
         yield op.SMALL, result, (1 << _number(words[2])) - 1, 0
     elif _TWO_RESULTS.match(name):
+        yield from _lost(words[1:])
         yield from ((op.SMALL, n, 0, 0) for n in (result, _REGISTERS.get(words[0], result)))
     else:
+        yield from _lost(words)
+        in_place = name in ("eor", "adc", "sbc", "asr", "ror") and len(words) == 1
+        if in_place or name == "bfi":
+            yield op.LOSE, result, 0, 0
         mixes = name in ("mrs", "eor", "bfi", "sel", "mls") or name[2:4] == "xa"
         yield op.OPAQUE if mixes or name[1:4] in ("mla", "xta") else op.SMALL, result, 0, 0
 
@@ -269,8 +333,11 @@ def _binary(
             yield op.SCALE, result, source, 1 << number
         elif name == "lsr":
             yield op.SHIFT, result, source, number
-        else:  # Setting the Thumb bit leaves a pointer as it is.
-            yield (op.MASK, result, source, -1) if number == 1 else (op.OPAQUE, result, 0, 0)
+        elif number == 1 and name == "orr":
+            yield op.SET_BIT, result, source, 0
+        else:
+            yield op.LOSE, source, 0, 0
+            yield op.OPAQUE, result, 0, 0
     elif name in ("add", "rsb") and words[1:2] == ["lsl"] and _REGISTERS[words[0]] == source:
         yield op.SCALE, result, source, (1 << _number(words[2])) + (1 if name == "add" else -1)
     elif name in ("add", "sub", "rsb", "mul"):
@@ -278,9 +345,11 @@ def _binary(
         code = op.SUM if name == "add" else op.PRODUCT if name == "mul" else op.DIFFERENCE
         yield (code, result, other, source) if name == "rsb" else (code, result, source, other)
     else:
+        yield op.LOSE, source, 0, 0
+        yield from _lost(words)
         yield op.SMALL if name[0] == "l" else op.OPAQUE, result, 0, 0
 
 
 THUMB = Architecture(
-    "Thumb", decode, 18, SP, LR, (0, 1, 2, 3), frozenset((0, 1, 2, 3, 12, LR)), 1, 8
+    "Thumb", decode, 18, SP, LR, (0, 1, 2, 3), frozenset((0, 1, 2, 3, 12, LR)), 1, 8, 12
 )

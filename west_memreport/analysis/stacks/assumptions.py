@@ -1,0 +1,174 @@
+"""What a stack's bound rests on, and what keeps it from having one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from ...records.stacks import Assumption, Reached
+from .bounds import Bounds
+from .code.program import plain_name
+from .code.routine import Routine
+from .depth import Cycle, Path
+from .graph import Finding, Node
+from .kernel.memories import Memory
+from .naming import Naming, listed, quoted, symbol_of
+
+_NARROWED: dict[Reached | None, str] = {
+    "member": "reach only what is stored in the member that they call, or fits its signature",
+    "signature": "reach only functions of their signature",
+    "any": "reach only functions that can take their arguments",
+    None: "reach nothing, because no function that has escaped fits them",
+}
+
+
+class Assumptions:
+    def __init__(self, bounds: Bounds, naming: Naming) -> None:
+        self._bounds, self._naming = bounds, naming
+
+    def gaps(self, memory: Memory, nodes: Sequence[Node]) -> Iterator[Assumption]:
+        """Why there is no bound."""
+        bounds = self._bounds
+        needs_entry = memory not in bounds.interrupt_stacks and memory is not bounds.privileged
+        if needs_entry and (not memory.threads or any(t.entry is None for t in memory.threads)):
+            text = "no thread is seen to be started on it"
+            if memory.threads:
+                text = "a thread is started on it whose entry could not be told"
+            subject = memory.label if memory.symbol else "SYMBOL"
+            yield Assumption("entry", text, f"- {{stack: {quoted(subject)}, entry: FUNCTION}}")
+        yield from (self._finding(one) for one in _findings(nodes) if one.size is None)
+
+    def of_bound(self, memory: Memory, nodes: Sequence[Node]) -> Iterator[Assumption]:
+        for finding in _findings(nodes):
+            if finding.kind == "dynamic" and finding.size is not None:
+                yield self._finding(finding)
+        for cycle in self.cycles(nodes):
+            yield from self._recursion(cycle)
+        yield from self._narrowings(nodes)
+        if self._bounds.has_interrupts(memory):
+            yield from self._priorities()
+        yield from self._escaped()
+
+    def cycles(self, nodes: Sequence[Node]) -> list[Cycle]:
+        found = (self._bounds.ordinary.cycles.get(node) for node in nodes)
+        return list({id(cycle): cycle for cycle in found if cycle}.values())
+
+    def of_fit(self, memory: Memory, size: int, fatal: int | None) -> Iterator[Assumption]:
+        """What else must be so for a stack whose bound fits."""
+        bounds = self._bounds
+        if memory.shared:
+            text = (
+                "its size is all the room below its top, and that is RAM into which no heap grows"
+            )
+            yield Assumption("size", text)
+        if fatal is None or fatal > size:
+            needs = "an unknown amount" if fatal is None else f"up to {fatal:,} B"
+            text = f"no panic, failed assertion or fault happens: handling one takes {needs}"
+            yield Assumption("fatal", text, self._fatal_line(memory))
+        is_for_threads = memory in bounds.memories.all and memory not in bounds.interrupt_stacks
+        for other in bounds.unplaced if is_for_threads else ():
+            theirs = bounds.worst(other, bounds.ordinary)
+            if not theirs or theirs.depth > size:
+                entries = (bounds.program.functions[t.entry].name for t in other.threads if t.entry)
+                entry = quoted(plain_name(next(entries, "FUNCTION")))
+                text = f"{other.label[1:-1]}, whose stack is not known, is not started on this one"
+                yield Assumption("entry", text, f"- {{stack: SYMBOL, entry: {entry}}}")
+
+    def other_kernel(self) -> Assumption | None:
+        """Code that hands the processor another stack, in a program that is not Zephyr."""
+        bounds = self._bounds
+        known = {thread.entry for memory in bounds.stacks for thread in memory.threads}
+        first = {t.entry for t in bounds.first_stack.threads} if bounds.first_stack else None
+        switching = [routine for routine in bounds.routines if routine.switches_stack]
+        restoring = [r for r in switching if not r.function.name.endswith("longjmp")]
+        if first is None or not restoring or (known > first and not self._unaccounted()):
+            return None
+        text = (
+            f"{self._naming.function(restoring[0])} switches to another stack, so the program has "
+            "tasks of a kernel that is not known here, and their stacks are not found"
+        )
+        return Assumption("kernel", text, "- {stack: SYMBOL, entry: FUNCTION}")
+
+    def _unaccounted(self) -> list[Routine]:
+        bounds = self._bounds
+        known = {thread.entry for memory in bounds.stacks for thread in memory.threads}
+        known.update(h.start for level in bounds.target.levels.values() for h in level.handlers)
+        known.update(handler.start for handler in bounds.target.faults)
+        banned = (f for f in bounds.knowledge.all("never") if not f.subject)
+        known.update(s for fact in banned for n in fact.functions for s in bounds.program.named(n))
+        return [bounds.routines.by_start[f] for f in bounds.pointers.unaccounted if f not in known]
+
+    def _escaped(self) -> Iterator[Assumption]:
+        if routines := self._unaccounted():
+            names = listed([self._naming.function(routine) for routine in routines])
+            text = (
+                f"nothing outside the program runs {names} on this stack; "
+                "the address is taken, but no call in the program can reach it"
+            )
+            yield Assumption(
+                "escaped", text, f"- {{never: [{', '.join(map(symbol_of, routines))}]}}"
+            )
+
+    def _narrowings(self, nodes: Sequence[Node]) -> Iterator[Assumption]:
+        sites: dict[Reached | None, dict[tuple[Routine, int], None]] = {}
+        for node in nodes:
+            for address, kind in node.guesses.items():
+                sites.setdefault(kind, {})[node.routine, address] = None
+        for kind, claim in _NARROWED.items():
+            if routines := [routine for routine, _ in sites.get(kind, ())]:
+                names = listed([self._naming.function(routine) for routine in routines])
+                text = f"calls through pointers that were not followed, in {names}, {claim}"
+                settle = f"- {{in: {symbol_of(routines[0])}, calls: [FUNCTIONS]}}"
+                yield Assumption("narrowed", text, settle)
+
+    def _priorities(self) -> Iterator[Assumption]:
+        target, by_start = self._bounds.target, self._bounds.routines.by_start
+        unknown = (
+            h for level in target.levels.values() if not level.is_known for h in level.handlers
+        )
+        routines = dict.fromkeys(by_start[h.start if h.inner is None else h.inner] for h in unknown)
+        for routine in routines if len(target.levels) > 1 else ():
+            text = (
+                f"the priority of {self._naming.function(routine)} is not known; it is counted "
+                "once for each of its interrupts, as nesting with every other"
+            )
+            settle = f"- {{interrupt: {symbol_of(routine)}, priority: PRIORITY}}"
+            yield Assumption("priority", text, settle)
+        yield from target.assumptions
+
+    def _fatal_line(self, memory: Memory) -> str | None:
+        """Rules out the first call that leaves the ordinary paths on the deepest fatal one."""
+        worst = self._bounds.worst(memory, self._bounds.fatal)
+        paths = (part for part in (worst.parts if worst else ()) if isinstance(part, Path))
+        facts = (step.edge.fatal for path in paths for step in path.steps() if step.edge)
+        fact = next((fact for fact in facts if fact), None)
+        if not fact:
+            return None
+        return f"- {{{f'in: {fact.subject}, ' if fact.subject else ''}never: {fact.functions[0]}}}"
+
+    def _finding(self, finding: Finding) -> Assumption:
+        routine, symbol = finding.routine, symbol_of(finding.routine)
+        source = self._naming.source(routine, finding.address) or f"{finding.address:#x}"
+        where = f"{self._naming.function(routine)} ({source})"
+        if finding.kind == "dynamic":
+            size = finding.size
+            limit = "with no known limit" if size is None else f"of at most {size:,} B"
+            text = f"{where} has a variable-length array or alloca {limit}"
+            return Assumption("dynamic", text, f"- {{dynamic: {symbol}, size: BYTES}}")
+        text = f"{where} calls code that the ELF does not hold"
+        if finding.kind == "unreadable":
+            text = f"{where} has instructions that could not be followed"
+        return Assumption(finding.kind, text, f"- {{outside: {symbol}, size: BYTES}}")
+
+    def _recursion(self, cycle: Cycle) -> Iterator[Assumption]:
+        name = self._naming.function
+        for head in cycle.heads:
+            if head.start not in self._bounds.rounds:
+                others = [name(member) for member in cycle.members if member is not head]
+                through = f", in a cycle with {listed(others)}" if others else ""
+                text = f"{name(head)} is recursive{through}; it is counted once"
+                settle = f"- {{recursion: {symbol_of(head)}, depth: TIMES}}"
+                yield Assumption("recursion", text, settle)
+
+
+def _findings(nodes: Sequence[Node]) -> list[Finding]:
+    return list(dict.fromkeys(f for node in nodes for f in node.findings if not f.fatal))

@@ -1,0 +1,1 @@
+"""Each function by itself: its instructions, its frame, its calls, its loads and its stores."""

@@ -1,0 +1,86 @@
+"""Which of a function's blocks can run once some of its arguments are known."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+from ....readers.machine_code.operations import Instruction
+from . import values
+from .values import PARAMETER, Value
+
+_UNSIGNED = {
+    "eq": operator.eq, "ne": operator.ne,
+    "lo": operator.lt, "ls": operator.le, "hi": operator.gt, "hs": operator.ge,
+}  # fmt: skip
+_SIGNED = {"lt": operator.lt, "le": operator.le, "gt": operator.gt, "ge": operator.ge}
+
+
+def decide(relation: str, left: int | None, right: int | None) -> bool | None:
+    """None if it cannot be told."""
+    if left is None or right is None:
+        return None
+    if relation in _SIGNED:
+        left, right = left + (1 << 31), right + (1 << 31)
+    compare = _UNSIGNED.get(relation) or _SIGNED.get(relation)
+    return compare(left & 0xFFFFFFFF, right & 0xFFFFFFFF) if compare else None
+
+
+class Condition(NamedTuple):
+    relation: str
+    left: Value
+    right: Value
+    if_true: int
+    if_false: int
+
+
+class Branches:
+    def __init__(self, start: int) -> None:
+        self._entries = {start}
+        self._following: dict[int, set[int]] = {}
+        self._conditions: dict[int, Condition] = {}
+        self._is_whole = True
+
+    def add(self, block: int, following: int) -> None:
+        self._following.setdefault(block, set()).add(following)
+
+    def add_entry(self, block: int) -> None:
+        self._entries.add(block)
+
+    def forget_tests(self) -> None:
+        """For a function whose blocks were cut anew while it was run."""
+        self._is_whole = False
+
+    def note(self, block: int, relation: str, left: Value, right: Value, jump: Instruction) -> None:
+        """Only a parameter that is compared with a constant or with another one is of use."""
+        if _is_plain(left) and _is_plain(right):
+            after = jump.address + jump.size
+            self._conditions[block] = Condition(relation, left, right, jump.target, after)
+        else:
+            self._conditions.pop(block, None)
+
+    @cached_property
+    def parameters(self) -> set[int]:
+        """Those on which some branch depends."""
+        conditions = self._conditions.values() if self._is_whole else ()
+        return {t.root for one in conditions for t in one.left | one.right if t.kind == PARAMETER}
+
+    def reachable(self, known: Callable[[Value], int | None]) -> set[int]:
+        """`known` gives the number that a value is, or None."""
+        found, pending = set(self._entries), list(self._entries)
+        for block in pending:
+            following = self._following.get(block, set())
+            if (one := self._conditions.get(block)) and one.if_true != one.if_false:
+                taken = decide(one.relation, known(one.left), known(one.right))
+                if taken is not None:
+                    following = following - {one.if_false if taken else one.if_true}
+            pending += following - found
+            found |= following
+        return found
+
+
+def _is_plain(value: Value) -> bool:
+    is_parameter = len(value) == 1 and all(t.kind == PARAMETER and not t.stride for t in value)
+    return is_parameter or values.only(value) is not None

@@ -1,0 +1,1 @@
+"""What Zephyr does with stacks: its threads, its work queues and its overheads."""

@@ -1,0 +1,199 @@
+"""The constant arguments of a function's calls, followed up through its callers."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+from ..code import values
+from ..code.routine import Call, Routine
+from ..code.routines import Routines
+from ..code.values import ADDRESS, LOADED, PARAMETER, STACK, UPPER, Term, Value
+from ..pointers.pointers import Pointers
+from .knowledge import Part
+
+_LONGEST_CHAIN, _MOST_CHAINS, _MOST_LOADS, _MOST_ORIGINS = 7, 400, 5, 32
+_Chain = tuple[tuple[Routine, Call], ...]
+"""A call, then a call of the routine that makes it, and so on."""
+
+
+class Origin(NamedTuple):
+    """A term in the routine where it can be followed no further."""
+
+    routine: Routine
+    term: Term
+
+    @property
+    def constant(self) -> int | None:
+        return values.exact(self.term)
+
+    @property
+    def address(self) -> int | None:
+        """Where it points, or with an index, starts."""
+        return self.term.root + self.term.offset if self.term.kind in (ADDRESS, UPPER) else None
+
+
+class Use(NamedTuple):
+    """One way in which a function is called."""
+
+    routine: Routine
+    call: Call
+    arguments: tuple[frozenset[Origin], ...]
+    is_guessed: bool
+    """It is only made if a call that was not followed leads to it."""
+
+
+class _NeedsCallerError(Exception):
+    pass
+
+
+class Tracer:
+    def __init__(self, routines: Routines, pointers: Pointers) -> None:
+        self._routines, self._program, self._pointers = routines, routines.program, pointers
+
+    def uses(
+        self,
+        part: Part,
+        ignored: Callable[[Routine], bool] = lambda routine: False,
+        suffices: Callable[[Origin], bool] = lambda origin: False,
+    ) -> Iterator[Use]:
+        """Calls from `ignored` routines are left out, and an origin that `suffices` is followed no
+        further."""
+        for callee in self._routines.named(part.function):
+            getters = [self._getter(callee, part, index) for index in range(len(part.arguments))]
+            for routine, call in self._pointers.callers(callee.start):
+                if not ignored(routine) and not _relays(routine):
+                    arguments = [getter(routine, call) for getter in getters]
+                    yield from self._follow(routine, call, arguments, suffices)
+
+    def _getter(self, callee: Routine, part: Part, index: int) -> Callable[[Routine, Call], Value]:
+        """An optimiser's copy may take a parameter elsewhere, or have it built in."""
+        name, parameters = part.arguments[index], self._routines.parameters
+        if parameters.is_as_declared(callee):
+            return lambda routine, call: routine.argument(call, index)
+        for word, variable in parameters.words(callee).items():
+            if variable.name == name:
+                return lambda routine, call: routine.argument(call, word)
+        declared = (p for one in callee.subprograms for p in one.parameters if p.name == name)
+        built_in = (at.offset for p in declared for at in p.locations if at.kind == "constant")
+        value = frozenset(Term(ADDRESS, constant) for constant in built_in)
+        return lambda routine, call: value
+
+    def _follow(
+        self,
+        routine: Routine,
+        call: Call,
+        arguments: list[Value],
+        suffices: Callable[[Origin], bool],
+    ) -> Iterator[Use]:
+        chains: list[_Chain] = [((routine, call),)]
+        for chain in chains:
+            top = chain[-1][0]
+            every = self._pointers.callers(top.start)
+            callers = [link for link in every if link not in chain and not _relays(link[0])]
+            self._routines.work.spend(8 + len(every), "finding the threads")
+            goes_on = bool(callers) and len(chain) < _LONGEST_CHAIN and len(chains) < _MOST_CHAINS
+            resolver = _Resolver(self._routines, self._pointers, chain, goes_on, suffices)
+            try:
+                found = tuple(frozenset(resolver.resolve(0, value)) for value in arguments)
+                yield Use(routine, call, found, self._is_guessed(chain))
+            except _NeedsCallerError:
+                chains += ((*chain, link) for link in callers)
+
+    def _is_guessed(self, chain: _Chain) -> bool:
+        for (callee, _), (routine, call) in pairwise(chain):
+            targets = self._pointers.targets.get((routine, call.address))
+            if targets and targets.functions.get(callee.start) in ("signature", "any"):
+                return True
+        return False
+
+
+def _relays(routine: Routine) -> bool:
+    """The kernel's side of a system call. Its caller also has a direct call, for supervisor mode."""
+    return routine.function.name.startswith(("z_mrsh_", "z_vrfy_"))
+
+
+class _Resolver:
+    def __init__(
+        self,
+        routines: Routines,
+        pointers: Pointers,
+        chain: _Chain,
+        goes_on: bool,
+        suffices: Callable[[Origin], bool],
+    ) -> None:
+        self._routines, self._pointers, self._chain = routines, pointers, chain
+        self._goes_on, self._suffices = goes_on, suffices
+        self._arguments: dict[tuple[int, int, int], list[Origin]] = {}
+        self._levels = {routine: level for level, (routine, _) in reversed(list(enumerate(chain)))}
+
+    def resolve(self, level: int, value: Value, loads: int = 0) -> Iterator[Origin]:
+        routine = self._chain[level][0]
+        for term in value or values.UNKNOWN:
+            kind, root, offset, stride = term
+            found = None
+            if kind not in (PARAMETER, LOADED) or (
+                not loads and self._suffices(Origin(routine, term))
+            ):
+                pass
+            elif kind == PARAMETER:
+                found = self._argument(level, root, loads)
+            elif loads < _MOST_LOADS:
+                found = self._loaded(level, routine.loads[root], loads + 1)
+            if found is None:
+                yield Origin(routine, term)
+            for home, its in found or ():
+                yield Origin(
+                    home, its._replace(offset=its.offset + offset, stride=stride or its.stride)
+                )
+
+    def _argument(self, level: int, index: int, loads: int) -> list[Origin] | None:
+        if level + 1 == len(self._chain):
+            if self._goes_on:
+                raise _NeedsCallerError
+            return None
+        if (key := (level, index, loads)) not in self._arguments:
+            routine, call = self._chain[level + 1]
+            found = set(self.resolve(level + 1, routine.argument(call, index), loads))
+            self._arguments[key] = _few(found)
+        return self._arguments[key]
+
+    def _loaded(self, level: int, address: Value, loads: int) -> list[Origin] | None:
+        program, found = self._routines.program, list[Origin]()
+        for origin in self.resolve(level, address, loads):
+            kind, root, offset, stride = origin.term
+            if kind == STACK and not root and not stride:
+                home = self._levels[origin.routine]
+                held = self._chain[home][1].slots.get(offset)
+                if not held or self._pointers.is_written(origin.routine, offset):
+                    return None
+                found += self.resolve(home, held, loads)
+            elif origin.address is not None and not stride and program.is_constant(origin.address):
+                found.append(
+                    Origin(origin.routine, Term(ADDRESS, program.word(origin.address) or 0))
+                )
+            elif origin.constant != 0:
+                return None
+        return found or None
+
+
+def _few(origins: set[Origin]) -> list[Origin]:
+    """Many offsets from one root become an index."""
+    if len(origins) > _MOST_ORIGINS:
+        first: dict[tuple[Routine, int, int], Origin] = {}
+        counts = Counter((routine, term.kind, term.root) for routine, term in origins)
+        for routine, term in sorted(origins, key=lambda origin: origin.term):
+            key = (routine, term.kind, term.root)
+            first.setdefault(
+                key, Origin(routine, term._replace(stride=1) if counts[key] > 1 else term)
+            )
+        return list(first.values())
+    return list(origins)
+
+
+def constant_of(origins: frozenset[Origin]) -> int | None:
+    """The one number or address that an argument is."""
+    found = {origin.constant for origin in origins}
+    return found.pop() if len(found) == 1 else None

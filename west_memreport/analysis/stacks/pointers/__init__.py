@@ -1,0 +1,1 @@
+"""Where the addresses of functions flow, and so what each indirect call can reach."""

@@ -1,0 +1,190 @@
+"""The account of the functions that have escaped, and which of them a guess stands for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from ..code.program import Program
+from . import marks
+from .members import Members
+from .memory import Cell, Memory, Write
+from .places import Cell as Key
+from .places import Place
+from .signatures import Shape, fits, shape_of
+
+
+@dataclass
+class _Member:
+    """What is in one member of all the open structures of a type."""
+
+    place: Place
+    shape: Shape | None
+    """None if it is meant for a stack."""
+    held: int = 0
+    written: int = 0
+    """What is stored through pointers that are not followed, and so may be in any of them."""
+    is_read: bool = False
+
+
+class Escapes:
+    """`tables` hold functions that only the hardware or the kernel calls."""
+
+    def __init__(
+        self, program: Program, members: Members, memory: Memory, tables: Sequence[range]
+    ) -> None:
+        self._program, self._members, self._memory = program, members, memory
+        self._marks, self._tables = members.marks, tables
+        self._by_cell: dict[Key, _Member] = {}
+        self._first_bits: list[int] = []
+        self._strays = self._virtual = 0
+        self.unmatched = 0
+        """Stray functions that fit no call, and so are taken to fit all."""
+        self.strays = self.escaped = self.in_members = 0
+        self._fitting: dict[tuple[Shape, bool], tuple[int, int]] = {}
+        self._expanded: dict[int, tuple[int, int]] = {}
+        self._alike: dict[int, list[_Member]] = {}
+        self._shapes: dict[int, list[Shape]] = {}
+
+    def _member(self, place: Place) -> _Member:
+        if place.cell not in self._by_cell:
+            is_function = place.type.is_function_pointer
+            shape = shape_of(place.type.target.signature) if is_function else None
+            self._by_cell[place.cell] = _Member(place, shape)
+        return self._by_cell[place.cell]
+
+    def add_strays(self, bits: int) -> None:
+        self._strays |= bits
+
+    def update(self) -> None:
+        """Takes in all that has escaped since the last time."""
+        every, memory = self._marks, self._memory
+        named = every.functions | every.stacks | every.guesses
+        self._first_bits += [0] * (len(memory.first_values) - len(self._first_bits))
+        for index, (cell, operand) in enumerate(memory.first_values):
+            if (bits := operand.all_bits & named) != self._first_bits[index]:
+                self._first_bits[index] = bits
+                self._hold(cell, bits, ())
+        for write in memory.writes:
+            if bits := write.value.all_bits & (named | marks.ANYTHING | marks.OUTSIDE):
+                self._note(write, bits, bool(bits & named))
+        for _, guess in every.guesses_in(every.guesses):
+            if guess.place:
+                self._member(guess.place).is_read |= guess.kind == "member"
+        self._alike, self._expanded = {}, {}
+        self.in_members = self._virtual
+        for member in self._by_cell.values():
+            self._alike.setdefault(member.place.cell[1], []).append(member)
+            self.in_members |= (member.held | member.written) & every.functions
+        self.strays = self._closure(self._strays | memory.lost.bits)[0] & every.functions
+        self.escaped = self.strays | self.in_members
+
+    def _note(self, write: Write, bits: int, is_named: bool) -> None:
+        cells = [cell for cell in write.cells if cell.block.is_open] if is_named else []
+        if write.noted == (state := (bits, len(cells), write.is_lost)) or state[1:] == (0, False):
+            return
+        write.noted = state
+        places = self._members.of_store(write.site, is_named) if write.site else ()
+        tracked = self._members.tracked(places)
+        if write.is_lost:
+            for place in tracked:
+                self._member(place).written |= bits
+            self._strays |= 0 if tracked else bits
+        for cell in cells:
+            self._hold(cell, bits & ~marks.ANYTHING, tracked)
+
+    def _hold(self, cell: Cell, bits: int, as_stored: Iterable[Place]) -> None:
+        if not cell.block.owner:
+            if any(cell.address in table for table in self._tables):
+                return
+            if self._members.virtual.holds(cell.address):
+                self._virtual |= bits & self._marks.functions
+                return
+        places = [*self._members.tracked(self._memory.places(cell)), *as_stored]
+        for place in places:
+            self._member(place).held |= bits
+        self._strays |= 0 if places else bits
+
+    def _kin(self, place: Place) -> list[_Member]:
+        """A member, and those that may be read as it: structures that start alike are handled
+        through the shortest of them."""
+        own = self._member(place)
+        if own.shape is None or not place.owner:
+            return [own]
+        return [own] + [
+            other
+            for other in self._alike.get(place.cell[1], ())
+            if other is not own
+            and other.shape is not None
+            and other.place.owner
+            and (other.place.name == place.name or not other.is_read)
+            and other.shape == own.shape
+            and _start_alike(place, other.place)
+        ]
+
+    def _closure(self, bits: int) -> tuple[int, set[Shape], set[Shape]]:
+        """All that some guesses stand for in members; the signatures with which they may be any
+        stray function; and those with which they may be any escaped one."""
+        done, stray, anything = 0, set[Shape](), set[Shape]()
+        while fresh := bits & self._marks.guesses & ~done:
+            done |= fresh
+            for _, guess in self._marks.guesses_in(fresh):
+                bits |= guess.functions
+                if guess.shape is not None:
+                    anything.add(guess.shape)
+                for member in self._kin(guess.place) if guess.place else ():
+                    inside = member.written | (member.held if guess.kind == "member" else 0)
+                    bits |= inside & ~marks.ANYTHING
+                    if member.shape is not None:
+                        (anything if inside & marks.ANYTHING else stray).add(member.shape)
+        return bits, stray, anything
+
+    def expand(self, bits: int) -> tuple[int, int]:
+        """What guesses stand for by their members, and what by their signatures."""
+        bits &= self._marks.guesses
+        if bits not in self._expanded:
+            found, stray, anything = self._closure(bits)
+            by_signature = self.unmatched if stray or anything else 0
+            for shape in stray | anything:
+                by_signature |= self.fitting(shape, self.strays, loosely=True)
+            for shape in anything:
+                by_signature |= self.fitting(shape, self.escaped)
+            self._expanded[bits] = found & ~self._marks.guesses, by_signature
+        return self._expanded[bits]
+
+    def fitting(self, shape: Shape, among: int, loosely: bool = False) -> int:
+        """Those of some functions that a pointer of a signature may hold. `loosely`, the result
+        does not count: it is what is most often cast away."""
+        tried, found = self._fitting.get((shape, loosely), (0, 0))
+        for function in self._marks.functions_in(among & ~tried):
+            if function not in self._shapes:
+                described = self._program.subprograms(function)
+                self._shapes[function] = [shape_of(one.signature) for one in described] or [()]
+            if any(fits(own, shape, loosely) for own in self._shapes[function]):
+                found |= self._marks.function(function)
+        self._fitting[shape, loosely] = tried | among, found
+        return found & among
+
+    def in_member(self, struct: str, name: str) -> int:
+        found = (m for key, m in self._by_cell.items() if key[0] == struct and m.place.name == name)
+        bits = 0
+        for member in found:
+            bits |= member.held | member.written
+        return bits
+
+
+def _start_alike(one: Place, other: Place) -> bool:
+    """Whether two members have members of the same sizes before them, and are not both the first
+    of tables of functions, which would make all drivers' tables alike."""
+    assert one.owner and other.owner
+    before = [
+        [(m.offset, m.type.kind, m.type.size) for m in owner.members if m.offset < one.cell[1]]
+        for owner in (one.owner, other.owner)
+    ]
+    only_functions = all(
+        m.type.is_function_pointer for owner in (one.owner, other.owner) for m in owner.members
+    )
+    names = [
+        [m.name for m in o.members if m.offset <= one.cell[1]] for o in (one.owner, other.owner)
+    ]
+    return before[0] == before[1] and (not only_functions or names[0] == names[1])

@@ -1,0 +1,69 @@
+"""What an object's type says of its words: which lie in one buffer, and which an index reaches."""
+
+from __future__ import annotations
+
+from ....readers.debug_info.types import Member, Type
+
+_DEEPEST, _MOST_ELEMENTS, _ENDLESS = 16, 64, 1 << 24
+
+
+def _holding(kind: Type, offset: int) -> list[Member]:
+    """Several in a union. An array without a length goes on to the end of the object."""
+    return [
+        member
+        for member in kind.members
+        if 0 <= member.offset <= offset
+        and offset - member.offset < (member.type.size or _ENDLESS * (member.type.kind == "array"))
+    ]
+
+
+def buffer_around(kind: Type, offset: int, depth: int = 0) -> range | None:
+    """The array of bytes or halves that holds an offset."""
+    if depth > _DEEPEST:
+        return None
+    if kind.kind == "array" and (step := kind.target.defined.size):
+        if step < 4:
+            return range(kind.size or _ENDLESS)
+        start = offset - offset % step
+        inner = buffer_around(kind.target.defined, offset - start, depth + 1)
+        return inner and range(start + inner.start, start + min(inner.stop, step))
+    for member in _holding(kind, offset) if kind.kind == "struct" else ():
+        if inner := buffer_around(member.type, offset - member.offset, depth + 1):
+            return range(member.offset + inner.start, member.offset + inner.stop)
+    return None
+
+
+def indexed(kind: Type, offset: int, stride: int, depth: int = 0) -> list[range] | None:
+    """The parts of an object that an index can reach from an offset. As in C, it stays in its
+    array. None if there is no array, so that it may reach all of the object."""
+    if depth > _DEEPEST:
+        return None
+    if kind.kind == "array" and (step := kind.target.defined.size):
+        size = kind.size or _ENDLESS
+        is_inner = stride % step and size <= step * _MOST_ELEMENTS
+        inner = indexed(kind.target.defined, offset % step, stride, depth + 1) if is_inner else None
+        if inner is None:
+            return [range(size)]
+        return [range(at + r.start, at + r.stop) for at in range(0, size, step) for r in inner]
+    # At the start of a structure, a loop may as well be going over all of it.
+    members = _holding(kind, offset) if kind.kind == "struct" and offset else []
+    found: list[range] = []
+    for member in members:
+        inner = indexed(member.type, offset - member.offset, stride, depth + 1)
+        if inner is None:
+            return None
+        found += (range(member.offset + r.start, member.offset + r.stop) for r in inner)
+    # With `i - 1` folded into the offset, an index into one array seems to start in another.
+    for member in kind.members if found and stride >= 4 else ():
+        if member.type.kind == "array" and member.type.target.defined.size == stride:
+            found.append(range(member.offset, member.offset + (member.type.size or _ENDLESS)))
+    return found or None
+
+
+def has_pointer_at(kind: Type, offset: int, depth: int = 0) -> bool:
+    if kind.kind == "array" and (step := kind.target.defined.size) and depth < _DEEPEST:
+        return has_pointer_at(kind.target.defined, offset % step, depth + 1)
+    if kind.kind == "struct" and depth < _DEEPEST:
+        members = _holding(kind, offset)
+        return any(has_pointer_at(m.type, offset - m.offset, depth + 1) for m in members)
+    return kind.kind == "pointer" and not offset

@@ -1,0 +1,179 @@
+"""What the types say of a load or a store whose address is not followed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import NamedTuple
+
+from ....readers.debug_info.types import Type, is_c
+from ..code.routine import Routine
+from ..code.routines import Routines
+from ..code.values import ADDRESS, LOADED, Term, Value, is_null
+from . import marks
+from .marks import Guess, Marks
+from .places import Place, Places
+from .signatures import shape_of
+from .virtual import VirtualTables
+
+STACK_ELEMENTS = ("z_thread_stack_element", "_k_thread_stack_element")
+
+
+class Site(NamedTuple):
+    """A load or a store, by the address that it uses."""
+
+    routine: Routine
+    address: Value
+
+
+class Narrowing(NamedTuple):
+    """What a load makes of the marks of a value that is not followed."""
+
+    copied: int
+    stray: int
+    anything: int
+
+    def apply(self, bits: int) -> int:
+        result = bits & ~(marks.COPIED | marks.STRAY | marks.ANYTHING)
+        result |= self.copied if bits & marks.COPIED else 0
+        result |= self.stray if bits & marks.STRAY else 0
+        return result | (self.anything if bits & marks.ANYTHING else 0)
+
+
+_UNTYPED = Narrowing(marks.ANYTHING, marks.STRAY, marks.ANYTHING)
+_DATA = Narrowing(marks.STRAY, marks.STRAY, marks.ANYTHING)
+
+
+def holds_stack(kind: Type) -> bool:
+    return kind.kind == "pointer" and kind.target.name in STACK_ELEMENTS
+
+
+class Members:
+    def __init__(self, routines: Routines) -> None:
+        self._routines, self._program = routines, routines.program
+        self.marks, self.virtual = Marks(), VirtualTables(self._program)
+        self.places = Places(self._program, routines.parameters, routines.by_start.get)
+
+    @staticmethod
+    def tracked(places: Iterable[Place]) -> list[Place]:
+        """The members and variables that are meant for a function or a stack. Through a bare
+        pointer to a pointer, it could be any of them."""
+        return [
+            place
+            for place in places
+            if (place.type.is_function_pointer or holds_stack(place.type)) and place.cell[0] != ""
+        ]
+
+    def is_pointer(self, address: int) -> bool:
+        places = self.places.of_static(Term(ADDRESS, address))
+        return any(place.type.kind == "pointer" for place in places)
+
+    def of_store(self, site: Site, thorough: bool) -> tuple[Place, ...]:
+        """One function that stands for several with the same code has the types of one only."""
+        if site.routine.start in self._shared:
+            return ()
+        return self.places.at(site.routine, site.address, thorough) or ()
+
+    @cached_property
+    def _shared(self) -> set[int]:
+        seen, shared = set[int](), set[int]()
+        for name in self._program.symbols:
+            for start in self._program.named(name):
+                (shared if start in seen else seen).add(start)
+        return shared
+
+    def of_load(self, routine: Routine, load: int, call: int | None) -> Narrowing:
+        """`call` is the address of the instruction that calls what is loaded, if one does."""
+        address = routine.loads[load]
+        if call is not None and (slot := self._virtual(routine, address)):
+            return Narrowing(slot, slot, slot)
+        places = self.places.at(routine, address, call is not None) or ()
+        tracked = self.tracked(places)
+        if call is not None and not tracked:
+            tracked = self._named_in_source(routine, call, address)
+            if not tracked and (slot := self._driver(routine, address)):
+                return Narrowing(slot, slot, slot)
+        if not tracked:
+            is_data = places and not any(
+                place.type.is_function_pointer or place.cell[0] == "" for place in places
+            )
+            return _DATA if is_data else _UNTYPED
+        member = sum({self.marks.guess(Guess("member", place)) for place in tracked})
+        shapes = {shape_of(p.type.target.signature) for p in tracked if p.type.is_function_pointer}
+        signature = sum(self.marks.guess(Guess("signature", None, shape)) for shape in shapes)
+        return Narrowing(member, member, member | signature)
+
+    def _tables(self, functions: Iterable[int]) -> int:
+        bits = sum({self.marks.function(function) for function in functions})
+        return self.marks.guess(Guess("tables", functions=bits))
+
+    def _holders(self, routine: Routine, address: Value) -> list[Place] | None:
+        """The members from which the base of an address was loaded."""
+        found: list[Place] = []
+        for term in (term for term in address if not is_null(term) and term.kind != ADDRESS):
+            loaded = term.kind == LOADED and self.places.at(routine, routine.loads[term.root])
+            if not loaded:
+                return None
+            found += loaded
+        return found or None
+
+    def _virtual(self, routine: Routine, address: Value) -> int:
+        """The guess for a load from an object's table of virtual functions."""
+        if not routine.subprograms or is_c(routine.subprograms[0].unit):
+            return 0
+        holders = self._holders(routine, address)
+        if not holders or not all((place.name or "").startswith("_vptr") for place in holders):
+            return 0
+        classes = [place.owner for place in holders if place.owner]
+        found = (self.virtual.targets(classes, term.offset, term.stride) for term in address)
+        return self._tables(set[int]().union(*found))
+
+    def _driver(self, routine: Routine, address: Value) -> int:
+        """The guess for a load from the `api` of a device of Zephyr's, whatever its class."""
+        holders = self._holders(routine, address)
+        if not holders or any(term.stride for term in address):
+            return 0
+        if not all(p.cell[0] == "device" and (p.name or "").endswith("api") for p in holders):
+            return 0
+        program, offsets = self._program, {t.offset for t in address if t.kind == LOADED}
+        devices = (s.address for s in program.objects if s.name.startswith("__device_"))
+        tables = {program.word(device + holders[0].cell[1]) or 0 for device in devices}
+        if not tables or not all(program.is_constant(table) for table in tables if table):
+            return 0
+        slots = (
+            table + offset
+            for table in tables
+            for offset in offsets
+            if table and program.object_at(table + offset) == program.object_at(table)
+        )
+        found = (program.pointee(program.word(slot) or 0) for slot in slots)
+        return self._tables(function for function in found if function is not None)
+
+    def _named_in_source(self, routine: Routine, call: int, address: Value) -> list[Place]:
+        """After a cast, the source says which member is called. The offset must confirm it if
+        the statement could hold another call."""
+        definitions, words = self._program.definitions, self.places.words
+        offsets = {term.offset for term in address if term.kind != ADDRESS and not is_null(term)}
+        if not definitions or not routine.subprograms or not is_c(routine.subprograms[0].unit):
+            return []
+        if len(offsets) != 1:
+            return []
+        offset = offsets.pop()
+        members, casts, pointers, calls_once = self._routines.sources.called_members(routine, call)
+
+        def places_in(structs: list[Type]) -> list[Place]:
+            places = [p for kind in structs for p in words(kind, offset, 0, "")]
+            if calls_once and not any(place.name in members for place in places):
+                named = ((k, m.offset) for k in structs for m in k.members if m.name in members)
+                places = [p for kind, at in named for p in words(kind, at, 0, "")]
+            found = self.tracked(place for place in places if place.name in members)
+            return list({place.cell: place for place in found}.values())
+
+        units = routine.subprograms[0].source_units if members else ()
+        every = [kind for unit in units for kind in definitions.types.structs(unit)]
+        if len(places := places_in(every)) == 1 and not casts:
+            return places
+        variables = routine.subprograms[0].variables(None) if pointers else ()
+        types = (variable.type for variable in variables if variable.name in pointers)
+        labels = casts | {kind.target.defined.label for kind in types if kind.kind == "pointer"}
+        return places_in([kind for kind in every if kind.label in labels]) or places

@@ -1,0 +1,341 @@
+"""What each indirect call can reach, and the check that no function is left out of account."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from ....readers.debug_info.types import Type
+from ....readers.elf import SHF_WRITE
+from ....records.stacks import Reached
+from ..code import values
+from ..code.routine import Call, Routine
+from ..code.routines import Routines
+from ..code.values import ADDRESS, LOADED, NUMBER, PART, UPPER, Term, Value
+from . import marks
+from .blocks import Pointer
+from .escapes import Escapes
+from .flow import Holder, Operand
+from .network import Network
+from .signatures import Shape, shape_of, shape_of_call
+
+_MOST_LOADS = 3
+_BY_MEMBER: Reached = "member"
+
+
+class Kernel(NamedTuple):
+    """What the flow of pointers must know of threads and interrupts."""
+
+    entries: Mapping[int, int]
+    """For each function that starts a thread, which of its parameters is the entry."""
+    kept: Mapping[int, Collection[int]]
+    """Its parameters that are for the new thread's stack alone."""
+    starters: Collection[int]
+    """The functions that call a new thread's entry, which is their first parameter."""
+    entered: Collection[int]
+    """Those that only the hardware or a switch of threads enters."""
+    switchers: Collection[int]
+    """Hand-written functions whose last jump goes on with a thread, and is no call."""
+    vectors: Sequence[range]
+    """The words that hold such functions."""
+    static_entries: Sequence[range]
+    """The words that hold the entries of threads that are defined statically."""
+    stacks: Sequence[range]
+
+
+class Targets(NamedTuple):
+    functions: Mapping[int, Reached]
+    is_guess: bool
+    """Some of what it calls was not followed, even if no function fits."""
+    is_outside: bool
+    """It may also call code that the ELF does not hold."""
+
+
+class Pointers:
+    def __init__(self, routines: Routines, kernel: Kernel) -> None:
+        self._routines, self._program, self._kernel = routines, routines.program, kernel
+        self._entries = Holder()
+        handed: dict[int, dict[int, Holder | None]] = {
+            start: dict.fromkeys(kernel.kept[start]) | {entry: self._entries}
+            for start, entry in kernel.entries.items()
+        }
+        self.network = network = Network(routines, kernel.stacks, handed, kernel.entered)
+        self.memory, self.marks = network.memory, network.members.marks
+        self.places = network.members.places
+        self._tables = [*kernel.vectors, *kernel.static_entries]
+        self._started = 0
+        self._guessable = ~sum(self.marks.function(start) for start in kernel.entered)
+        self.escapes = Escapes(self._program, network.members, self.memory, self._tables)
+        self._sites = {
+            (routine, call.address): network.operand(routine, call.pointer)
+            for routine in routines
+            for call in routine.calls.values()
+            if call.target is None and not (call.tail and routine.start in kernel.switchers)
+        }
+        self.targets: dict[tuple[Routine, int], Targets] = {}
+        """By routine and address, for every indirect call."""
+        self._widened: set[tuple[Routine, int]] = set()
+        self._shapes: dict[tuple[Routine, int], list[Shape]] = {}
+        self._resolved: dict[tuple[Routine, int, int], Targets] = {}
+        self._stored: dict[int, list[int]] = {}
+        """Where each function's address is in the data."""
+        self.taken = self._find_taken()
+        self._start()
+        self._solve()
+        self.unaccounted = self._account()
+        """Functions whose address gets away, and which no call in the program can reach."""
+
+    def callers(self, start: int) -> Sequence[tuple[Routine, Call]]:
+        """Direct or not."""
+        return self.network.callers.get(start, ())
+
+    def content(self, routine: Routine, value: Value) -> Operand:
+        """All that a value can be, in any context."""
+        operand, flow = self.network.operand(routine, value), self.network.flow
+        flow.run()
+        moved = (flow.moved(s.holder.pointers, s.offset, s.stride) for s in operand.sources)
+        return Operand(operand.all_bits, (*operand.pointers, *(p for some in moved for p in some)))
+
+    def functions(self, routine: Routine, value: Value) -> list[int]:
+        """Those that a value may be, as far as its type allows."""
+        bits = self.content(routine, value).bits
+        kinds = [k for term in value for k in self.places.function_types(routine, term, True)]
+        found = self._split(bits, [shape_of(kind.signature) for kind in kinds])
+        return self.marks.functions_in(found[0] | found[1] | found[2] | found[3])
+
+    def stacks(self, routine: Routine, value: Value) -> list[int]:
+        """The stacks that a value may point to."""
+        bits = self.content(routine, value).bits
+        return self.marks.stacks_in(bits | self.escapes.expand(bits)[0])
+
+    def is_written(self, routine: Routine, offset: int) -> bool:
+        """Whether a function or a stack is put into a slot of a frame by other code."""
+        block = self.memory.blocks.in_frame(routine, offset)
+        bits = self.memory.cell(block, block.cell_of(offset)).written.bits if block else 0
+        return bool(bits & (self.marks.functions | self.marks.stacks))
+
+    def _find_taken(self) -> set[int]:
+        program, taken = self._program, set[int]()
+        for routine in self._routines:
+            taken.update(f for f in map(program.pointee, routine.constants) if f is not None)
+        bit, blocks = program.architecture.code_bit, self.memory.blocks
+        for address, word in program.find_words({start + bit for start in program.functions}):
+            block = blocks.at(address)
+            is_word = address in blocks.words(block) if block else address % 4 == 0
+            if is_word and not any(address in table for table in self._tables):
+                self._stored.setdefault(word - bit, []).append(address)
+        return taken | set(self._stored)
+
+    def _start(self) -> None:
+        network, program, flow = self.network, self._program, self.network.flow
+        network.add_routines(self.taken, follows_traps=not self._kernel.starters)
+        for table in self._kernel.static_entries:
+            flow.feed(self.memory.constant(program.word(table.start) or 0), self._entries)
+        for start in self._kernel.starters:
+            for routine, call in self.callers(start):
+                flow.feed(network.operand(routine, call.arguments[0]), self._entries)
+                for value in call.arguments[1:4]:
+                    network.lose(routine, value)
+        # Data that has no symbol cannot be followed.
+        for section in program.elf.sections:
+            if section.allocated and section.has_content and section.flags & SHF_WRITE:
+                for address in range(section.address, section.address + section.size - 3, 4):
+                    if not program.object_at(address) and not self.memory.blocks.at(address):
+                        flow.feed(
+                            self.memory.constant(program.word(address) or 0), self.memory.lost
+                        )
+
+    def _solve(self) -> None:
+        network, by_start = self.network, self._routines.by_start
+        changed = True
+        while changed:
+            network.flow.run()
+            self.escapes.update()
+            changed = self._start_threads()
+            self._resolved.clear()
+            self._routines.work.spend(len(self.memory.writes), "following pointers")
+            for (routine, address), operand in self._sites.items():
+                call, known = routine.calls[address], self.targets.get((routine, address))
+                found = self.resolve(routine, call, operand.all_bits)
+                found = found._replace(functions=self._trampolines(operand) | dict(found.functions))
+                if known:
+                    found = found._replace(functions={**known.functions, **found.functions})
+                self.targets[routine, address] = found
+                if found.is_outside and not (known and known.is_outside):
+                    network.leave(routine, call)
+                    changed = True
+                if routine.start in self._kernel.starters:
+                    continue
+                for target in found.functions.keys() - (known.functions if known else ()):
+                    network.add_target(routine, call, by_start[target])
+                    changed = True
+
+    def _start_threads(self) -> bool:
+        """A thread gets its arguments by way of its new stack, so they are strays."""
+        entries = self._split(self._entries.bits, [("void", "*", "*", "*")])
+        bits = entries[0] | entries[1] | entries[2]
+        fresh = set(self.marks.functions_in(bits)) - self.network.entered
+        for start in fresh:
+            self.network.enter(self._routines.by_start[start])
+        self._started = bits
+        return bool(fresh)
+
+    def _trampolines(self, operand: Operand) -> dict[int, Reached]:
+        """GCC calls a nested function through a few instructions in its parent's frame."""
+        pointers: Iterable[Pointer] = (
+            *operand.pointers,
+            *(pointer for source in operand.sources for pointer in source.holder.pointers),
+        )
+        owners = {pointer.block.owner for pointer in pointers if pointer.block.owner}
+        formed = (self._program.pointee(word) for owner in owners for word in owner.constants)
+        return {f: "pointer" for f in formed if f is not None and self._program.is_nested(f)}
+
+    def _split(self, bits: int, shapes: Sequence[Shape]) -> tuple[int, int, int, int]:
+        """The functions that marks stand for: those that were followed, those that are guessed by
+        a member, those that are guessed by a signature, and those that only have escaped."""
+        escapes = self.escapes
+        by_member, by_signature = escapes.expand(bits)
+        among = escapes.escaped if bits & (marks.ANYTHING | marks.COPIED) else 0
+        strays = escapes.strays if among or bits & marks.STRAY else 0
+        for shape in shapes if strays or among else ():
+            by_signature |= escapes.fitting(shape, among) | escapes.fitting(shape, strays, True)
+        rest = strays & escapes.unmatched if shapes else among | strays
+        return bits, by_member, by_signature & self._guessable, rest & self._guessable
+
+    def resolve(self, routine: Routine, call: Call, bits: int) -> Targets:
+        """What a call reaches if it calls a value with these marks."""
+        key = (routine, call.address, bits)
+        if key not in self._resolved:
+            if routine.start in self._kernel.starters and bits & self.marks.unknown:
+                entries = dict.fromkeys(self.marks.functions_in(self._started), _BY_MEMBER)
+                return Targets(entries, True, False)
+            if key[:2] in self._widened:
+                bits |= marks.ANYTHING
+            is_open = bits & (marks.ANYTHING | marks.COPIED | marks.STRAY)
+            shapes = self._shapes_of(routine, call) if is_open else []
+            parts = self._split(bits, shapes)
+            is_declared = all(shape[:1] != ("?",) for shape in shapes)
+            kinds: tuple[Reached, ...] = (
+                *("pointer", "member"),
+                *("signature" if is_declared else "any", "any"),
+            )
+            found: dict[int, Reached] = {}
+            for part, kind in zip(reversed(parts), reversed(kinds), strict=True):
+                found.update(dict.fromkeys(self.marks.functions_in(part), kind))
+            self._routines.work.spend(len(found), "following pointers")
+            is_outside = bool((bits | parts[1]) & marks.OUTSIDE) or any(
+                self._is_outside(routine, term, 0) for term in call.pointer
+            )
+            self._resolved[key] = Targets(found, bool(bits & self.marks.unknown), is_outside)
+        return self._resolved[key]
+
+    def _shapes_of(self, routine: Routine, call: Call) -> list[Shape]:
+        """The declared signatures of what is called, or else one made from its arguments."""
+        if (key := (routine, call.address)) not in self._shapes:
+            terms = [t for t in call.pointer if t.kind != ADDRESS and not values.is_null(t)]
+            kinds = [self.places.function_types(routine, term, True) for term in terms]
+            if kinds and all(kinds):
+                self._shapes[key] = [shape_of(kind.signature) for some in kinds for kind in some]
+            else:
+                self._shapes[key] = [
+                    shape_of_call([self._type(routine, a) for a in call.arguments])
+                ]
+        return self._shapes[key]
+
+    def _type(self, routine: Routine, value: Value) -> Type | bool:
+        """An argument's type if it is known, and else whether there is an argument at all."""
+        if len(value) == 1 and not (term := next(iter(value))).offset and not term.stride:
+            kinds = self.places.types(routine, term) or ()
+            if len(kinds) == 1:
+                return kinds[0]
+        return bool(value)
+
+    def _is_outside(self, routine: Routine, term: Term, loads: int) -> bool:
+        """Whether the function itself forms an address that the ELF does not hold, as that of a
+        ROM's table, or calls instructions that are kept as data."""
+        if term.kind == NUMBER:
+            return (
+                not term.stride and 0 < term.offset < 0x1_0000 and (loads > 0 or term.offset > 0xFF)
+            )
+        if term.kind in (ADDRESS, UPPER) and not loads and not term.stride:
+            is_formed = term.kind == UPPER or term.root in routine.constants
+            return is_formed and self._program.pointee(term.root + term.offset) is None
+        if term.kind not in (LOADED, PART) or loads >= _MOST_LOADS:
+            return False
+        sources = routine.loads[term.root]
+        return bool(sources) and all(self._is_outside(routine, at, loads + 1) for at in sources)
+
+    def _reached(self) -> set[int]:
+        found = {f for targets in self.targets.values() for f in targets.functions}
+        return found.union(self.network.entered, self.installed())
+
+    def installed(self) -> list[int]:
+        """The functions of a vector table that is set up in RAM. If the table is open, that is
+        any stray function that takes and returns nothing."""
+        register = self.memory.vector_register
+        cell, bits = self.memory.cell(register, register.start), 0
+        is_open = bool(cell.bits & self.marks.unknown)
+        for pointer in cell.pointers:
+            if not pointer.block.is_constant:
+                bits |= self.memory.functions_in(pointer.block)
+                is_open |= pointer.block.is_open
+        if self._kernel.starters:  # Zephyr only moves the table that it was linked with.
+            is_open = False
+        return self.marks.functions_in(
+            bits | self.escapes.fitting(("void",), self.escapes.strays * is_open)
+        )
+
+    def _account(self) -> list[int]:
+        """Every function whose address is taken is reached by a call, is a thread's entry, or
+        lies in a member that nothing calls. Where that is not so, we have lost track of it: it
+        counts as a stray, and if it then fits no call, as fitting all."""
+        escapes = self.escapes
+        for is_last in (False, True):
+            missing = self.taken - self._reached()
+            idle = self._in_members(missing)
+            bits = sum(self.marks.function(function) for function in missing - idle)
+            empty = {key for key, targets in self.targets.items() if self._is_blind(*key, targets)}
+            if is_last:
+                escapes.unmatched = bits
+            if bits & ~escapes.strays or (is_last and bits) or empty - self._widened:
+                self._widened |= empty
+                escapes.add_strays(bits)
+                self._solve()
+        missing = self.taken - self._reached()
+        return sorted(missing - self._in_members(missing))
+
+    def _is_blind(self, routine: Routine, address: int, targets: Targets) -> bool:
+        """A call that reaches nothing although its pointer is not from a member for functions:
+        it is not just a hook that nobody has set."""
+        if targets.functions or targets.is_outside:
+            return False
+        bits = self._sites[routine, address].all_bits
+        if bits & (marks.RETURN | self.marks.guesses):
+            return False
+        is_indexed = any(
+            at.stride and at.kind == ADDRESS
+            for term in routine.calls[address].pointer
+            for at in (routine.loads[term.root] if term.kind == LOADED else (term,))
+            if term.kind != LOADED or not self._is_typed(at)
+        )
+        return is_indexed or bool(bits & marks.STRAY and self._program.definitions is None)
+
+    def _is_typed(self, address: Term) -> bool:
+        return bool(self.network.members.tracked(self.places.of_static(address)))
+
+    def _in_members(self, functions: set[int]) -> set[int]:
+        """Those that are kept only where functions are meant to be."""
+        escapes, memory, members = self.escapes, self.memory, self.network.members
+        kept = escapes.in_members
+        for write in memory.writes:
+            if bits := write.value.all_bits & self.marks.functions & ~kept:
+                is_typed = any(members.tracked(memory.places(cell)) for cell in write.cells)
+                kept |= bits if is_typed else 0
+        found = set(self.marks.functions_in(kept & ~escapes.strays))
+        for function in functions - found - set(self.marks.functions_in(escapes.strays)):
+            addresses = self._stored.get(function, ())
+            if any(
+                self._is_typed(Term(ADDRESS, at)) or members.virtual.holds(at) for at in addresses
+            ):
+                found.add(function)
+        return found

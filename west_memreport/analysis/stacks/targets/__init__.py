@@ -1,0 +1,1 @@
+"""What each kind of processor does with stacks when it takes an interrupt."""
