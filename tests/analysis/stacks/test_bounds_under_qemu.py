@@ -178,7 +178,6 @@ def test_frames_agree_with_the_compilers_stack_usage(tmp_path, target, clang, fl
     from west_memreport.analysis.stacks.code.program import Program
     from west_memreport.analysis.stacks.code.routines import Routines
     from west_memreport.analysis.stacks.work import Work
-
     from west_memreport.readers.debug_info.units import DebugInfo
     from west_memreport.readers.elf import read_elf
 

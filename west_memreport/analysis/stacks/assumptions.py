@@ -162,7 +162,7 @@ class Assumptions:
     def _recursion(self, cycle: Cycle) -> Iterator[Assumption]:
         name = self._naming.function
         for head in cycle.heads:
-            if head.start not in self._bounds.rounds:
+            if head not in cycle.stated:
                 others = [name(member) for member in cycle.members if member is not head]
                 through = f", in a cycle with {listed(others)}" if others else ""
                 text = f"{name(head)} is recursive{through}; it is counted once"

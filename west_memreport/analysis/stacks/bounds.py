@@ -94,10 +94,9 @@ class Bounds:
         # Recursion is solved for all stacks at once, so their graphs come first.
         for memory in self.stacks:
             self.worst(memory, None)
-        rounds = {start: fact.number or 1 for start, fact in self.rounds.items()}
         roots = self._graph.roots.values()
-        self.ordinary = Depths(roots, False, rounds, work)
-        self.fatal = Depths(roots, True, rounds, work)
+        self.ordinary = Depths(roots, False, self.rounds, work)
+        self.fatal = Depths(roots, True, self.rounds, work)
         self.firm = Firm(roots)
 
     @property

@@ -10,12 +10,14 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple, TypeVar
 
+from ...records.stacks import Fact
 from .code.routine import Routine
 from .graph import GUESSED, Edge, Node
 from .pointers.contexts import Bindings
 from .work import Work
 
 _MOST_STATES, _MOST_HEADS = 20_000, 200
+_MOST_IN_KNOWN_CYCLE = 8
 _T = TypeVar("_T")
 _Function = tuple[Routine, Bindings]
 """With other pointers to call through, a function counts as another: a loop over a list whose
@@ -43,6 +45,7 @@ class Cycle(NamedTuple):
     members: list[Routine]
     heads: list[Routine]
     """The functions that break its cycles. Those with a stated depth come first."""
+    stated: set[Routine]
 
 
 class Depths:
@@ -50,7 +53,7 @@ class Depths:
     most, by its address, where that is stated."""
 
     def __init__(
-        self, roots: Iterable[Node], fatal: bool, rounds: Mapping[int, int], work: Work
+        self, roots: Iterable[Node], fatal: bool, rounds: Mapping[int, Fact], work: Work
     ) -> None:
         self.fatal, self._rounds, self._work = fatal, rounds, work
         self.paths: dict[Node, Path] = {}
@@ -94,19 +97,24 @@ class Depths:
 
     def _solve(self, group: list[_Function], callees: _Callees, ends: dict[Node, Path]) -> None:
         inner = {node: [edge for edge in self._edges(node) if edge.node in ends] for node in ends}
-        stated = [function for function in group if function[0].start in self._rounds]
-        heads = _heads(group, callees, stated, self._work)
+        # What we know of a function's own recursion says nothing of a larger cycle that it is in.
+        facts = ((function, self._rounds.get(function[0].start)) for function in group)
+        is_small = len({function[0] for function in group}) <= _MOST_IN_KNOWN_CYCLE
+        stated = {f: fact.number or 1 for f, fact in facts if fact and (fact.origin or is_small)}
+        heads = _heads(group, callees, list(stated), self._work)
         self._work.spend(sum(map(len, inner.values())) * len(heads) // 8, "solving recursion")
         whole = None if stated else _all_once(inner, ends)
         solver = _Solver(heads, inner, ends)
         for function in reversed(stated):
-            solver.repeat(function, self._rounds[function[0].start] - 1)
+            solver.repeat(function, stated[function] - 1)
         for node, path in solver.paths().items():
             self.paths[node] = whole if whole and whole.depth < path.depth else path
         # A cycle of tail calls is a loop, and takes no more stack for going round.
         if any(edge.depth for edges in inner.values() for edge in edges):
             members, breaking = (list(dict.fromkeys(f[0] for f in some)) for some in (group, heads))
-            self.cycles.update(dict.fromkeys(ends, Cycle(members, breaking)))
+            self.cycles.update(
+                dict.fromkeys(ends, Cycle(members, breaking, {f[0] for f in stated}))
+            )
 
 
 class Firm:

@@ -88,7 +88,7 @@ class Verdicts:
         bounds = self._bounds
         origins = {fact.origin for node in nodes for fact in node.stated}
         origins |= {thread.stated for thread in memory.threads}
-        heads = (head for cycle in self._assumptions.cycles(nodes) for head in cycle.heads)
+        heads = (head for cycle in self._assumptions.cycles(nodes) for head in cycle.stated)
         origins |= {fact.origin for head in heads if (fact := bounds.rounds.get(head.start))}
         if bounds.has_interrupts(memory):
             origins |= bounds.target.stated

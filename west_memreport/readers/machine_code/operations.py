@@ -69,6 +69,9 @@ class Instruction(NamedTuple):
     floating: bool = False
     """It uses Arm's floating-point or vector registers."""
     test: Test | None = None
+    sense: int = 0
+    """In a run of conditional instructions, those with 1 are carried out together, or else those
+    with -1. With 0, the condition is its own."""
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ _NO_EFFECT = frozenset((
     "vmsr", "vlstm", "vlldm", "mcr", "mcr2", "mcrr", "mcrr2",
 ))  # fmt: skip
 _NARROW = {"b": op.LOAD_BYTE, "h": op.LOAD_HALF, "sb": op.LOAD_SIGNED, "sh": op.LOAD_SIGNED}
+_SET_FLAGS = ("cmp", "cmn", "tst", "teq", "msr")
 _KEEP_FLAGS = frozenset(("ldr", "ldrb", "ldrh", "ldrd", "str", "strb", "strh", "strd", "mov"))
 _TWO_RESULTS = re.compile(r"[su]m(ull|lal|aal|lsld)|mrrc")
 _Effect = tuple[tuple[Operation, ...], int, int]
@@ -39,31 +40,41 @@ def _disassembler() -> capstone.Cs:
 def decode(code: bytes, address: int) -> Iterator[Instruction]:
     start, end, in_block = address, address + len(code) - 1, 0
     compared: Test | None = None
+    senses: list[int] = []
+    """Of the instructions of an IT block, last first."""
     while address < end:
         for _, size, mnemonic, text in _disassembler().disasm_lite(
             code[address - start :], address
         ):
             if size == 4 and (newer := _newer(code, address - start, address, True)):
                 yield newer._replace(conditional=newer.conditional or in_block > 0)
-                in_block, compared = in_block - (in_block > 0), None
+                in_block, compared, senses = in_block - (in_block > 0), None, [0] * in_block
             else:
                 name, conditional = mnemonic.partition(".")[0], in_block > 0
+                sense = senses[in_block - 1] if conditional else 0
                 if conditional:
                     name, in_block = name[:-2], in_block - 1
+                    if name in _SET_FLAGS or (name[-1] == "s" and name != "mls"):
+                        senses = [0] * in_block
                 if name[:2] == "it":
                     in_block, compared = len(name) - 1, None
+                    senses = [1 if letter == "t" else -1 for letter in reversed(name[1:])]
                     yield Instruction(address, size, ())
                 elif (name[0] == "b" and text[:1] == "#" and name != "bkpt") or name[:2] == "cb":
                     target = int(text.rpartition("#")[2], 0)
                     flow = op.UNKNOWN if name == "blx" else op.CALL if name == "bl" else op.JUMP
                     test = None if conditional else _test(name, text, address, compared)
                     conditional = conditional or name[1:] in _CONDITIONS or name[0] == "c"
-                    yield Instruction(address, size, (), flow, target, conditional, False, test)
+                    yield Instruction(
+                        address, size, (), flow, target, conditional, False, test, sense
+                    )
                     compared = None
                 else:
                     relative = "pc" in text or name == "adr"
                     effect = _effect(name, text, address if relative and name != "pop" else 0)
-                    yield Instruction(address, size, *effect, conditional, name[0] == "v")
+                    yield Instruction(
+                        address, size, *effect, conditional, name[0] == "v", None, sense
+                    )
                     if name == "cmp" and not conditional:
                         compared = _comparison(text, address)
                     elif compared and not (name in _KEEP_FLAGS and _spares(effect[0], compared)):

@@ -72,7 +72,11 @@ class Code:
             if step.flow == op.JUMP_REGISTER:
                 self.spliced_calls[call.address] = step.address
             whole = step._replace(
-                address=call.address, size=call.size, operations=tuple(operations), test=None
+                address=call.address,
+                size=call.size,
+                operations=tuple(operations),
+                test=None,
+                sense=0,
             )
             if step.flow == op.NEXT:
                 address += step.size

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Iterable, MutableMapping
+from collections.abc import Callable, Iterable, MutableMapping
 from typing import NamedTuple
 
 from ....readers.machine_code import operations as op
@@ -11,7 +11,20 @@ from ....readers.machine_code.operations import Instruction
 from . import values
 from .program import Program
 from .slots import FrameSlots, Slots, key_of, merged_slots
-from .values import ADDRESS, EMPTY, LINK, LOADED, NUMBER, OPAQUE, PART, STACK, UPPER, Term, Value
+from .values import (
+    ADDRESS,
+    EMPTY,
+    LINK,
+    LOADED,
+    NUMBER,
+    OPAQUE,
+    PART,
+    SLOT,
+    STACK,
+    UPPER,
+    Term,
+    Value,
+)
 
 PER_INSTRUCTION = 64
 """A load or store is identified by its instruction's address times this, plus its place there."""
@@ -39,8 +52,22 @@ class State(list[Value]):
         return state
 
 
+def joined(one: State, other: State) -> State:
+    if one is not other:
+        for register, value in enumerate(other):
+            if value is not one[register]:
+                one[register] = values.merged(value, one[register], False)
+        one.slots = merged_slots(other.slots, one.slots, False)
+    return one
+
+
 class Machine:
-    def __init__(self, program: Program, frame: FrameSlots) -> None:
+    """`moved_stack` is told the state, the old pointer and the address after each such change."""
+
+    def __init__(
+        self, program: Program, frame: FrameSlots, moved_stack: Callable[[State, Value, int], None]
+    ) -> None:
+        self._moved_stack = moved_stack
         self._program, self._architecture, self._frame = program, program.architecture, frame
         self._has_upper = not program.architecture.code_bit
         self._limits: dict[int, int] = {}
@@ -62,7 +89,7 @@ class Machine:
 
     def replica(self) -> Machine:
         """One for running a block again, which leaves what is noted here as it is."""
-        other = Machine(self._program, self._frame)
+        other = Machine(self._program, self._frame, lambda state, pointer, address: None)
         other._limits, other.loads = self._limits, ChainMap({}, self.loads)
         return other
 
@@ -80,16 +107,25 @@ class Machine:
                 state[_GLOBAL_POINTER] = values.single(UPPER, 0, pointer)
         return state
 
-    def step(self, instruction: Instruction, state: State) -> None:
-        """After a conditional instruction, either state may hold."""
-        if not instruction.conditional:
-            return self.execute(instruction, state)
-        before = state.copy()
-        self.execute(instruction, state)
-        for code, register, _, _ in instruction.operations:
-            if code not in op.WITHOUT_RESULT and before[register] is not state[register]:
-                state[register] = values.merged(before[register], state[register], False)
-        state.slots = merged_slots(before.slots, state.slots, False)
+    def run(self, instructions: Iterable[Instruction], state: State) -> tuple[State, State]:
+        """The states after some instructions: if the last was carried out, and if it was not.
+        Within one of Thumb's IT blocks, the two cases are kept apart."""
+        other, sense = None, 0
+        for one in instructions:
+            if other is not None and (not one.conditional or not one.sense):
+                state, other = joined(state, other), None
+            if one.conditional and (one.operations or one.sense):
+                if other is None:
+                    other = state.copy()
+                elif one.sense != sense:
+                    state, other = other, state
+                sense = one.sense
+            if one.operations:
+                pointer = state[self._architecture.stack]
+                self.execute(one, state)
+                if state[self._architecture.stack] is not pointer:
+                    self._moved_stack(state, pointer, one.address)
+        return state, state if other is None else other
 
     def execute(self, instruction: Instruction, state: State) -> None:
         identity = instruction.address * PER_INSTRUCTION - 1
@@ -167,10 +203,11 @@ class Machine:
             if kind == STACK and not root and not stride:
                 stored = self._read_slot(state, offset)
                 result = result | stored if result else stored
-                if RETURN_ADDRESS in stored or not self._frame.is_exposed(offset):
-                    continue
-            elif kind == STACK:
-                self._frame.expose(address)
+                if RETURN_ADDRESS not in stored and self._frame.is_exposed(offset):
+                    result |= {Term(SLOT, offset & ~3), Term(SLOT, offset + 3 & ~3)}
+                continue
+            if kind == STACK:
+                self._frame.expose_words(address)
             elif kind == ADDRESS and not stride and (word := self._program.fixed(root + offset)):
                 result |= {Term(ADDRESS, word)}
                 continue
@@ -220,7 +257,8 @@ class Machine:
                     continue
             elsewhere.append(term)
         if elsewhere or not address:
-            self._frame.expose((*value, *elsewhere))
+            self._frame.expose(value)
+            self._frame.expose_words(elsewhere)
             self.stores[identity] = Store(frozenset(elsewhere), value, False)
 
     def _add_to_slot(self, state: State, key: int, value: Value) -> None:

@@ -243,6 +243,11 @@ class Program:
             ]
         return self._code[function.start]
 
+    def is_data(self, address: int) -> bool:
+        """Whether an address in a function is that of data, such as a literal."""
+        mark = bisect_right(self._marks, address) - 1
+        return mark >= 0 and self._is_data[mark]
+
     def spans(self, start: int, end: int) -> Iterator[tuple[int, int, bool]]:
         """A range in parts, each with whether it is data."""
         index, is_data = bisect_right(self._marks, start), False

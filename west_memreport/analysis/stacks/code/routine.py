@@ -17,7 +17,7 @@ from ....readers.machine_code.operations import Instruction, Test
 from . import values
 from .blocks import Code
 from .branches import Branches, decide
-from .machine import RETURN_ADDRESS, Machine, State
+from .machine import RETURN_ADDRESS, Machine, State, joined
 from .order import Order
 from .program import Function
 from .slots import FrameSlots, Slots, key_of, merged_slots
@@ -63,7 +63,7 @@ class Routine:
         self.function, self.start, self.subprograms = function, start, program.subprograms(start)
         self._rules = program.frames.of(start) if program.frames else None
         self.frame = FrameSlots(self._architecture, self.subprograms, self._rules, self._queue)
-        self._machine = machine = Machine(program, self.frame)
+        self._machine = machine = Machine(program, self.frame, self._moved_stack)
         self.loads, self.stores, self.constants = machine.loads, machine.stores, machine.constants
         self.lost, self.trapped = machine.lost, machine.trapped
         self.calls: dict[int, Call] = {}
@@ -123,13 +123,13 @@ class Routine:
         if start not in self._states or location.register >= self._architecture.registers - 2:
             return EMPTY
         state, live = self._states[start].copy(), self._order.live(start)
-        machine = self._machine.replica()
         state[:] = (value if at in live else EMPTY for at, value in enumerate(state))
-        for instruction in self._blocks[start]:
-            if instruction.address == location.low:
-                return values.shifted(state[location.register], location.offset)
-            machine.step(instruction, state)
-        return EMPTY
+        block = self._blocks[start]
+        before = [one for one in block if one.address < location.low]
+        if len(before) == len(block) or block[len(before)].address != location.low:
+            return EMPTY
+        state = joined(*self._machine.replica().run(before, state))
+        return values.shifted(state[location.register], location.offset)
 
     @cached_property
     def _block_starts(self) -> list[int]:
@@ -202,22 +202,11 @@ class Routine:
         return depth
 
     def _visit(self, start: int, state: State, follow: bool) -> None:
-        machine, stack, passing = self._machine, self._architecture.stack, state
-        machine.block = start
-        self.steps += len(self._blocks[start])
-        for last in self._blocks[start]:
-            if last.operations:
-                pointer = state[stack]
-                if not last.conditional:
-                    machine.execute(last, state)
-                elif last.flow:
-                    passing = state.copy()
-                    machine.execute(last, state)
-                else:
-                    machine.step(last, state)
-                if state[stack] is not pointer:
-                    state[stack] = self._as_stack(state[stack], pointer, last.address)
-                    self.frame.size = max(self.frame.size, self._depth(state, last.address))
+        block, self._machine.block = self._blocks[start], start
+        self.steps += len(block)
+        last, (state, passing) = block[-1], self._machine.run(block, state)
+        if not last.flow:
+            state = joined(state, passing)
         if last.test and last.test.since >= start:
             return self._branch(last, last.test, state, follow)
         if last.conditional and last.flow:
@@ -240,6 +229,11 @@ class Routine:
         if taken is not True:
             self._go(last, last.address + last.size, state, follow)
         self.branches.note(self._machine.block, test.relation, left, right, last)
+
+    def _moved_stack(self, state: State, before: Value, address: int) -> None:
+        stack = self._architecture.stack
+        state[stack] = self._as_stack(state[stack], before, address)
+        self.frame.size = max(self.frame.size, self._depth(state, address))
 
     def _as_stack(self, pointer: Value, before: Value, address: int) -> Value:
         """What a new value of the stack pointer means."""
@@ -339,7 +333,8 @@ class Routine:
             at for term in pointer if term.kind == LOADED for at in self.loads[term.root]
         )
         tables = [term for term in addresses if term.stride] or loaded_from
-        starts = (root + offset for kind, root, offset, _ in tables if kind == ADDRESS)
+        # A constant that was taken off the index is in the offset too.
+        starts = {at for t in tables if t.kind == ADDRESS for at in (t.root, t.root + t.offset)}
         cases = {case for start in starts for case in self._code.stored_table(self.function, start)}
         inside = [
             t.root + t.offset

@@ -84,9 +84,18 @@ class FrameSlots:
             self.expose(value)
 
     def expose(self, pointers: Iterable[Term]) -> None:
-        for kind, root, offset, _ in pointers:
-            if kind == STACK and not root and offset not in self.exposed:
+        for kind, root, offset, stride in pointers:
+            is_inside = not stride or offset >= -self.size
+            if kind == STACK and not root and offset not in self.exposed and is_inside:
                 self._expose(offset, self._extent(offset))
+
+    def expose_words(self, addresses: Iterable[Term]) -> None:
+        """If an index seems to start below the frame, much was folded into it, and the array may
+        be anywhere."""
+        for term in addresses:
+            if term.kind == STACK and term.stride and not term.root and term.offset < -self.size:
+                self.expose_all()
+            self.expose((term,))
 
     def expose_all(self) -> None:
         """After `setjmp` a slot may hold whatever is stored in it later."""

@@ -36,7 +36,8 @@ Value = frozenset[Term]
 
 EMPTY: Value = frozenset()
 UNKNOWN: Value = frozenset((Term(OPAQUE, 0),))
-_MOST_OFFSETS, _MOST_SUMMANDS, _NULL_PAGE, _LARGEST_ALIGNMENT = 8, 4, 0x1000, 64
+_MOST_OFFSETS, _MOST_SUMMANDS, _MOST_TERMS = 8, 3, 16
+_NULL_PAGE, _LARGEST_ALIGNMENT = 0x1000, 64
 _NUMBERS = (NUMBER, 0)
 
 
@@ -151,6 +152,8 @@ def added(first: Value, second: Value, lowest_address: int) -> Value | None:
                 if base.kind != STACK and not (
                     is_fixed and base.root + base.offset >= lowest_address
                 ):
+                    if len(first) + len(second) > _MOST_SUMMANDS:
+                        return None
                     terms.add(index._replace(stride=1))
                 index = Term(NUMBER, 0, 0, 1)
             offset, stride = base.offset + index.offset, gcd(base.stride, index.stride)
@@ -160,7 +163,7 @@ def added(first: Value, second: Value, lowest_address: int) -> Value | None:
                 terms.add(_unknown(total, offset, stride))
             else:
                 terms.add(Term(base.kind, base.root, offset, stride))
-    return frozenset(terms) if len(terms) <= max(_MOST_SUMMANDS, len(first), len(second)) else None
+    return frozenset(terms) if len(terms) <= _MOST_TERMS else None
 
 
 _WEIGHTS = {NUMBER: 0, ADDRESS: 2, UPPER: 2, STACK: 3} | dict.fromkeys(

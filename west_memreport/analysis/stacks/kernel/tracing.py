@@ -132,6 +132,12 @@ class _Resolver:
     def resolve(self, level: int, value: Value, loads: int = 0) -> Iterator[Origin]:
         routine = self._chain[level][0]
         for term in value or values.UNKNOWN:
+            if (
+                term.kind == values.SLOT
+                and len(value) > 1
+                and not self._pointers.is_written(routine, term.root)
+            ):
+                continue
             kind, root, offset, stride = term
             found = None
             if kind not in (PARAMETER, LOADED) or (

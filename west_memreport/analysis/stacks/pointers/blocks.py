@@ -92,6 +92,8 @@ class Blocks:
             function = program.function_at(address)
             end = function.end if function else section.address + section.size
             end = min(end, start + _MOST_UNNAMED, *following)
+            if function and not program.is_data(address):
+                end = start
         else:
             return None
         self._static[start] = Block(start, end, kind, program.is_constant(start), None)
@@ -185,7 +187,7 @@ class Blocks:
             is_listed = address in (self.list_at(block.start) or ())
             is_unnamed = block.is_constant and not self._program.object_at(block.start)
             other = self.at(address) if is_end or is_listed or is_unnamed else None
-        if other or block.start - _MOST_BIAS <= address <= block.end + _MOST_BIAS:
+        if other or stride or block.start - _MOST_BIAS <= address <= block.end + _MOST_BIAS:
             return Pointer(other or block, address, stride)
         return None
 

@@ -11,6 +11,7 @@ from ..code.routines import Routines
 from ..code.values import LOADED, NUMBER, PARAMETER, STACK, Term, Value
 from . import marks
 from .blocks import Pointer
+from .members import DATA
 from .pointers import Pointers, Targets
 
 _MOST_LOADS, _MOST_POINTERS, _MOST_NESTED = 5, 8, 3
@@ -134,7 +135,7 @@ class Contexts:
 
     def _tells(self, known: Known) -> bool:
         """Whether a context is worth having. Open memory holds the same for every caller."""
-        if known.bits & (marks.ANYTHING | marks.COPIED | marks.STRAY):
+        if known.bits & (marks.ANYTHING | marks.UNSEEN | marks.OPEN):
             return False
         functions = self._pointers.marks.functions
         return len(known.pointers) <= _MOST_POINTERS and all(
@@ -200,15 +201,19 @@ class Contexts:
         if any(term.kind == NUMBER and not values.is_null(term) for term in routine.loads[load]):
             return None
         address = self._evaluate(routine, bindings, routine.loads[load], loads)
+        whole, narrowing = self._pointers.network.load(routine, load)
         bits, pointers = 0, set[tuple[Pointer, Bindings]]()
         if address.bits & self._pointers.marks.unknown:
-            bits = marks.COPIED | address.bits & marks.OUTSIDE
+            bits = marks.UNSEEN | address.bits & marks.OUTSIDE
         for pointer, theirs in address.pointers:
             cells = self._memory.reach(pointer, 4)
             self._memory.flow.run()
             if cells is None:
                 return None
             for cell in cells:
+                if narrowing is DATA and self._memory.is_for_functions(cell):
+                    bits |= marks.ANYTHING
+                    continue
                 owner = cell.block.owner
                 holder = cell.written if owner and theirs else cell
                 bits |= holder.bits
@@ -217,8 +222,8 @@ class Contexts:
                     own = self._evaluate(owner, theirs, cell.own, loads)
                     bits |= own.bits
                     pointers |= own.pointers
-        narrowing = self._pointers.network.load(routine, load).narrowing
-        return Known(narrowing.apply(bits) if narrowing else bits, frozenset(pointers))
+        assert whole.narrow
+        return Known(whole.narrow(bits), frozenset(pointers))
 
 
 def _nesting(bindings: Bindings) -> int:

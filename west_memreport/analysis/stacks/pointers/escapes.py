@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..code.program import Program
 from . import marks
@@ -27,6 +28,13 @@ class _Member:
     is_read: bool = False
 
 
+class Expanded(NamedTuple):
+    bits: int
+    """The marks of all that is in the members."""
+    shapes: set[Shape]
+    """The members' signatures, by which strays are matched."""
+
+
 class Escapes:
     """`tables` hold functions that only the hardware or the kernel calls."""
 
@@ -37,12 +45,12 @@ class Escapes:
         self._marks, self._tables = members.marks, tables
         self._by_cell: dict[Key, _Member] = {}
         self._first_bits: list[int] = []
-        self._strays = self._virtual = 0
+        self._strays = self._virtual = self._in_data = 0
         self.unmatched = 0
         """Stray functions that fit no call, and so are taken to fit all."""
         self.strays = self.escaped = self.in_members = 0
         self._fitting: dict[tuple[Shape, bool], tuple[int, int]] = {}
-        self._expanded: dict[int, tuple[int, int]] = {}
+        self._expanded: dict[int, Expanded] = {}
         self._alike: dict[int, list[_Member]] = {}
         self._shapes: dict[int, list[Shape]] = {}
 
@@ -76,8 +84,9 @@ class Escapes:
         for member in self._by_cell.values():
             self._alike.setdefault(member.place.cell[1], []).append(member)
             self.in_members |= (member.held | member.written) & every.functions
-        self.strays = self._closure(self._strays | memory.lost.bits)[0] & every.functions
+        self.strays = self._closure(self._strays) & every.functions
         self.escaped = self.strays | self.in_members
+        self.escaped |= (memory.lost.bits | self._in_data) & every.functions
 
     def _note(self, write: Write, bits: int, is_named: bool) -> None:
         cells = [cell for cell in write.cells if cell.block.is_open] if is_named else []
@@ -89,7 +98,7 @@ class Escapes:
         if write.is_lost:
             for place in tracked:
                 self._member(place).written |= bits
-            self._strays |= 0 if tracked else bits
+            self._note_untracked(places, bits)
         for cell in cells:
             self._hold(cell, bits & ~marks.ANYTHING, tracked)
 
@@ -100,10 +109,19 @@ class Escapes:
             if self._members.virtual.holds(cell.address):
                 self._virtual |= bits & self._marks.functions
                 return
-        places = [*self._members.tracked(self._memory.places(cell)), *as_stored]
-        for place in places:
+        places = [*self._memory.places(cell), *as_stored]
+        for place in self._members.tracked(places):
             self._member(place).held |= bits
-        self._strays |= 0 if places else bits
+        self._note_untracked(places, bits)
+
+    def _note_untracked(self, places: Sequence[Place], bits: int) -> None:
+        """What is kept as data comes back as anything. What goes to memory of no known type may
+        come back as any member."""
+        if not self._members.tracked(places):
+            if places and all(place.cell[0] != "" for place in places):
+                self._in_data |= bits
+            else:
+                self._strays |= bits
 
     def _kin(self, place: Place) -> list[_Member]:
         """A member, and those that may be read as it: structures that start alike are handled
@@ -122,35 +140,27 @@ class Escapes:
             and _start_alike(place, other.place)
         ]
 
-    def _closure(self, bits: int) -> tuple[int, set[Shape], set[Shape]]:
-        """All that some guesses stand for in members; the signatures with which they may be any
-        stray function; and those with which they may be any escaped one."""
-        done, stray, anything = 0, set[Shape](), set[Shape]()
+    def expand(self, bits: int) -> Expanded:
+        """What the guesses among some marks stand for."""
+        bits &= self._marks.guesses
+        if bits not in self._expanded:
+            shapes = set()
+            for _, guess in self._marks.guesses_in(bits):
+                shape = self._member(guess.place).shape if guess.place else guess.shape
+                shapes.update([] if shape is None else [shape])
+            self._expanded[bits] = Expanded(self._closure(bits) & ~self._marks.guesses, shapes)
+        return self._expanded[bits]
+
+    def _closure(self, bits: int) -> int:
+        """A member may hold what was read from another."""
+        done = 0
         while fresh := bits & self._marks.guesses & ~done:
             done |= fresh
             for _, guess in self._marks.guesses_in(fresh):
-                bits |= guess.functions
-                if guess.shape is not None:
-                    anything.add(guess.shape)
+                bits |= guess.functions | marks.ANYTHING * (guess.kind == "signature")
                 for member in self._kin(guess.place) if guess.place else ():
-                    inside = member.written | (member.held if guess.kind == "member" else 0)
-                    bits |= inside & ~marks.ANYTHING
-                    if member.shape is not None:
-                        (anything if inside & marks.ANYTHING else stray).add(member.shape)
-        return bits, stray, anything
-
-    def expand(self, bits: int) -> tuple[int, int]:
-        """What guesses stand for by their members, and what by their signatures."""
-        bits &= self._marks.guesses
-        if bits not in self._expanded:
-            found, stray, anything = self._closure(bits)
-            by_signature = self.unmatched if stray or anything else 0
-            for shape in stray | anything:
-                by_signature |= self.fitting(shape, self.strays, loosely=True)
-            for shape in anything:
-                by_signature |= self.fitting(shape, self.escaped)
-            self._expanded[bits] = found & ~self._marks.guesses, by_signature
-        return self._expanded[bits]
+                    bits |= member.written | (member.held if guess.kind == "member" else 0)
+        return bits
 
     def fitting(self, shape: Shape, among: int, loosely: bool = False) -> int:
         """Those of some functions that a pointer of a signature may hold. `loosely`, the result

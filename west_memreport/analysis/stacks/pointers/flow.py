@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..work import Work
 from .blocks import Block, Blocks, Pointer
-from .marks import ANYTHING, COPIED, STRAY
+from .marks import OPEN
 
 MOST_POINTERS = 24
 """What a holder keeps. The objects of any further pointers become open."""
@@ -100,10 +100,10 @@ class Flow:
                 holder.fresh.append(pointer)
                 changed = True
             else:
-                bits |= STRAY
+                bits |= OPEN
                 if not pointer.block.is_open:
                     self.open(pointer.block)
-        if holder.narrow and bits & (ANYTHING | COPIED | STRAY):
+        if holder.narrow and bits & ~holder.bits:
             bits = holder.narrow(bits)
         if bits & ~holder.bits:
             holder.bits |= bits

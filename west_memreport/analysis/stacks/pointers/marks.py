@@ -12,9 +12,9 @@ from typing import Literal, NamedTuple
 from .places import Place
 from .signatures import Shape
 
-ANYTHING = 1  # Any function that has escaped.
-COPIED = 2  # Bytes of memory that is not followed. The load that reads them may know their type.
-STRAY = 4  # A function that escaped as plain data, and not in a member that is meant for one.
+ANYTHING = 1  # Any function that has escaped, or a pointer to any open object.
+UNSEEN = 2  # Read through a pointer that is not followed. The load may know the member's type.
+OPEN = 4  # A pointer to any open object.
 OUTSIDE = 8  # An address that the ELF does not hold.
 RETURN = 16  # An address to return to, as `setjmp` keeps one.
 _FIRST_FREE = 5
@@ -42,7 +42,7 @@ class Marks:
     def __init__(self) -> None:
         self.functions = self.stacks = self.guesses = 0
         """All the bits of each kind."""
-        self.unknown = ANYTHING | COPIED | STRAY | OUTSIDE
+        self.unknown = ANYTHING | UNSEEN | OPEN | OUTSIDE
         """The bits with which a value may point anywhere."""
         self._bits: dict[Hashable, int] = {}
         self._addresses: dict[int, int] = {}

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ....readers.debug_info.types import Type, is_c
 from ..code.routine import Routine
 from ..code.routines import Routines
-from ..code.values import ADDRESS, LOADED, Term, Value, is_null
+from ..code.values import ADDRESS, LOADED, Value, is_null
 from . import marks
 from .marks import Guess, Marks
 from .places import Place, Places
@@ -27,21 +27,23 @@ class Site(NamedTuple):
 
 
 class Narrowing(NamedTuple):
-    """What a load makes of the marks of a value that is not followed."""
+    """What a holder's declared type makes of the marks of a value that is not followed."""
 
-    copied: int
-    stray: int
+    unseen: int
     anything: int
-
-    def apply(self, bits: int) -> int:
-        result = bits & ~(marks.COPIED | marks.STRAY | marks.ANYTHING)
-        result |= self.copied if bits & marks.COPIED else 0
-        result |= self.stray if bits & marks.STRAY else 0
-        return result | (self.anything if bits & marks.ANYTHING else 0)
+    is_data: bool = False
+    """It is not meant for a function. It still carries one that is followed, but no guess."""
 
 
-_UNTYPED = Narrowing(marks.ANYTHING, marks.STRAY, marks.ANYTHING)
-_DATA = Narrowing(marks.STRAY, marks.STRAY, marks.ANYTHING)
+UNTYPED = Narrowing(marks.ANYTHING, marks.ANYTHING)
+DATA = Narrowing(marks.ANYTHING, marks.ANYTHING, is_data=True)
+
+
+def is_plain_data(kind: Type) -> bool:
+    """Whether firmware would keep no function in something of this type."""
+    if kind.kind == "pointer":
+        return kind.target.kind not in ("function", "void") and not holds_stack(kind)
+    return kind.kind == "number"
 
 
 def holds_stack(kind: Type) -> bool:
@@ -64,9 +66,12 @@ class Members:
             if (place.type.is_function_pointer or holds_stack(place.type)) and place.cell[0] != ""
         ]
 
-    def is_pointer(self, address: int) -> bool:
-        places = self.places.of_static(Term(ADDRESS, address))
-        return any(place.type.kind == "pointer" for place in places)
+    def narrowed(self, narrowing: Narrowing, bits: int) -> int:
+        result = bits & ~(marks.UNSEEN | marks.ANYTHING)
+        if narrowing.is_data and bits & self.marks.guesses:
+            result = result & ~self.marks.guesses | marks.ANYTHING
+        result |= narrowing.unseen if bits & marks.UNSEEN else 0
+        return result | (narrowing.anything if bits & marks.ANYTHING else 0)
 
     def of_store(self, site: Site, thorough: bool) -> tuple[Place, ...]:
         """One function that stands for several with the same code has the types of one only."""
@@ -86,22 +91,20 @@ class Members:
         """`call` is the address of the instruction that calls what is loaded, if one does."""
         address = routine.loads[load]
         if call is not None and (slot := self._virtual(routine, address)):
-            return Narrowing(slot, slot, slot)
+            return Narrowing(slot, slot)
         places = self.places.at(routine, address, call is not None) or ()
         tracked = self.tracked(places)
         if call is not None and not tracked:
             tracked = self._named_in_source(routine, call, address)
             if not tracked and (slot := self._driver(routine, address)):
-                return Narrowing(slot, slot, slot)
+                return Narrowing(slot, slot)
         if not tracked:
-            is_data = places and not any(
-                place.type.is_function_pointer or place.cell[0] == "" for place in places
-            )
-            return _DATA if is_data else _UNTYPED
+            is_data = places and all(place.owner and is_plain_data(place.type) for place in places)
+            return DATA if is_data else UNTYPED
         member = sum({self.marks.guess(Guess("member", place)) for place in tracked})
         shapes = {shape_of(p.type.target.signature) for p in tracked if p.type.is_function_pointer}
         signature = sum(self.marks.guess(Guess("signature", None, shape)) for shape in shapes)
-        return Narrowing(member, member, member | signature)
+        return Narrowing(member, member | signature)
 
     def _tables(self, functions: Iterable[int]) -> int:
         bits = sum({self.marks.function(function) for function in functions})

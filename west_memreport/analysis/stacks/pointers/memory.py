@@ -8,7 +8,7 @@ from functools import partial
 from ....readers.elf import SHF_WRITE
 from ..code.program import Program
 from ..code.routine import Routine
-from ..code.values import ADDRESS, EMPTY, LINK, PARAMETER, STACK, Term, Value
+from ..code.values import ADDRESS, EMPTY, LINK, PARAMETER, SLOT, STACK, Term, Value
 from ..work import Work
 from . import marks
 from .blocks import Block, Blocks, Pointer
@@ -69,7 +69,7 @@ class Memory:
         self.blocks = Blocks(program)
         self.flow = Flow(self.blocks, work, self._opened)
         self.lost = Holder(room=0)
-        """All that goes where nothing at all is known of it."""
+        """All that goes into arithmetic, or out of the program."""
         self._opening = Holder(room=0)
         self.writes: list[Write] = []
         self.first_values: list[tuple[Cell, Operand]] = []
@@ -101,16 +101,16 @@ class Memory:
             if address < 0x1_0000 or address >= 0xFFFF_0000:
                 return NOTHING
             is_data = address in _DEVICES or address >= _SYSTEM or address >> 24 in self._ram
-            return Operand(marks.STRAY if is_data else marks.OUTSIDE)
+            return Operand(marks.OPEN if is_data else marks.OUTSIDE)
         if own := next((stack for stack in self._stacks if address in stack), None):
-            symbol, bits = program.object_at(address), marks.STRAY
+            symbol, bits = program.object_at(address), marks.OPEN
             for stack in self._stacks if stride else (own,):
                 if program.object_at(stack.start) == symbol:
                     bits |= self.marks.stack(stack.start)
             return Operand(bits)
         block = self.blocks.at(address)
         if not block:
-            return Operand(marks.STRAY)
+            return Operand(marks.OPEN)
         if block.is_constant and not stride and not self._holds_addresses(block):
             return NOTHING
         return Operand(0, (Pointer(block, address, stride),))
@@ -148,12 +148,20 @@ class Memory:
         if owner := block.owner:
             for offset, value in _own_values(owner, block):
                 cell = self.cell(block, block.cell_of(max(offset, block.start)))
+                # What it writes back after reading, it may have moved on any number of times.
+                value = frozenset(
+                    t._replace(stride=abs(t.offset)) if t.kind == SLOT and not t.stride else t
+                    for t in value
+                )
                 cell.own |= value
                 first.append((cell, self._operand(owner, value)))
         for address, word in self.blocks.words(block).items():
             if (operand := self.constant(word)) is not NOTHING:
-                if operand.bits == marks.OUTSIDE and not self._members.is_pointer(address):
-                    continue
+                may_be_number = word < self._program.lowest_sure_address and operand.pointers
+                if operand.bits == marks.OUTSIDE or may_be_number:
+                    kinds = {place.type.kind for place in self.places_at(address)}
+                    if "pointer" not in kinds and (kinds or not may_be_number):
+                        continue
                 for at in {block.cell_of(address), block.cell_of(address + 3)}:
                     first.append((self.cell(block, at), operand))
         self._work.spend(len(first), "following pointers")
@@ -175,7 +183,7 @@ class Memory:
         self.flow.stop_following(cell)
         self.flow.stop_following(cell.written)
         places = self.places(cell)
-        bits = marks.STRAY if places else marks.COPIED
+        bits = marks.ANYTHING if places else marks.UNSEEN
         if tracked := self._members.tracked(places):
             bits = sum({self.marks.guess(Guess("written", place)) for place in tracked})
         self.flow.add(cell.written, bits)
@@ -184,7 +192,14 @@ class Memory:
         """What a cell is by the type of its object."""
         if owner := cell.block.owner:
             return self._members.places.of_term(owner, Term(STACK, 0, cell.address)) or ()
-        return self._members.places.of_static(Term(ADDRESS, cell.address))
+        return self.places_at(cell.address)
+
+    def places_at(self, address: int) -> tuple[Place, ...]:
+        return self._members.places.of_static(Term(ADDRESS, address))
+
+    def is_for_functions(self, cell: Cell) -> bool:
+        places = self.places(cell)
+        return bool(places) and all(place.type.is_function_pointer for place in places)
 
     def reach(self, pointer: Pointer, length: int) -> list[Cell] | None:
         """None if the cells are too many to follow. The object is then open."""
@@ -196,23 +211,28 @@ class Memory:
             self._reached[key] = None if found is None else [self.cell(*one) for one in found]
         return self._reached[key]
 
-    def read(self, address: Operand, length: int, into: Holder) -> None:
-        """`into` gets all that lies at an address."""
+    def read(self, address: Operand, length: int, into: Holder, is_data: bool = False) -> None:
+        """`into` gets all that lies at an address. A member that `is_data` is not read from a
+        member for functions: the pointer is one that only other callers pass."""
         flow, seen = self.flow, set[Cell]()
 
         def connect(pointers: Iterable[Pointer]) -> None:
             for pointer in pointers:
                 cells = self.reach(pointer, length)
                 if cells is None:
-                    flow.add(into, marks.COPIED)
+                    flow.add(into, marks.UNSEEN)
                 for cell in cells or ():
                     if cell not in seen:
                         seen.add(cell)
-                        flow.connect(cell, into)
+                        if is_data and self.is_for_functions(cell):
+                            flow.connect(cell, self.lost)
+                            flow.add(into, marks.ANYTHING)
+                        else:
+                            flow.connect(cell, into)
 
         def watcher(bits: int, pointers: Collection[Pointer]) -> None:
             if bits & self.marks.unknown:
-                flow.add(into, marks.COPIED | bits & marks.OUTSIDE)
+                flow.add(into, marks.UNSEEN | bits & marks.OUTSIDE)
             if pointers:
                 flow.later(partial(connect, pointers))
 

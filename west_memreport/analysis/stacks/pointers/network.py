@@ -33,7 +33,7 @@ from ..code.values import (
 from . import marks
 from .blocks import Pointer
 from .flow import NOTHING, Holder, Moved, Operand
-from .members import Members, Narrowing, Site
+from .members import DATA, UNTYPED, Members, Narrowing, Site, is_plain_data
 from .memory import ANY_LENGTH, Memory
 
 _COPIES = re.compile(r"(__aeabi_|__wrap_(__aeabi_)?|__)?mem(cpy|move)[48]?(_chk)?")
@@ -130,7 +130,7 @@ class Network:
         """For a function that turns out to be a thread's entry."""
         self.entered.add(routine.start)
         for holder in self._parameters.get(routine.start, {}).values():
-            self.flow.add(holder, marks.STRAY)
+            self.flow.add(holder, marks.ANYTHING)
 
     def is_cut(self, routine: Routine, index: int) -> bool:
         """Whether a parameter is not followed into its function."""
@@ -171,7 +171,7 @@ class Network:
         """A small number is no null pointer if it is all that an access has to go by."""
         operand = self.operand(routine, value)
         is_number = all(term.kind == NUMBER for term in value)
-        return Operand(marks.STRAY) if is_number and operand == NOTHING else operand
+        return Operand(marks.OPEN) if is_number and operand == NOTHING else operand
 
     def _term(self, routine: Routine, term: Term) -> Operand:
         if (found := self._operands.get((routine, term))) is None:
@@ -180,13 +180,18 @@ class Network:
 
     def _evaluate(self, routine: Routine, term: Term) -> Operand:
         kind, root, offset, stride = term
-        if kind == LOADED or kind == PART:
-            holder = self.load(routine, root, kind == PART).holder
+        if kind == LOADED:
+            holder = self.load(routine, root).holder
+        elif kind == PART:  # It is on its own, so whatever it is a piece of is lost.
+            self.flow.connect(self.load(routine, root, is_part=True).holder, self.memory.lost)
+            return _ANYTHING
         elif kind == PARAMETER:
             holder = self.parameter(routine, root)
         elif kind == RESULT:
             holder = self._outcome(routine, root)
         elif kind == ADDRESS or kind == UPPER:
+            if stride and offset < 0 and self._program.object_at(root):  # As in `table[i - 16]`.
+                offset %= stride
             found = self.memory.constant(root + offset & 0xFFFFFFFF, stride)
             if (function := self._program.pointee(root)) is None or not (offset or stride):
                 return found
@@ -196,27 +201,46 @@ class Network:
             return self.memory.constant(offset & 0xFFFFFFFF) if is_outside else NOTHING
         elif kind == STACK and not root and (block := self.memory.blocks.in_frame(routine, offset)):
             return Operand(0, (Pointer(block, offset, stride),))
-        elif kind == SLOT and (block := self.memory.blocks.in_frame(routine, root)):
-            holder = self.memory.cell(block, block.cell_of(root)).written
+        elif kind == SLOT:
+            holder = self._slot(routine, root)
         elif kind == STACK:
-            return Operand(marks.STRAY)
+            return Operand(marks.OPEN)
         else:
             return Operand(marks.RETURN) if kind == LINK else _ANYTHING
         return Operand(0, (), (Moved(holder, offset, stride),))
 
+    def _slot(self, routine: Routine, offset: int) -> Holder:
+        """A word may lie across the start or the end of an object."""
+        holder = Holder()
+        for block in self.memory.blocks.of_frame(routine):
+            if block.start - 4 < offset < block.end:
+                cell = self.memory.cell(block, block.cell_of(offset))
+                self.flow.connect(cell.written, holder)
+        return holder
+
     def parameter(self, routine: Routine, index: int) -> Holder:
         holders = self._parameters.setdefault(routine.start, {})
         if index not in holders:
-            holders[index] = Holder()
+            holder = holders[index] = Holder()
+            kind = self._routines.parameters.types(routine).get(index)
+            if kind and is_plain_data(kind):
+                holder.narrow = self._as_data if kind.kind == "pointer" else self._as_number
+                holder.room *= kind.kind == "pointer"
             self.flow.soon(partial(self._fill_parameter, routine, index, holders[index]))
         return holders[index]
+
+    def _as_data(self, bits: int) -> int:
+        return self.members.narrowed(DATA, bits)
+
+    def _as_number(self, bits: int) -> int:
+        return self._as_data(bits) & ~marks.OUTSIDE | marks.OPEN * bool(bits & marks.OUTSIDE)
 
     def _fill_parameter(self, routine: Routine, index: int, holder: Holder) -> None:
         callers = self.callers.get(routine.start, ())
         if routine.start in self.entered or not (callers or routine.start in self._taken):
-            self.flow.add(holder, marks.STRAY)
+            self.flow.add(holder, marks.ANYTHING)
         if self.is_cut(routine, index):
-            self.flow.add(holder, marks.STRAY)
+            self.flow.add(holder, marks.ANYTHING)
             return
         for caller, call in tuple(callers):
             self._pass(caller, call, routine, index, holder)
@@ -239,7 +263,7 @@ class Network:
             if value := routine.argument(call, index):
                 self.flow.feed(self.operand(routine, value), holder)
             elif call.target is not None:
-                self.flow.add(holder, marks.STRAY)
+                self.flow.add(holder, marks.ANYTHING)
 
     def _outcome(self, routine: Routine, root: int) -> Holder:
         """Of one word of a call's result."""
@@ -276,22 +300,23 @@ class Network:
                 call = routine.called_loads.get(identity)
                 narrowing = self.members.of_load(routine, identity, call)
             load = self._loads[routine, identity] = Load(Holder(), narrowing)
-            load.holder.narrow = narrowing.apply if narrowing else None
+            load.holder.narrow = partial(self.members.narrowed, narrowing or UNTYPED)
             self.flow.soon(partial(self._fill_load, routine, identity, load))
         return load
 
     def _fill_load(self, routine: Routine, identity: int, load: Load) -> None:
         address = self.address(routine, routine.loads[identity])
-        self.memory.read(address, 4 if load.narrowing else 1, load.holder)
+        self.memory.read(address, 4 if load.narrowing else 1, load.holder, load.narrowing is DATA)
 
     def _add_store(self, routine: Routine, address: Value, value: Value, is_part: bool) -> None:
         value = frozenset(_stepping(routine, address, term) for term in value)
         if is_part:
             # A byte that is computed may be a piece of an address that was lost.
-            pieces = frozenset(term for term in value if term.kind not in (NUMBER, values.OPAQUE))
-            operand = self.operand(routine, pieces) if pieces else NOTHING
-            if any(values.exact(term) is None for term in value - pieces):
-                operand = operand._replace(bits=operand.bits | marks.COPIED)
+            copied = [term for term in value if term.kind == PART]
+            rest = frozenset(t for t in value if t.kind != PART and (t.kind or t.stride))
+            operand = self.operand(routine, rest) if rest else NOTHING
+            sources = (Moved(self.load(routine, t.root, is_part=True).holder) for t in copied)
+            operand = operand._replace(sources=(*operand.sources, *sources))
             if operand != NOTHING:
                 self.memory.write(self.address(routine, address), 1, operand, None)
         elif not value or not all(map(values.is_null, value)):
@@ -334,6 +359,7 @@ class Network:
             parts = [(at, min(4, length - at)) for at in range(0, length, 4)]
         for offset, size in parts:
             carried = Holder()
+            carried.narrow = partial(self.members.narrowed, UNTYPED)
             self.memory.read(self._moved(source, offset), size, carried)
             self.memory.write(
                 self._moved(target, offset), size, Operand(0, (), (Moved(carried),)), None

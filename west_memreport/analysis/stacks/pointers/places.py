@@ -20,11 +20,14 @@ from ..code.values import (
     OPAQUE,
     PARAMETER,
     RESULT,
+    SLOT,
     STACK,
+    SYMBOLIC,
     UPPER,
     Term,
     Value,
     is_null,
+    single,
 )
 
 Cell = tuple[str | int, int]
@@ -133,8 +136,9 @@ class Places:
             target = routine.calls[root].target
             callee = self._routine_at(target) if target is not None else None
             return [callee.subprograms[0].result] if callee and callee.subprograms else None
-        if kind == LOADED:
-            places = self.at(routine, routine.loads[root], thorough)
+        if kind in (LOADED, SLOT):
+            address = routine.loads[root] if kind == LOADED else single(STACK, 0, root)
+            places = self.at(routine, address, thorough)
             pointers = [place.type for place in places or () if place.type.kind == "pointer"]
             return list(dict.fromkeys(pointers or (place.type for place in places or ())))
         return None
@@ -231,6 +235,6 @@ def _variable_types(routine: Routine) -> dict[tuple[int, int], set[tuple[Type, i
             target = variable.type.target.defined
             for location in variable.locations:
                 for kind, root, offset, _ in routine.value_at(location):
-                    if kind in (PARAMETER, LOADED, RESULT, ADDRESS) or (kind == OPAQUE and root):
+                    if kind in (*SYMBOLIC, ADDRESS) or (kind == OPAQUE and root):
                         found.setdefault((kind, root), set()).add((target, offset))
     return found

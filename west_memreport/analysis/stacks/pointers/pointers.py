@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ....readers.debug_info.types import Type
@@ -17,9 +17,9 @@ from .blocks import Pointer
 from .escapes import Escapes
 from .flow import Holder, Operand
 from .network import Network
-from .signatures import Shape, shape_of, shape_of_call
+from .signatures import Shape, is_prototype, shape_of, shape_of_call
 
-_MOST_LOADS = 3
+_MOST_LOADS, _ENTRY_SHAPE = 3, ("void", "*", "*", "*")
 _BY_MEMBER: Reached = "member"
 
 
@@ -63,7 +63,7 @@ class Pointers:
         self.memory, self.marks = network.memory, network.members.marks
         self.places = network.members.places
         self._tables = [*kernel.vectors, *kernel.static_entries]
-        self._started = 0
+        self._started: set[int] = set()
         self._guessable = ~sum(self.marks.function(start) for start in kernel.entered)
         self.escapes = Escapes(self._program, network.members, self.memory, self._tables)
         self._sites = {
@@ -100,13 +100,12 @@ class Pointers:
         """Those that a value may be, as far as its type allows."""
         bits = self.content(routine, value).bits
         kinds = [k for term in value for k in self.places.function_types(routine, term, True)]
-        found = self._split(bits, [shape_of(kind.signature) for kind in kinds])
-        return self.marks.functions_in(found[0] | found[1] | found[2] | found[3])
+        return sorted(self._functions(bits, [shape_of(kind.signature) for kind in kinds]))
 
     def stacks(self, routine: Routine, value: Value) -> list[int]:
         """The stacks that a value may point to."""
         bits = self.content(routine, value).bits
-        return self.marks.stacks_in(bits | self.escapes.expand(bits)[0])
+        return self.marks.stacks_in(bits | self.escapes.expand(bits).bits)
 
     def is_written(self, routine: Routine, offset: int) -> bool:
         """Whether a function or a stack is put into a slot of a frame by other code."""
@@ -171,13 +170,11 @@ class Pointers:
                     changed = True
 
     def _start_threads(self) -> bool:
-        """A thread gets its arguments by way of its new stack, so they are strays."""
-        entries = self._split(self._entries.bits, [("void", "*", "*", "*")])
-        bits = entries[0] | entries[1] | entries[2]
-        fresh = set(self.marks.functions_in(bits)) - self.network.entered
+        """A thread gets its arguments by way of its new stack, where they are not followed."""
+        self._started = self._functions(self._entries.bits, [_ENTRY_SHAPE])
+        fresh = self._started - self.network.entered
         for start in fresh:
             self.network.enter(self._routines.by_start[start])
-        self._started = bits
         return bool(fresh)
 
     def _trampolines(self, operand: Operand) -> dict[int, Reached]:
@@ -190,52 +187,53 @@ class Pointers:
         formed = (self._program.pointee(word) for owner in owners for word in owner.constants)
         return {f: "pointer" for f in formed if f is not None and self._program.is_nested(f)}
 
-    def _split(self, bits: int, shapes: Sequence[Shape]) -> tuple[int, int, int, int]:
-        """The functions that marks stand for: those that were followed, those that are guessed by
-        a member, those that are guessed by a signature, and those that only have escaped."""
+    def _split(self, bits: int, called: Callable[[], Sequence[Shape]]) -> dict[Reached, int]:
+        """The marks of the functions that a value may be, by evidence, the loosest first.
+        `called` gives the signatures that it is called with."""
         escapes = self.escapes
-        by_member, by_signature = escapes.expand(bits)
-        among = escapes.escaped if bits & (marks.ANYTHING | marks.COPIED) else 0
-        strays = escapes.strays if among or bits & marks.STRAY else 0
-        for shape in shapes if strays or among else ():
-            by_signature |= escapes.fitting(shape, among) | escapes.fitting(shape, strays, True)
-        rest = strays & escapes.unmatched if shapes else among | strays
-        return bits, by_member, by_signature & self._guessable, rest & self._guessable
+        in_members, shapes = escapes.expand(bits)
+        is_anything = (bits | in_members) & (marks.ANYTHING | marks.UNSEEN)
+        found: dict[Reached, int] = {"any": 0, "signature": 0}
+        if is_anything or shapes:
+            is_declared = shapes and () not in shapes and not bits & marks.ANYTHING
+            own = [s for s in called() if is_prototype(s) or not is_declared]
+            for shape in {*own, *filter(None, shapes)} or {()}:
+                fitting = escapes.fitting(shape, escapes.strays, loosely=True) | escapes.unmatched
+                fitting |= escapes.fitting(shape, escapes.escaped) if is_anything else 0
+                found["signature" if is_prototype(shape) else "any"] |= fitting & self._guessable
+        return found | {"member": in_members, "pointer": bits}
 
     def resolve(self, routine: Routine, call: Call, bits: int) -> Targets:
         """What a call reaches if it calls a value with these marks."""
         key = (routine, call.address, bits)
         if key not in self._resolved:
             if routine.start in self._kernel.starters and bits & self.marks.unknown:
-                entries = dict.fromkeys(self.marks.functions_in(self._started), _BY_MEMBER)
-                return Targets(entries, True, False)
+                return Targets(dict.fromkeys(self._started, _BY_MEMBER), True, False)
             if key[:2] in self._widened:
                 bits |= marks.ANYTHING
-            is_open = bits & (marks.ANYTHING | marks.COPIED | marks.STRAY)
-            shapes = self._shapes_of(routine, call) if is_open else []
-            parts = self._split(bits, shapes)
-            is_declared = all(shape[:1] != ("?",) for shape in shapes)
-            kinds: tuple[Reached, ...] = (
-                *("pointer", "member"),
-                *("signature" if is_declared else "any", "any"),
-            )
-            found: dict[int, Reached] = {}
-            for part, kind in zip(reversed(parts), reversed(kinds), strict=True):
+            parts, found = self._split(bits, lambda: self._shapes_of(routine, call)), {}
+            for kind, part in parts.items():
                 found.update(dict.fromkeys(self.marks.functions_in(part), kind))
             self._routines.work.spend(len(found), "following pointers")
-            is_outside = bool((bits | parts[1]) & marks.OUTSIDE) or any(
+            is_outside = bool((bits | parts["member"]) & marks.OUTSIDE) or any(
                 self._is_outside(routine, term, 0) for term in call.pointer
             )
-            self._resolved[key] = Targets(found, bool(bits & self.marks.unknown), is_outside)
+            is_guess = bool(bits & self.marks.unknown & ~marks.OPEN)
+            self._resolved[key] = Targets(found, is_guess, is_outside)
         return self._resolved[key]
+
+    def _functions(self, bits: int, shapes: Sequence[Shape]) -> set[int]:
+        parts = self._split(bits, lambda: shapes).values()
+        return {function for part in parts for function in self.marks.functions_in(part)}
 
     def _shapes_of(self, routine: Routine, call: Call) -> list[Shape]:
         """The declared signatures of what is called, or else one made from its arguments."""
         if (key := (routine, call.address)) not in self._shapes:
             terms = [t for t in call.pointer if t.kind != ADDRESS and not values.is_null(t)]
             kinds = [self.places.function_types(routine, term, True) for term in terms]
-            if kinds and all(kinds):
-                self._shapes[key] = [shape_of(kind.signature) for some in kinds for kind in some]
+            shapes = [shape_of(kind.signature) for some in kinds for kind in some]
+            if kinds and all(kinds) and all(shapes):
+                self._shapes[key] = shapes
             else:
                 self._shapes[key] = [
                     shape_of_call([self._type(routine, a) for a in call.arguments])
@@ -271,7 +269,7 @@ class Pointers:
 
     def installed(self) -> list[int]:
         """The functions of a vector table that is set up in RAM. If the table is open, that is
-        any stray function that takes and returns nothing."""
+        any escaped function that takes and returns nothing."""
         register = self.memory.vector_register
         cell, bits = self.memory.cell(register, register.start), 0
         is_open = bool(cell.bits & self.marks.unknown)
@@ -282,7 +280,7 @@ class Pointers:
         if self._kernel.starters:  # Zephyr only moves the table that it was linked with.
             is_open = False
         return self.marks.functions_in(
-            bits | self.escapes.fitting(("void",), self.escapes.strays * is_open)
+            bits | self.escapes.fitting(("void",), self.escapes.escaped * is_open)
         )
 
     def _account(self) -> list[int]:
@@ -318,7 +316,7 @@ class Pointers:
             for at in (routine.loads[term.root] if term.kind == LOADED else (term,))
             if term.kind != LOADED or not self._is_typed(at)
         )
-        return is_indexed or bool(bits & marks.STRAY and self._program.definitions is None)
+        return is_indexed
 
     def _is_typed(self, address: Term) -> bool:
         return bool(self.network.members.tracked(self.places.of_static(address)))

@@ -38,6 +38,10 @@ def shape_of_call(arguments: Sequence[Type | bool]) -> Shape:
     return (_UNKNOWN, *words)
 
 
+def is_prototype(shape: Shape) -> bool:
+    return bool(shape) and shape[0] != _UNKNOWN
+
+
 def fits(function: Shape, pointer: Shape, loosely: bool = False) -> bool:
     """Firmware casts freely between `void *` and other pointers, so those match."""
     if not function or not pointer:
