@@ -26,7 +26,9 @@ _NO_EFFECT = frozenset((
 ))  # fmt: skip
 _NARROW = {"b": op.LOAD_BYTE, "h": op.LOAD_HALF, "sb": op.LOAD_SIGNED, "sh": op.LOAD_SIGNED}
 _SET_FLAGS = ("cmp", "cmn", "tst", "teq", "msr")
-_KEEP_FLAGS = frozenset(("ldr", "ldrb", "ldrh", "ldrd", "str", "strb", "strh", "strd", "mov"))
+_KEEP_FLAGS = frozenset((
+    "ldr", "ldrb", "ldrh", "ldrd", "str", "strb", "strh", "strd", "mov", "movw", "add", "sub",
+))  # fmt: skip
 _TWO_RESULTS = re.compile(r"[su]m(ull|lal|aal|lsld)|mrrc")
 _Effect = tuple[tuple[Operation, ...], int, int]
 

@@ -187,7 +187,9 @@ class Program:
     def pointee(self, pointer: int) -> int | None:
         """The function that a word points to."""
         start = pointer - self.architecture.code_bit
-        return start if pointer and start in self.functions else None
+        function = self.functions.get(start) if pointer else None
+        # Nobody takes the address of the compiler's own routines, which lie among small numbers.
+        return start if function and not function.name.startswith("__aeabi_") else None
 
     def is_nested(self, start: int) -> bool:
         """GCC numbers the symbol of a function that is defined within another."""
@@ -242,6 +244,13 @@ class Program:
                 for instruction in decode(read(start, end - start), start)
             ]
         return self._code[function.start]
+
+    def anchor(self, base: int, offset: int, stride: int) -> int:
+        """Where an index starts. In `table[i - 16]` that is in the table, and not before it."""
+        found = self.object_at(base) if stride and offset < 0 else None
+        if found and base + offset < found.address:
+            offset %= stride
+        return base + offset & 0xFFFFFFFF
 
     def is_data(self, address: int) -> bool:
         """Whether an address in a function is that of data, such as a literal."""

@@ -11,10 +11,12 @@ from math import gcd
 from typing import NamedTuple
 
 from ....readers.debug_info.types import Type
+from ....readers.elf import STT_NOTYPE
 from ..code.program import Program
 from ..code.routine import Routine
 from . import layout
 
+ANY_LENGTH = 1 << 24
 _MOST_UNNAMED, _MOST_CELLS, _MOST_BIAS, _MOST_IN_RUN = 1024, 256, 256, 64
 _LIST_START = re.compile(r"(.*(?:_list|_array|^__init|^__device))_start|__start_(\w+)")
 
@@ -126,6 +128,13 @@ class Blocks:
             if not _is_bytes(block.type):
                 words = struct.unpack_from(f"<{len(data) // 4}I", data)
                 found = {start + 4 * n: word for n, word in enumerate(words) if word > 0x3F}
+            if block.type:  # Two halves may look like an address.
+                kind, origin = block.type, block.start
+                small = (
+                    at for at, word in found.items() if word < self._program.lowest_sure_address
+                )
+                for at in [at for at in small if not layout.has_word_at(kind, at - origin)]:
+                    del found[at]
             packed = self._unaligned if data else {}
             self._words[block] = found | {
                 at: word for at, word in packed.items() if block.start <= at < block.end
@@ -141,7 +150,7 @@ class Blocks:
         for address, word in program.find_words(wanted, shifts=(1, 2, 3)):
             static = program.static_at(address)
             kind = static.variable.type if static and static.variable else None
-            if (static and kind and layout.has_pointer_at(kind, address - static.start)) or (
+            if (static and kind and layout.has_word_at(kind, address - static.start)) or (
                 static and not kind and word > 0xFFFF * bool(program.definitions)
             ):
                 found[address] = word
@@ -157,6 +166,11 @@ class Blocks:
             if span := range(find(match[0]) or 0, end or 0):
                 found.append(span)
         return sorted(found, key=len, reverse=True)
+
+    @cached_property
+    def _labels(self) -> set[int]:
+        symbols = (symbol for found in self._program.symbols.values() for symbol in found)
+        return {symbol.address for symbol in symbols if symbol.type == STT_NOTYPE}
 
     def list_at(self, address: int) -> range | None:
         return next((span for span in self._lists if address in span), None)
@@ -198,9 +212,8 @@ class Blocks:
             spans = [(block, range(address & ~3, address + length), 4)]
             if not block.start <= address < block.end:
                 return []
-            if length > _MOST_UNNAMED and block.type:  # A copy that starts in a buffer ends there.
-                parts = layout.indexed(block.type, address - block.start, 1) or ()
-                end = max((block.start + part.stop for part in parts), default=block.end)
+            if length >= ANY_LENGTH and block.type:
+                end = block.start + layout.copied(block.type, address - block.start).stop
                 spans = [(block, range(address & ~3, end), 4)]
         else:
             spans = list(self._indexed(pointer, length))
@@ -224,6 +237,8 @@ class Blocks:
             parts = None
             if inside is block and block.type and block.start <= address < block.end:
                 parts = layout.indexed(block.type, address - block.start, stride)
+                if stride < 4 and length < 4 and not parts:
+                    parts = [layout.copied(block.type, address - block.start)]
             for part in parts or [range(inside.end - inside.start)]:
                 start, end = inside.start + part.start, min(inside.start + part.stop, inside.end)
                 if not is_regular or length >= stride:
@@ -244,6 +259,7 @@ class Blocks:
         # with the table in the next object.
         run = [block]
         is_last = address + stride >= block.end and (stride >= size or not is_array)
+        is_last &= block.is_constant or block.start in self._labels
         while is_last and len(run) < _MOST_IN_RUN:
             symbol = self._program.object_at(run[-1].end)
             if not symbol or symbol.size % stride or not (following := self.at(symbol.address)):

@@ -11,7 +11,7 @@ from ..code.routines import Routines
 from ..code.values import LOADED, NUMBER, PARAMETER, STACK, Term, Value
 from . import marks
 from .blocks import Pointer
-from .members import DATA
+from .members import Site
 from .pointers import Pointers, Targets
 
 _MOST_LOADS, _MOST_POINTERS, _MOST_NESTED = 5, 8, 3
@@ -201,17 +201,17 @@ class Contexts:
         if any(term.kind == NUMBER and not values.is_null(term) for term in routine.loads[load]):
             return None
         address = self._evaluate(routine, bindings, routine.loads[load], loads)
-        whole, narrowing = self._pointers.network.load(routine, load)
+        whole = self._pointers.network.load(routine, load).holder
         bits, pointers = 0, set[tuple[Pointer, Bindings]]()
         if address.bits & self._pointers.marks.unknown:
-            bits = marks.UNSEEN | address.bits & marks.OUTSIDE
+            bits = marks.UNSEEN
         for pointer, theirs in address.pointers:
             cells = self._memory.reach(pointer, 4)
             self._memory.flow.run()
             if cells is None:
                 return None
             for cell in cells:
-                if narrowing is DATA and self._memory.is_for_functions(cell):
+                if self._memory.is_misread(cell, Site(routine, routine.loads[load])):
                     bits |= marks.ANYTHING
                     continue
                 owner = cell.block.owner

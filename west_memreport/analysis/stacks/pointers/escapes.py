@@ -52,6 +52,7 @@ class Escapes:
         self._fitting: dict[tuple[Shape, bool], tuple[int, int]] = {}
         self._expanded: dict[int, Expanded] = {}
         self._alike: dict[int, list[_Member]] = {}
+        self._by_shape: dict[Shape, int] = {}
         self._shapes: dict[int, list[Shape]] = {}
 
     def _member(self, place: Place) -> _Member:
@@ -83,7 +84,9 @@ class Escapes:
         self.in_members = self._virtual
         for member in self._by_cell.values():
             self._alike.setdefault(member.place.cell[1], []).append(member)
-            self.in_members |= (member.held | member.written) & every.functions
+            self.in_members |= (inside := (member.held | member.written) & every.functions)
+            if member.shape:
+                self._by_shape[member.shape] = self._by_shape.get(member.shape, 0) | inside
         self.strays = self._closure(self._strays) & every.functions
         self.escaped = self.strays | self.in_members
         self.escaped |= (memory.lost.bits | self._in_data) & every.functions
@@ -159,12 +162,18 @@ class Escapes:
             for _, guess in self._marks.guesses_in(fresh):
                 bits |= guess.functions | marks.ANYTHING * (guess.kind == "signature")
                 for member in self._kin(guess.place) if guess.place else ():
-                    bits |= member.written | (member.held if guess.kind == "member" else 0)
+                    inside = member.written | (member.held if guess.kind == "member" else 0)
+                    bits |= inside & ~marks.ANYTHING if member.shape == () else inside
         return bits
 
-    def fitting(self, shape: Shape, among: int, loosely: bool = False) -> int:
-        """Those of some functions that a pointer of a signature may hold. `loosely`, the result
-        does not count: it is what is most often cast away."""
+    def fitting(self, shape: Shape, among: int) -> int:
+        """Those of some functions that a pointer of a signature may hold. One that is kept in a
+        member for functions must have that very signature, or the member must."""
+        kept = among & self.in_members
+        found = self._fit(shape, kept, False) | self._fit(shape, among & ~kept, True)
+        return found | kept & self._by_shape.get(shape, 0)
+
+    def _fit(self, shape: Shape, among: int, loosely: bool) -> int:
         tried, found = self._fitting.get((shape, loosely), (0, 0))
         for function in self._marks.functions_in(among & ~tried):
             if function not in self._shapes:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from ....readers.debug_info.types import Member, Type
 
 _DEEPEST, _MOST_ELEMENTS, _ENDLESS = 16, 64, 1 << 24
+_WALKS = (1, 2, 4, 8, 16)
+"""The steps of a loop that copies."""
 
 
 def _holding(kind: Type, offset: int) -> list[Member]:
@@ -46,7 +48,8 @@ def indexed(kind: Type, offset: int, stride: int, depth: int = 0) -> list[range]
             return [range(size)]
         return [range(at + r.start, at + r.stop) for at in range(0, size, step) for r in inner]
     # At the start of a structure, a loop may as well be going over all of it.
-    members = _holding(kind, offset) if kind.kind == "struct" and offset else []
+    may_walk = not offset and stride in _WALKS
+    members = _holding(kind, offset) if kind.kind == "struct" and not may_walk else []
     found: list[range] = []
     for member in members:
         inner = indexed(member.type, offset - member.offset, stride, depth + 1)
@@ -60,10 +63,28 @@ def indexed(kind: Type, offset: int, stride: int, depth: int = 0) -> list[range]
     return found or None
 
 
-def has_pointer_at(kind: Type, offset: int, depth: int = 0) -> bool:
+def has_word_at(kind: Type, offset: int, depth: int = 0) -> bool:
     if kind.kind == "array" and (step := kind.target.defined.size) and depth < _DEEPEST:
-        return has_pointer_at(kind.target.defined, offset % step, depth + 1)
+        return has_word_at(kind.target.defined, offset % step, depth + 1)
     if kind.kind == "struct" and depth < _DEEPEST:
         members = _holding(kind, offset)
-        return any(has_pointer_at(m.type, offset - m.offset, depth + 1) for m in members)
-    return kind.kind == "pointer" and not offset
+        return any(has_word_at(m.type, offset - m.offset, depth + 1) for m in members)
+    return kind.size == 4 and not offset and not kind.is_float
+
+
+def copied(kind: Type, offset: int, depth: int = 0) -> range:
+    """What a copy of unknown length that starts at an offset can cover: the largest object that
+    starts there, or else the array that it starts in."""
+    if not offset or depth > _DEEPEST:
+        return range(kind.size or _ENDLESS)
+    if kind.kind == "array" and (step := kind.target.defined.size) and offset % step:
+        start = offset - offset % step
+        inner = copied(kind.target.defined, offset - start, depth + 1)
+        if kind.target.defined.kind == "struct":
+            return range(start + inner.start, start + inner.stop)
+    found = [
+        range(member.offset + inner.start, member.offset + inner.stop)
+        for member in (_holding(kind, offset) if kind.kind == "struct" else ())
+        if (inner := copied(member.type, offset - member.offset, depth + 1))
+    ]
+    return max(found, key=len, default=range(kind.size or _ENDLESS))

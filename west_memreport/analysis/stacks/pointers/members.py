@@ -32,7 +32,7 @@ class Narrowing(NamedTuple):
     unseen: int
     anything: int
     is_data: bool = False
-    """It is not meant for a function. It still carries one that is followed, but no guess."""
+    """It is not meant for a function. One that gets there all the same has escaped."""
 
 
 UNTYPED = Narrowing(marks.ANYTHING, marks.ANYTHING)
@@ -66,12 +66,10 @@ class Members:
             if (place.type.is_function_pointer or holds_stack(place.type)) and place.cell[0] != ""
         ]
 
-    def narrowed(self, narrowing: Narrowing, bits: int) -> int:
-        result = bits & ~(marks.UNSEEN | marks.ANYTHING)
-        if narrowing.is_data and bits & self.marks.guesses:
-            result = result & ~self.marks.guesses | marks.ANYTHING
-        result |= narrowing.unseen if bits & marks.UNSEEN else 0
-        return result | (narrowing.anything if bits & marks.ANYTHING else 0)
+    def reads_data(self, site: Site) -> bool:
+        """Whether a load is of a structure's member that is not meant for a function."""
+        places = self.places.at(site.routine, site.address) or ()
+        return bool(places) and all(p.owner and not p.type.is_function_pointer for p in places)
 
     def of_store(self, site: Site, thorough: bool) -> tuple[Place, ...]:
         """One function that stands for several with the same code has the types of one only."""
@@ -103,7 +101,9 @@ class Members:
             return DATA if is_data else UNTYPED
         member = sum({self.marks.guess(Guess("member", place)) for place in tracked})
         shapes = {shape_of(p.type.target.signature) for p in tracked if p.type.is_function_pointer}
-        signature = sum(self.marks.guess(Guess("signature", None, shape)) for shape in shapes)
+        signature = sum(
+            self.marks.guess(Guess("signature", None, shape)) for shape in shapes if shape
+        )
         return Narrowing(member, member | signature)
 
     def _tables(self, functions: Iterable[int]) -> int:

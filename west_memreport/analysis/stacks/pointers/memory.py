@@ -11,16 +11,14 @@ from ..code.routine import Routine
 from ..code.values import ADDRESS, EMPTY, LINK, PARAMETER, SLOT, STACK, Term, Value
 from ..work import Work
 from . import marks
-from .blocks import Block, Blocks, Pointer
+from .blocks import ANY_LENGTH, Block, Blocks, Pointer
 from .flow import NOTHING, Flow, Holder, Operand
 from .marks import Guess, Marks
-from .members import Members, Site
+from .members import Members, Narrowing, Site
 from .places import Place
 
-ANY_LENGTH = 1 << 24
 _MOST_IN_CELL = 12
-_DEVICES = range(0x4000_0000, 0x6000_0000)
-_SYSTEM = 0xE000_0000
+_OUTSIDE, _DEVICES = Operand(marks.OUTSIDE), 0x4000_0000
 _VECTOR_TABLE_REGISTER = 0xE000_ED08
 
 
@@ -100,7 +98,7 @@ class Memory:
         if not program.section_at(address):
             if address < 0x1_0000 or address >= 0xFFFF_0000:
                 return NOTHING
-            is_data = address in _DEVICES or address >= _SYSTEM or address >> 24 in self._ram
+            is_data = address >= _DEVICES or address >> 24 in self._ram
             return Operand(marks.OPEN if is_data else marks.OUTSIDE)
         if own := next((stack for stack in self._stacks if address in stack), None):
             symbol, bits = program.object_at(address), marks.OPEN
@@ -187,6 +185,9 @@ class Memory:
         if tracked := self._members.tracked(places):
             bits = sum({self.marks.guess(Guess("written", place)) for place in tracked})
         self.flow.add(cell.written, bits)
+        if not tracked:
+            # What is written to it has escaped, and comes back as a guess like any other.
+            cell.written.narrow = _unfollowed
 
     def places(self, cell: Cell) -> tuple[Place, ...]:
         """What a cell is by the type of its object."""
@@ -196,10 +197,6 @@ class Memory:
 
     def places_at(self, address: int) -> tuple[Place, ...]:
         return self._members.places.of_static(Term(ADDRESS, address))
-
-    def is_for_functions(self, cell: Cell) -> bool:
-        places = self.places(cell)
-        return bool(places) and all(place.type.is_function_pointer for place in places)
 
     def reach(self, pointer: Pointer, length: int) -> list[Cell] | None:
         """None if the cells are too many to follow. The object is then open."""
@@ -211,9 +208,23 @@ class Memory:
             self._reached[key] = None if found is None else [self.cell(*one) for one in found]
         return self._reached[key]
 
-    def read(self, address: Operand, length: int, into: Holder, is_data: bool = False) -> None:
-        """`into` gets all that lies at an address. A member that `is_data` is not read from a
-        member for functions: the pointer is one that only other callers pass."""
+    def narrowed(self, narrowing: Narrowing, bits: int) -> int:
+        result = bits & ~(marks.UNSEEN | marks.ANYTHING)
+        if narrowing.is_data and (named := bits & (self.marks.functions | self.marks.guesses)):
+            self.flow.add(self.lost, named)
+            result = result & ~named | marks.ANYTHING
+        result |= narrowing.unseen if bits & marks.UNSEEN else 0
+        return result | (narrowing.anything if bits & marks.ANYTHING else 0)
+
+    def is_misread(self, cell: Cell, site: Site | None) -> bool:
+        """Whether a member for data is read from, or written to, one for functions. The pointer is then
+        most likely one that only other callers pass."""
+        if not site or not (places := self.places(cell)):
+            return False
+        return all(p.type.is_function_pointer for p in places) and self._members.reads_data(site)
+
+    def read(self, address: Operand, length: int, into: Holder, site: Site | None) -> None:
+        """`into` gets all that lies at an address."""
         flow, seen = self.flow, set[Cell]()
 
         def connect(pointers: Iterable[Pointer]) -> None:
@@ -224,7 +235,7 @@ class Memory:
                 for cell in cells or ():
                     if cell not in seen:
                         seen.add(cell)
-                        if is_data and self.is_for_functions(cell):
+                        if self.is_misread(cell, site):
                             flow.connect(cell, self.lost)
                             flow.add(into, marks.ANYTHING)
                         else:
@@ -232,7 +243,7 @@ class Memory:
 
         def watcher(bits: int, pointers: Collection[Pointer]) -> None:
             if bits & self.marks.unknown:
-                flow.add(into, marks.UNSEEN | bits & marks.OUTSIDE)
+                flow.add(into, marks.OUTSIDE if address == _OUTSIDE else marks.UNSEEN)
             if pointers:
                 flow.later(partial(connect, pointers))
 
@@ -257,7 +268,10 @@ class Memory:
                 if cells is None:
                     lose()
                 for cell in cells or ():
-                    if cell not in write.cells and not cell.block.is_constant:
+                    if self.is_misread(cell, site):
+                        flow.feed(value, self.lost)
+                        flow.add(cell.written, marks.ANYTHING)
+                    elif cell not in write.cells and not cell.block.is_constant:
                         write.cells[cell] = None
                         flow.feed(value, cell.written)
 
@@ -270,6 +284,10 @@ class Memory:
         for cell in self._cells[block].values():
             bits |= cell.bits
         return bits
+
+
+def _unfollowed(bits: int) -> int:
+    return bits & (marks.ANYTHING | marks.OPEN | marks.RETURN)
 
 
 def _own_values(routine: Routine, block: Block) -> Iterable[tuple[int, Value]]:

@@ -31,10 +31,10 @@ from ..code.values import (
     Value,
 )
 from . import marks
-from .blocks import Pointer
+from .blocks import ANY_LENGTH, Pointer
 from .flow import NOTHING, Holder, Moved, Operand
-from .members import DATA, UNTYPED, Members, Narrowing, Site, is_plain_data
-from .memory import ANY_LENGTH, Memory
+from .members import DATA, UNTYPED, Members, Narrowing, Site, holds_stack, is_plain_data
+from .memory import Memory
 
 _COPIES = re.compile(r"(__aeabi_|__wrap_(__aeabi_)?|__)?mem(cpy|move)[48]?(_chk)?")
 _FILLS = re.compile(r"(__aeabi_|__wrap_(__aeabi_)?|__)?mem(set|clr)[48]?(_chk)?")
@@ -92,6 +92,8 @@ class Network:
         self._loads: dict[tuple[Routine, int], Load] = {}
         self._operands: dict[tuple[Routine, Term], Operand] = {}
         self._printed_from: dict[Routine, int] = {}
+        self._guessed: set[tuple[Routine, int, Routine]] = set()
+        self._given_up: set[tuple[Routine, int, int]] = set()
         self._taken: set[int] = set()
         self._copies, self._fills = (self._matching(pattern) for pattern in (_COPIES, _FILLS))
 
@@ -136,8 +138,10 @@ class Network:
         """Whether a parameter is not followed into its function."""
         return index in self._handed.get(routine.start, ()) or self._is_only_printed(routine, index)
 
-    def add_target(self, routine: Routine, call: Call, callee: Routine) -> None:
+    def add_target(self, routine: Routine, call: Call, callee: Routine, is_guess: bool) -> None:
         """For a function that an indirect call turns out to reach."""
+        if is_guess:
+            self._guessed.add((routine, call.address, callee))
         self.callers.setdefault(callee.start, []).append((routine, call))
         self._targets.setdefault((routine, call.address), []).append(callee)
         for index, holder in tuple(self._parameters.get(callee.start, {}).items()):
@@ -190,9 +194,7 @@ class Network:
         elif kind == RESULT:
             holder = self._outcome(routine, root)
         elif kind == ADDRESS or kind == UPPER:
-            if stride and offset < 0 and self._program.object_at(root):  # As in `table[i - 16]`.
-                offset %= stride
-            found = self.memory.constant(root + offset & 0xFFFFFFFF, stride)
+            found = self.memory.constant(self._program.anchor(root, offset, stride), stride)
             if (function := self._program.pointee(root)) is None or not (offset or stride):
                 return found
             return found._replace(bits=found.bits | self.members.marks.function(function))
@@ -230,7 +232,7 @@ class Network:
         return holders[index]
 
     def _as_data(self, bits: int) -> int:
-        return self.members.narrowed(DATA, bits)
+        return self.memory.narrowed(DATA, bits)
 
     def _as_number(self, bits: int) -> int:
         return self._as_data(bits) & ~marks.OUTSIDE | marks.OPEN * bool(bits & marks.OUTSIDE)
@@ -260,10 +262,24 @@ class Network:
     ) -> None:
         if routine.start not in self._copies and not self.is_cut(callee, index):
             self._routines.work.spend(1, "following pointers")
-            if value := routine.argument(call, index):
+            value = routine.argument(call, index)
+            if value and self._is_unfit(routine, call, callee, index):
+                self.flow.add(holder, marks.ANYTHING)
+                if (routine, call.address, index) not in self._given_up:
+                    self._given_up.add((routine, call.address, index))
+                    self.lose(routine, value)
+            elif value:
                 self.flow.feed(self.operand(routine, value), holder)
             elif call.target is not None:
                 self.flow.add(holder, marks.ANYTHING)
+
+    def _is_unfit(self, routine: Routine, call: Call, callee: Routine, index: int) -> bool:
+        """Most functions that a guess stands for are never called with these arguments, and would
+        take them for something else. So they are not followed, unless they are callbacks."""
+        if call.target is not None or (routine, call.address, callee) not in self._guessed:
+            return False
+        kind = self._routines.parameters.types(callee).get(index)
+        return not (kind and (kind.is_function_pointer or holds_stack(kind)))
 
     def _outcome(self, routine: Routine, root: int) -> Holder:
         """Of one word of a call's result."""
@@ -284,6 +300,8 @@ class Network:
         """A parameter that comes back is this call's own argument."""
         if callee.start in self._copies or callee.start in self._fills:
             return self.operand(routine, call.arguments[0]) if not index else NOTHING
+        if callee.subprograms and all(one.result.size <= 4 * index for one in callee.subprograms):
+            return NOTHING  # What is left in the register is no result.
         if not (holder := self._results.get((callee.start, index))):
             holder = self._results[callee.start, index] = Holder()
             if rest := frozenset(t for t in callee.results[index] if t.kind != PARAMETER):
@@ -300,13 +318,14 @@ class Network:
                 call = routine.called_loads.get(identity)
                 narrowing = self.members.of_load(routine, identity, call)
             load = self._loads[routine, identity] = Load(Holder(), narrowing)
-            load.holder.narrow = partial(self.members.narrowed, narrowing or UNTYPED)
+            load.holder.narrow = partial(self.memory.narrowed, narrowing or UNTYPED)
             self.flow.soon(partial(self._fill_load, routine, identity, load))
         return load
 
     def _fill_load(self, routine: Routine, identity: int, load: Load) -> None:
         address = self.address(routine, routine.loads[identity])
-        self.memory.read(address, 4 if load.narrowing else 1, load.holder, load.narrowing is DATA)
+        site = Site(routine, routine.loads[identity]) if load.narrowing else None
+        self.memory.read(address, 4 if load.narrowing else 1, load.holder, site)
 
     def _add_store(self, routine: Routine, address: Value, value: Value, is_part: bool) -> None:
         value = frozenset(_stepping(routine, address, term) for term in value)
@@ -359,8 +378,8 @@ class Network:
             parts = [(at, min(4, length - at)) for at in range(0, length, 4)]
         for offset, size in parts:
             carried = Holder()
-            carried.narrow = partial(self.members.narrowed, UNTYPED)
-            self.memory.read(self._moved(source, offset), size, carried)
+            carried.narrow = partial(self.memory.narrowed, UNTYPED)
+            self.memory.read(self._moved(source, offset), size, carried, None)
             self.memory.write(
                 self._moved(target, offset), size, Operand(0, (), (Moved(carried),)), None
             )

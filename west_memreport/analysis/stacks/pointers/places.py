@@ -114,7 +114,7 @@ class Places:
     def _derived(self, routine: Routine, term: Term, thorough: bool = True) -> list[View] | None:
         kind, root, offset, stride = term
         if kind in (ADDRESS, UPPER):
-            return self._static_views(root + offset, stride)
+            return self._static_views(self._program.anchor(root, offset, stride), stride)
         if kind == STACK:
             variables = routine.frame.variables if not root else ()
             inside = [(t, offset - at) for at, t in variables if 0 <= offset - at < t.size]

@@ -64,7 +64,6 @@ class Pointers:
         self.places = network.members.places
         self._tables = [*kernel.vectors, *kernel.static_entries]
         self._started: set[int] = set()
-        self._guessable = ~sum(self.marks.function(start) for start in kernel.entered)
         self.escapes = Escapes(self._program, network.members, self.memory, self._tables)
         self._sites = {
             (routine, call.address): network.operand(routine, call.pointer)
@@ -80,6 +79,7 @@ class Pointers:
         self._stored: dict[int, list[int]] = {}
         """Where each function's address is in the data."""
         self.taken = self._find_taken()
+        self._guessable = sum(map(self.marks.function, self.taken.difference(kernel.entered)))
         self._start()
         self._solve()
         self.unaccounted = self._account()
@@ -165,8 +165,9 @@ class Pointers:
                     changed = True
                 if routine.start in self._kernel.starters:
                     continue
-                for target in found.functions.keys() - (known.functions if known else ()):
-                    network.add_target(routine, call, by_start[target])
+                for target in sorted(found.functions.keys() - (known.functions if known else ())):
+                    is_guess = found.functions[target] != "pointer"
+                    network.add_target(routine, call, by_start[target], is_guess)
                     changed = True
 
     def _start_threads(self) -> bool:
@@ -198,7 +199,7 @@ class Pointers:
             is_declared = shapes and () not in shapes and not bits & marks.ANYTHING
             own = [s for s in called() if is_prototype(s) or not is_declared]
             for shape in {*own, *filter(None, shapes)} or {()}:
-                fitting = escapes.fitting(shape, escapes.strays, loosely=True) | escapes.unmatched
+                fitting = escapes.fitting(shape, escapes.strays) | escapes.unmatched
                 fitting |= escapes.fitting(shape, escapes.escaped) if is_anything else 0
                 found["signature" if is_prototype(shape) else "any"] |= fitting & self._guessable
         return found | {"member": in_members, "pointer": bits}
@@ -251,16 +252,18 @@ class Pointers:
     def _is_outside(self, routine: Routine, term: Term, loads: int) -> bool:
         """Whether the function itself forms an address that the ELF does not hold, as that of a
         ROM's table, or calls instructions that are kept as data."""
+        if term.kind == NUMBER and not loads and not term.stride:
+            return not values.is_null(term)
         if term.kind == NUMBER:
-            return (
-                not term.stride and 0 < term.offset < 0x1_0000 and (loads > 0 or term.offset > 0xFF)
-            )
+            return not term.stride and 0 < term.offset < 0x1_0000
         if term.kind in (ADDRESS, UPPER) and not loads and not term.stride:
             is_formed = term.kind == UPPER or term.root in routine.constants
             return is_formed and self._program.pointee(term.root + term.offset) is None
         if term.kind not in (LOADED, PART) or loads >= _MOST_LOADS:
             return False
         sources = routine.loads[term.root]
+        if self.network.operand(routine, sources).all_bits & self.marks.unknown == marks.OUTSIDE:
+            return True
         return bool(sources) and all(self._is_outside(routine, at, loads + 1) for at in sources)
 
     def _reached(self) -> set[int]:

@@ -9,7 +9,7 @@ from ....readers.debug_info.types import Signature, Type
 Shape = tuple[str, ...]
 """A signature in short: its result, then its parameters. Empty if there is no prototype."""
 
-_ANY_POINTER, _UNKNOWN, _ABSENT = "*", "?", "-"
+_ANY_POINTER, _UNKNOWN, _ABSENT, _OR = "*", "?", "-", "|"
 
 
 def shape_of(signature: Signature) -> Shape:
@@ -33,7 +33,7 @@ def shape_of_call(arguments: Sequence[Type | bool]) -> Shape:
     """For a pointer of no known type, from what is in the registers for arguments: a value of some
     type, a value, or nothing."""
     words = (
-        _short(one) if isinstance(one, Type) else _UNKNOWN if one else _ABSENT for one in arguments
+        _passed(one) if isinstance(one, Type) else _UNKNOWN if one else _ABSENT for one in arguments
     )
     return (_UNKNOWN, *words)
 
@@ -42,26 +42,39 @@ def is_prototype(shape: Shape) -> bool:
     return bool(shape) and shape[0] != _UNKNOWN
 
 
-def fits(function: Shape, pointer: Shape, loosely: bool = False) -> bool:
-    """Firmware casts freely between `void *` and other pointers, so those match."""
+def fits(function: Shape, pointer: Shape, loosely: bool) -> bool:
+    """`loosely`, as firmware casts: the result does not count, and `void *` is any pointer."""
     if not function or not pointer:
         return True
     if pointer[0] == _UNKNOWN:
         return _takes(function, pointer)
+    if not loosely:
+        return function == pointer
     return len(function) == len(pointer) and all(
         one == other or (_ANY_POINTER in (one, other) and one[0] == other[0])
-        for one, other in zip(function[loosely:], pointer[loosely:], strict=True)
+        for one, other in zip(function[1:], pointer[1:], strict=True)
     )
 
 
 def _takes(function: Shape, call: Shape) -> bool:
-    """A pointer to one structure may be passed as one to its first member, but no pointer is
-    passed as a number. From the first parameter that is not one word on, nothing is compared."""
+    """From the first parameter that is not one word on, nothing is compared."""
     for parameter, argument in zip(function[1:], call[1:], strict=False):
         if function[0].startswith("struct") or not (parameter[0] == "*" or parameter == "number4"):
             return True
-        if argument == _ABSENT:
-            return False
-        if argument not in (_UNKNOWN, _ANY_POINTER) and argument[0] == "*" != parameter[0]:
+        names = argument.split(_OR)
+        is_loose = _ANY_POINTER in (parameter, names[0]) or names[0].startswith(
+            (_UNKNOWN, "struct")
+        )
+        is_loose |= parameter[0] == names[0][0] == "n"
+        if argument == _ABSENT or not (is_loose or parameter in names):
             return False
     return True
+
+
+def _passed(kind: Type) -> str:
+    """A pointer to a structure may be passed as one to its first member."""
+    names, inner = [_short(kind)], kind.target.defined
+    while kind.kind == "pointer" and inner.kind == "struct" and inner.members and len(names) < 8:
+        inner = inner.members[0].type
+        names.append(f"*{inner.name or ''}" if inner.kind == "struct" else f"*{inner.kind}")
+    return _OR.join(names)
