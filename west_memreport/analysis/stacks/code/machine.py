@@ -317,11 +317,18 @@ class Machine:
             return values.shifted(one, -amount)
         elif all(term.kind == NUMBER for term in other):
             result = values.added(one, values.scaled(other, -1), lowest) or None
+        elif [term.kind for term in one] == [values.PARAMETER]:
+            self.lose(other)  # A loop may take its counter's start off a pointer, and add it again.
+            return frozenset(term._replace(stride=1) for term in one) | values.UNKNOWN
         elif all(term.kind == NUMBER for term in one):
             self.lose(other)
             return values.at_most(0)
         if result is None:
             self.lose(one | other)
+            # A loop over what a parameter points to is still one, whatever its index is made of.
+            walked = [term for term in one | other if term.kind == values.PARAMETER and term.stride]
+            if code == op.SUM and len(walked) == 1:
+                return values.UNKNOWN | {walked[0]._replace(stride=1)}
         return result
 
     def _case(self, operands: Value) -> Value | None:

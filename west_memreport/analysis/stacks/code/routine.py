@@ -97,6 +97,12 @@ class Routine:
         return self._machine.switches_stack
 
     @cached_property
+    def is_variadic(self) -> bool:
+        """Whether it puts its last register of arguments next to those on the stack."""
+        last = Term(values.PARAMETER, len(self._architecture.arguments) - 1)
+        return last in self.frame.stored.get(-4, EMPTY)
+
+    @cached_property
     def called_loads(self) -> dict[int, int]:
         """The loads whose values are called, each with the address of a call."""
         calls = self.calls.values()
@@ -107,7 +113,7 @@ class Routine:
         if index < len(call.arguments):
             return call.arguments[index]
         offset = 4 * (index - len(call.arguments))
-        keys = [key_of(term) + offset for term in call.stack]
+        keys = [key for term in call.stack if (key := key_of(term) + offset) < 0 or call.tail]
         filled = (Term(SLOT, key) for key in keys if self.frame.is_exposed(key))
         return EMPTY.union(filled, *(self.frame.read(call.slots, key) for key in keys))
 

@@ -96,6 +96,10 @@ class FrameSlots:
             if term.kind == STACK and term.stride and not term.root and term.offset < -self.size:
                 self.expose_all()
             self.expose((term,))
+            # With `i - 1` folded into the offset, it starts at the end of the object before.
+            extent = self.exposed.get(term.offset) if term.kind == STACK and term.stride else None
+            if extent and not term.root and extent.high <= term.offset + max(4, term.stride) <= 0:
+                self.expose((term._replace(offset=term.offset + max(4, term.stride)),))
 
     def expose_all(self) -> None:
         """After `setjmp` a slot may hold whatever is stored in it later."""

@@ -154,8 +154,10 @@ def added(first: Value, second: Value, lowest_address: int) -> Value | None:
                 ):
                     if len(first) + len(second) > _MOST_SUMMANDS:
                         return None
-                    terms.add(index._replace(stride=1))
-                index = Term(NUMBER, 0, 0, 1)
+                    terms.add(
+                        index._replace(offset=index.offset + base.offset * (not is_fixed), stride=1)
+                    )
+                index = Term(NUMBER, 0, index.offset if index.kind in SYMBOLIC else 0, 1)
             offset, stride = base.offset + index.offset, gcd(base.stride, index.stride)
             if base.kind == NUMBER and stride:
                 limits = limit_of([base]), limit_of([index])

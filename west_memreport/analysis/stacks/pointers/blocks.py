@@ -193,17 +193,20 @@ class Blocks:
         )
         if block.start <= address < block.end:
             return Pointer(block, address, stride)
-        # A pointer to the end of one object looks like a pointer to the next.
-        is_end = pointer.address == block.start and -max(stride, 4) <= offset < 0 and stride
-        if block.owner:
-            other = self.in_frame(block.owner, address) if is_end else None
-        else:
-            is_listed = address in (self.list_at(block.start) or ())
-            is_unnamed = block.is_constant and not self._program.object_at(block.start)
-            other = self.at(address) if is_end or is_listed or is_unnamed else None
+        is_listed = address in (self.list_at(block.start) or ())
+        is_unnamed = block.is_constant and not self._program.object_at(block.start)
+        other = self.at(address) if not block.owner and (is_listed or is_unnamed) else None
         if other or stride or block.start - _MOST_BIAS <= address <= block.end + _MOST_BIAS:
             return Pointer(other or block, address, stride)
         return None
+
+    def before(self, pointer: Pointer) -> Block | None:
+        """A pointer to the end of one object looks like a pointer to the next. This is the first
+        one, if the pointer goes backwards from there."""
+        block, address, stride = pointer
+        if not stride or not block.start - max(stride, 4) <= address < block.start:
+            return None
+        return self.in_frame(block.owner, address) if block.owner else self.at(address)
 
     def reach(self, pointer: Pointer, length: int) -> list[tuple[Block, int]] | None:
         """The cells that an access of `length` bytes may touch; None if they are too many."""
@@ -235,10 +238,8 @@ class Blocks:
         is_regular = stride % 4 == 0 and address % 4 == 0
         for inside in self._run(pointer):
             parts = None
-            if inside is block and block.type and block.start <= address < block.end:
-                parts = layout.indexed(block.type, address - block.start, stride)
-                if stride < 4 and length < 4 and not parts:
-                    parts = [layout.copied(block.type, address - block.start)]
+            if inside is block and block.type:
+                parts = layout.reached(block.type, address - block.start, stride, length)
             for part in parts or [range(inside.end - inside.start)]:
                 start, end = inside.start + part.start, min(inside.start + part.stop, inside.end)
                 if not is_regular or length >= stride:
@@ -250,6 +251,8 @@ class Blocks:
         """The objects that an index may step through."""
         block, address, stride = pointer
         size = block.end - block.start
+        if block.owner and stride >= 4 and address + stride >= block.end:
+            return [block, *filter(None, [self.in_frame(block.owner, address + stride)])]
         if block.owner or stride < 4:
             return [block]
         is_array = not block.type or block.type.kind == "array"

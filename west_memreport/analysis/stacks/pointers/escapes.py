@@ -71,7 +71,7 @@ class Escapes:
         named = every.functions | every.stacks | every.guesses
         self._first_bits += [0] * (len(memory.first_values) - len(self._first_bits))
         for index, (cell, operand) in enumerate(memory.first_values):
-            if (bits := operand.all_bits & named) != self._first_bits[index]:
+            if (bits := operand.all_bits & (named | marks.ANYTHING)) != self._first_bits[index]:
                 self._first_bits[index] = bits
                 self._hold(cell, bits, ())
         for write in memory.writes:
@@ -87,12 +87,19 @@ class Escapes:
             self.in_members |= (inside := (member.held | member.written) & every.functions)
             if member.shape:
                 self._by_shape[member.shape] = self._by_shape.get(member.shape, 0) | inside
-        self.strays = self._closure(self._strays) & every.functions
+        # What is disguised as data may be stored anywhere later. So may all that is lost, but most
+        # of that only seems to be, so a function that is in a member is taken to be just there.
+        for operand in memory.disguised:
+            if not (bits := operand.all_bits) & (marks.ANYTHING | marks.UNSEEN):
+                self._strays |= bits
+        lost = (memory.lost.bits | self._in_data) & ~self.in_members
+        self.strays = (self._closure(self._strays) | lost) & every.functions
         self.escaped = self.strays | self.in_members
-        self.escaped |= (memory.lost.bits | self._in_data) & every.functions
 
     def _note(self, write: Write, bits: int, is_named: bool) -> None:
-        cells = [cell for cell in write.cells if cell.block.is_open] if is_named else []
+        cells = [cell for cell in write.cells if cell.block.is_open]
+        if not is_named:  # Of what is not known, only a whole word can matter.
+            cells = cells if write.site else []
         if write.noted == (state := (bits, len(cells), write.is_lost)) or state[1:] == (0, False):
             return
         write.noted = state
@@ -103,13 +110,14 @@ class Escapes:
                 self._member(place).written |= bits
             self._note_untracked(places, bits)
         for cell in cells:
-            self._hold(cell, bits & ~marks.ANYTHING, tracked)
+            self._hold(cell, bits, tracked)
 
     def _hold(self, cell: Cell, bits: int, as_stored: Iterable[Place]) -> None:
         if not cell.block.owner:
             if any(cell.address in table for table in self._tables):
                 return
-            if self._members.virtual.holds(cell.address):
+            section = self._program.section_at(cell.address)
+            if self._members.virtual.holds(cell.address) or (section and "_array" in section.name):
                 self._virtual |= bits & self._marks.functions
                 return
         places = [*self._memory.places(cell), *as_stored]
@@ -121,7 +129,7 @@ class Escapes:
         """What is kept as data comes back as anything. What goes to memory of no known type may
         come back as any member."""
         if not self._members.tracked(places):
-            if places and all(place.cell[0] != "" for place in places):
+            if places and all(place.cell[0] != "" for place in places) and bits & marks.ANYTHING:
                 self._in_data |= bits
             else:
                 self._strays |= bits
@@ -179,7 +187,7 @@ class Escapes:
             if function not in self._shapes:
                 described = self._program.subprograms(function)
                 self._shapes[function] = [shape_of(one.signature) for one in described] or [()]
-            if any(fits(own, shape, loosely) for own in self._shapes[function]):
+            if any(fits(own, shape, loosely) for own in self._shapes[function] if own or loosely):
                 found |= self._marks.function(function)
         self._fitting[shape, loosely] = tried | among, found
         return found & among

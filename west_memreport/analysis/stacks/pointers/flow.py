@@ -124,6 +124,10 @@ class Flow:
         move = self._blocks.moved
         return [found for pointer in pointers if (found := move(pointer, offset, stride))]
 
+    def pointers_of(self, operand: Operand) -> tuple[Pointer, ...]:
+        moved = (self.moved(s.holder.pointers, s.offset, s.stride) for s in operand.sources)
+        return (*operand.pointers, *(pointer for some in moved for pointer in some))
+
     def connect(self, source: Holder, target: Holder, offset: int = 0, stride: int = 0) -> None:
         source.edges.append(Moved(target, offset, stride))
         if source.bits or source.pointers:
@@ -143,8 +147,12 @@ class Flow:
             if holder.bits or holder.pointers:
                 watcher(holder.bits, self.moved(tuple(holder.pointers), offset, stride))
 
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._queue or self._soon or self._later)
+
     def run(self) -> None:
-        while self._queue or self._soon or self._later:
+        while self.is_busy:
             while self._queue or self._soon:
                 while self._soon:
                     self._soon.popleft()()

@@ -88,3 +88,17 @@ def copied(kind: Type, offset: int, depth: int = 0) -> range:
         if (inner := copied(member.type, offset - member.offset, depth + 1))
     ]
     return max(found, key=len, default=range(kind.size or _ENDLESS))
+
+
+def reached(kind: Type, offset: int, stride: int, length: int) -> list[range] | None:
+    """The parts that an access with an index can reach; None for all. In `array[i - 1]` the offset
+    lies just before the array, so the one that follows counts too."""
+    if not 0 <= offset < (kind.size or _ENDLESS):
+        return None
+    is_bytewise = stride < 4 and length < 4
+    if is_bytewise and offset % 4 == 3 and not buffer_around(kind, offset):
+        offset += 1
+    found = indexed(kind, offset, stride) or ([copied(kind, offset)] if is_bytewise else None)
+    if found and is_bytewise and not any(offset + 1 in part for part in found):
+        found.append(copied(kind, offset + 1))
+    return found

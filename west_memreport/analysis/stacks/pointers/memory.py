@@ -8,7 +8,7 @@ from functools import partial
 from ....readers.elf import SHF_WRITE
 from ..code.program import Program
 from ..code.routine import Routine
-from ..code.values import ADDRESS, EMPTY, LINK, PARAMETER, SLOT, STACK, Term, Value
+from ..code.values import ADDRESS, EMPTY, LINK, SLOT, STACK, Term, Value
 from ..work import Work
 from . import marks
 from .blocks import ANY_LENGTH, Block, Blocks, Pointer
@@ -69,12 +69,17 @@ class Memory:
         self.lost = Holder(room=0)
         """All that goes into arithmetic, or out of the program."""
         self._opening = Holder(room=0)
+        self.disguised: list[Operand] = []
+        """What goes into arithmetic, or is passed as a number or a pointer to data."""
         self.writes: list[Write] = []
         self.first_values: list[tuple[Cell, Operand]] = []
         """Of the open objects: what they start with, or what their own function stores."""
         self.vector_register = Block(
             _VECTOR_TABLE_REGISTER, _VECTOR_TABLE_REGISTER + 4, None, False, None
         )
+        self._elsewhere = Block(0, 0, None, False, None)
+        """It stands for any open memory."""
+        self._elsewhere.is_open = True
         self._cells: dict[Block, dict[int, Cell]] = {}
         self._first: dict[Block, list[tuple[Cell, Operand]]] = {}
         self._reached: dict[tuple[Pointer, int], list[Cell] | None] = {}
@@ -191,6 +196,8 @@ class Memory:
 
     def places(self, cell: Cell) -> tuple[Place, ...]:
         """What a cell is by the type of its object."""
+        if cell.block is self._elsewhere:
+            return ()
         if owner := cell.block.owner:
             return self._members.places.of_term(owner, Term(STACK, 0, cell.address)) or ()
         return self.places_at(cell.address)
@@ -205,6 +212,9 @@ class Memory:
             if found is None:
                 self.flow.open(pointer.block)
             self._work.spend(1 + len(found or ()), "following pointers")
+            if found is not None and (before := self.blocks.before(pointer)):
+                self.flow.open(before)
+                found.append((self._elsewhere, 0))
             self._reached[key] = None if found is None else [self.cell(*one) for one in found]
         return self._reached[key]
 
@@ -296,7 +306,6 @@ def _own_values(routine: Routine, block: Block) -> Iterable[tuple[int, Value]]:
     for offset, value in frame.stored.items():
         if block.start - 4 < offset < block.end and not any(t.kind == LINK for t in value):
             yield offset, value
-    spills_arguments = any(term.kind == PARAMETER for term in frame.stored.get(-4, EMPTY))
-    if block.start >= 0 or spills_arguments:
+    if block.start >= 0 or routine.is_variadic:
         for offset in range(max(0, block.start & ~3), block.end, 4):
             yield offset, frame.read({}, offset)

@@ -35,6 +35,7 @@ from .blocks import ANY_LENGTH, Pointer
 from .flow import NOTHING, Holder, Moved, Operand
 from .members import DATA, UNTYPED, Members, Narrowing, Site, holds_stack, is_plain_data
 from .memory import Memory
+from .receivers import Receivers, ways_from
 
 _COPIES = re.compile(r"(__aeabi_|__wrap_(__aeabi_)?|__)?mem(cpy|move)[48]?(_chk)?")
 _FILLS = re.compile(r"(__aeabi_|__wrap_(__aeabi_)?|__)?mem(set|clr)[48]?(_chk)?")
@@ -83,6 +84,7 @@ class Network:
         self.members = Members(routines)
         self.memory = Memory(self._program, routines.work, self.members, stacks, self.operand)
         self.flow, self.entered = self.memory.flow, set(entered)
+        self.receivers = Receivers(self.memory)
         self.callers = {start: list(calls) for start, calls in routines.callers.items()}
         """Direct or not."""
         self._parameters: dict[int, dict[int, Holder]] = {}
@@ -111,6 +113,8 @@ class Network:
                 self._add_store(routine, address, value, is_part)
             lost = routine.lost | routine.trapped if follows_traps else routine.lost
             self.lose(routine, frozenset(term for term in lost if term.kind))
+            words = (term for term in routine.lost if term.kind in (ADDRESS, *values.SYMBOLIC))
+            self.memory.disguised += (self._term(routine, term) for term in words)
             for call in routine.calls.values():
                 if call.target in self._routines.by_start:
                     self._add_special(routine, call, call.target)
@@ -251,9 +255,8 @@ class Network:
         """What follows a format string. Whatever is left in the registers would count too."""
         if routine not in self._printed_from:
             registers, frame = len(self._program.architecture.arguments), routine.frame
-            saves_last = Term(PARAMETER, registers - 1) in frame.stored.get(-4, ())
             lists = [at for at in frame.exposed if -4 * registers < at <= 0]
-            prints = saves_last and lists and _PRINTS.search(routine.function.name)
+            prints = routine.is_variadic and lists and _PRINTS.search(routine.function.name)
             self._printed_from[routine] = registers + min(lists) // 4 if prints else ANY_LENGTH
         return index >= self._printed_from[routine]
 
@@ -268,9 +271,13 @@ class Network:
                 if (routine, call.address, index) not in self._given_up:
                     self._given_up.add((routine, call.address, index))
                     self.lose(routine, value)
+            elif call.target is None and (ways := ways_from(routine, value, call.pointer)):
+                self.receivers.add(self.operand(routine, value), ways, callee.start, holder)
             elif value:
-                self.flow.feed(self.operand(routine, value), holder)
-            elif call.target is not None:
+                self.flow.feed(operand := self.operand(routine, value), holder)
+                if holder.narrow and call.target is not None:
+                    self.memory.disguised.append(operand)
+            elif call.target is not None and index < len(call.arguments) and not callee.is_variadic:
                 self.flow.add(holder, marks.ANYTHING)
 
     def _is_unfit(self, routine: Routine, call: Call, callee: Routine, index: int) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from ....readers.debug_info.types import Type
@@ -13,7 +13,6 @@ from ..code.routine import Call, Routine
 from ..code.routines import Routines
 from ..code.values import ADDRESS, LOADED, NUMBER, PART, UPPER, Term, Value
 from . import marks
-from .blocks import Pointer
 from .escapes import Escapes
 from .flow import Holder, Operand
 from .network import Network
@@ -93,8 +92,7 @@ class Pointers:
         """All that a value can be, in any context."""
         operand, flow = self.network.operand(routine, value), self.network.flow
         flow.run()
-        moved = (flow.moved(s.holder.pointers, s.offset, s.stride) for s in operand.sources)
-        return Operand(operand.all_bits, (*operand.pointers, *(p for some in moved for p in some)))
+        return Operand(operand.all_bits, flow.pointers_of(operand))
 
     def functions(self, routine: Routine, value: Value) -> list[int]:
         """Those that a value may be, as far as its type allows."""
@@ -149,6 +147,8 @@ class Pointers:
         changed = True
         while changed:
             network.flow.run()
+            while network.receivers.pass_on() or network.flow.is_busy:
+                network.flow.run()
             self.escapes.update()
             changed = self._start_threads()
             self._resolved.clear()
@@ -169,6 +169,7 @@ class Pointers:
                     is_guess = found.functions[target] != "pointer"
                     network.add_target(routine, call, by_start[target], is_guess)
                     changed = True
+            changed |= network.flow.is_busy
 
     def _start_threads(self) -> bool:
         """A thread gets its arguments by way of its new stack, where they are not followed."""
@@ -180,10 +181,7 @@ class Pointers:
 
     def _trampolines(self, operand: Operand) -> dict[int, Reached]:
         """GCC calls a nested function through a few instructions in its parent's frame."""
-        pointers: Iterable[Pointer] = (
-            *operand.pointers,
-            *(pointer for source in operand.sources for pointer in source.holder.pointers),
-        )
+        pointers = self.network.flow.pointers_of(operand)
         owners = {pointer.block.owner for pointer in pointers if pointer.block.owner}
         formed = (self._program.pointee(word) for owner in owners for word in owner.constants)
         return {f: "pointer" for f in formed if f is not None and self._program.is_nested(f)}
@@ -216,7 +214,8 @@ class Pointers:
             for kind, part in parts.items():
                 found.update(dict.fromkeys(self.marks.functions_in(part), kind))
             self._routines.work.spend(len(found), "following pointers")
-            is_outside = bool((bits | parts["member"]) & marks.OUTSIDE) or any(
+            held = (bits | parts["member"]) & (marks.OUTSIDE | marks.ANYTHING)
+            is_outside = held == marks.OUTSIDE or any(
                 self._is_outside(routine, term, 0) for term in call.pointer
             )
             is_guess = bool(bits & self.marks.unknown & ~marks.OPEN)
