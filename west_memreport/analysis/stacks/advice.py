@@ -71,7 +71,7 @@ def next_step(stack: Stack, sizing: Sizing, worst: Worst | None, naming: Naming)
 
 
 def _lines(stack: Stack) -> tuple[str, ...]:
-    gaps = ("entry", "dynamic", "outside", "unreadable", "kernel")
+    gaps = ("entry", "dynamic", "outside", "unreadable", "kernel", "priority")
     return tuple(a.settle for a in stack.assumptions if a.settle and a.kind in gaps)[:_MOST_CUTS]
 
 

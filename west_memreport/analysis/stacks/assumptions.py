@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ...records.stacks import Assumption, Reached
-from .bounds import Bounds
+from .bounds import Added, Bounds, Worst
 from .code.program import plain_name
 from .code.routine import Routine
 from .depth import Cycle, Path
@@ -36,6 +36,24 @@ class Assumptions:
             subject = memory.label if memory.symbol else "SYMBOL"
             yield Assumption("entry", text, f"- {{stack: {quoted(subject)}, entry: FUNCTION}}")
         yield from (self._finding(one) for one in _findings(nodes) if one.size is None)
+
+    def beyond_all_frames(self, worst: Worst, nodes: Sequence[Node], firm: int) -> list[Assumption]:
+        """A figure above the sum of all frames tells nothing. A stated depth may justify one."""
+        bounds = self._bounds
+        frames = {routine: routine.frame.size for routine in bounds.routines}
+        frames.update((node.routine, node.frame) for node in nodes)
+        own = (
+            part.size if isinstance(part, Added) else part.node.frame if part.node else 0
+            for part in worst.parts
+        )
+        total = sum(frames.values()) + sum(own)
+        if worst.depth <= max(total, firm) or any(cycle.stated for cycle in self.cycles(nodes)):
+            return []
+        text = (
+            f"the same functions are counted so often, in handlers that may nest, that the sum "
+            f"passes the {sum(frames.values()):,} B of all frames together"
+        )
+        return [Assumption("priority", text, "- {interrupt: HANDLER, priority: PRIORITY}")]
 
     def of_bound(self, memory: Memory, nodes: Sequence[Node]) -> Iterator[Assumption]:
         for finding in _findings(nodes):

@@ -117,13 +117,20 @@ class Bounds:
                 if "entry" in found and "stack" in found:
                     entries[routine.start], kept[routine.start] = found["entry"], [found["stack"]]
         entered = {self._entry, *self._playing("starts", "wraps", "resumes", "main", "idle")}
+        vectors = vector_tables(self.program)
+        entered.update(
+            filter(
+                None,
+                (self.program.pointee(self.program.word(t.start + 4) or 0) for t in vectors[:1]),
+            )
+        )
         return Kernel(
             entries,
             kept,
             self._starters,
             entered.union(self._playing("reenters")) & self.routines.by_start.keys(),
             self._playing("switches"),
-            vector_tables(self.program),
+            vectors,
             static_entries(self.program),
             self.memories.ranges,
         )

@@ -16,7 +16,7 @@ from .graph import GUESSED, Edge, Node
 from .pointers.contexts import Bindings
 from .work import Work
 
-_MOST_STATES, _MOST_HEADS = 20_000, 200
+_MOST_STATES, _MOST_HEADS, _MOST_WAYS = 20_000, 64, 2_000_000
 _MOST_IN_KNOWN_CYCLE = 8
 _T = TypeVar("_T")
 _Function = tuple[Routine, Bindings]
@@ -101,14 +101,20 @@ class Depths:
         facts = ((function, self._rounds.get(function[0].start)) for function in group)
         is_small = len({function[0] for function in group}) <= _MOST_IN_KNOWN_CYCLE
         stated = {f: fact.number or 1 for f, fact in facts if fact and (fact.origin or is_small)}
+        calls = sum(map(len, inner.values()))
         heads = _heads(group, callees, list(stated), self._work)
-        self._work.spend(sum(map(len, inner.values())) * len(heads) // 8, "solving recursion")
-        whole = None if stated else _all_once(inner, ends)
-        solver = _Solver(heads, inner, ends)
-        for function in reversed(stated):
-            solver.repeat(function, stated[function] - 1)
-        for node, path in solver.paths().items():
-            self.paths[node] = whole if whole and whole.depth < path.depth else path
+        whole = _all_once(inner, ends)
+        for times in stated.values():
+            whole = whole._replace(depth=whole.depth * times)
+        if len(heads) > _MOST_HEADS or calls * len(heads) > _MOST_WAYS:
+            self.paths.update(dict.fromkeys(ends, whole))
+        else:
+            self._work.spend(calls * len(heads) // 8, "solving recursion")
+            solver = _Solver(heads, inner, ends)
+            for function in reversed(stated):
+                solver.repeat(function, stated[function] - 1)
+            for node, path in solver.paths().items():
+                self.paths[node] = whole if not stated and whole.depth < path.depth else path
         # A cycle of tail calls is a loop, and takes no more stack for going round.
         if any(edge.depth for edges in inner.values() for edge in edges):
             members, breaking = (list(dict.fromkeys(f[0] for f in some)) for some in (group, heads))
@@ -221,7 +227,7 @@ class _Solver:
     def _search(self, head: Node, passed: int) -> tuple[int, Node | None]:
         """The depth from a head, and the next head on that path."""
         if (known := self._best.get((head, passed))) is None:
-            if len(self._best) > _MOST_STATES or passed.bit_count() > _MOST_HEADS:
+            if len(self._best) > _MOST_STATES:
                 raise _TooManyOrdersError
             known = (self._ends[head].depth, None)
             for other, (depth, _) in self._to_head[head].items():
@@ -270,12 +276,12 @@ class _Solver:
 def _heads(
     group: list[_Function], callees: _Callees, stated: list[_Function], work: Work
 ) -> list[_Function]:
-    """Functions without which no cycle is left, the busiest first."""
+    """Functions without which no cycle is left, the busiest first; or more than can be used."""
     heads, pending = list(stated), [[function for function in group if function not in stated]]
-    while pending:
+    while pending and len(heads) <= _MOST_HEADS:
         inside = dict.fromkeys(pending.pop())
         onward = {function: [c for c in callees[function] if c in inside] for function in inside}
-        work.spend(len(inside) + sum(map(len, onward.values())), "solving recursion")
+        work.spend((len(inside) + sum(map(len, onward.values()))) // 2, "solving recursion")
         for part in _components(inside, onward.__getitem__):
             if len(part) > 1 or part[0] in onward[part[0]]:
                 members = set(part)

@@ -20,6 +20,8 @@ from .pointers.pointers import Pointers
 from .targets.handlers import Handler
 
 _MOST_CONTEXTS, _MOST_WITH_NUMBERS = 32, 8
+_THROUGH_POINTERS = "(pointers)"
+"""In our own facts, it stands for all that a function's indirect calls reach."""
 GUESSED: tuple[Reached, ...] = ("member", "signature", "any")
 
 
@@ -93,10 +95,17 @@ class Graph:
             callers = {routine.start for routine, _ in self._pointers.callers(start)} - starts
             starts |= callers
             pending += callers
-        return starts
+        return starts | {routine.start for routine in self._knowledge.playing("starts")}
 
     def _makes_banned_call(self, fact: Fact) -> set[tuple[int, int, int]]:
         """The routine, the address and the target of each call that a ban is about."""
+        if fact.functions == (_THROUGH_POINTERS,):
+            return {
+                (routine.start, address, target)
+                for (routine, address), found in self._pointers.targets.items()
+                if self._knowledge.is_in(fact.subject, routine, address)
+                for target in found.functions
+            }
         targets = (start for name in fact.functions for start in self._routines.program.named(name))
         return {
             (routine.start, call.address, target)

@@ -52,6 +52,9 @@ class Verdicts:
         if worst and firm and firm.depth > worst.depth:  # A cycle's functions are counted once.
             worst = firm._replace(roots=worst.roots)
             bound = bound and firm.depth
+        if worst and bound and bound > (memory.size or 0):
+            gaps += self._assumptions.beyond_all_frames(worst, nodes, firm.depth if firm else 0)
+            bound = None if gaps else bound
         assumed = list(self._assumptions.of_bound(memory, nodes)) if worst else []
         fatal = self._fatal_bound(memory, bound) if bound is not None else None
         if memory.size and bound is not None and bound <= memory.size:

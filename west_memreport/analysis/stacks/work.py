@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-MOST_STEPS = 12_000_000
+MOST_STEPS = 9_000_000
 
 
 class TooMuchWorkError(Exception):

@@ -170,7 +170,10 @@ class Code:
                 continue
             if one.flow in (op.JUMP, op.CALL) and function.start <= one.target < function.end:
                 continue
-            returns = returns or one.flow not in (op.CALL, op.CALL_REGISTER)
+            if one.flow == op.JUMP:
+                returns = returns or self.outline(one.target, depth + 1).returns
+            else:
+                returns = returns or one.flow not in (op.CALL, op.CALL_REGISTER)
             if one.flow in (op.JUMP, op.CALL):
                 if not changes >= scratch:
                     changes |= self.outline(one.target, depth + 1).changes

@@ -62,10 +62,17 @@ class Branches:
             self._conditions.pop(block, None)
 
     @cached_property
-    def parameters(self) -> set[int]:
-        """Those on which some branch depends."""
-        conditions = self._conditions.values() if self._is_whole else ()
-        return {t.root for one in conditions for t in one.left | one.right if t.kind == PARAMETER}
+    def parameters(self) -> dict[int, set[int | None]]:
+        """Those on which some branch depends, with the numbers that each is tested to equal.
+        None stands for any other test."""
+        found: dict[int, set[int | None]] = {}
+        for one in self._conditions.values() if self._is_whole else ():
+            for term, other in ((*one.left, one.right), (*one.right, one.left)):
+                if term.kind == PARAMETER:
+                    number = values.only(other) if one.relation in ("eq", "ne") else None
+                    equal = None if number is None else number - term.offset & 0xFFFFFFFF
+                    found.setdefault(term.root, set()).add(equal)
+        return found
 
     def reachable(self, known: Callable[[Value], int | None]) -> set[int]:
         """`known` gives the number that a value is, or None."""

@@ -90,14 +90,15 @@ class Order:
             read |= 1 << last.test.left | 1 << (last.test.right or 0)
         for instruction in reversed(block):
             if instruction.operations:
-                reads, writes = _masks(instruction.operations)
+                reads, writes = registers_used(instruction.operations)
                 writes = 0 if instruction.conditional else writes
                 read, written = read & ~writes | reads, written | writes
         return read, 0 if last.conditional and last.operations else written
 
 
 @cache
-def _masks(operations: tuple[Operation, ...]) -> tuple[int, int]:
+def registers_used(operations: tuple[Operation, ...]) -> tuple[int, int]:
+    """As masks: those that are read before they are written, and those that are written."""
     read = written = 0
     for code, register, first, second in operations:
         reads = 1 << register if code in op.WITHOUT_RESULT or code == op.TOP else 0

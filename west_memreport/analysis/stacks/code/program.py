@@ -285,7 +285,7 @@ class Program:
     def fixed(self, address: int) -> int | None:
         """A word of a read-only section, if it points into the program."""
         section = self.section_at(address)
-        word = self.word(address) if section and not section.flags & elf_format.SHF_WRITE else None
+        word = self.word(address) if section and _is_read_only(section) else None
         return word if word and self.section_at(word) else None
 
     def text(self, address: int) -> str | None:
@@ -296,7 +296,7 @@ class Program:
         section = self.section_at(address)
         if not section or not section.has_content:
             return False
-        if not section.flags & elf_format.SHF_WRITE:
+        if _is_read_only(section):
             return True
         static = self.static_at(address)
         return bool(static and static.variable and static.variable.is_constant)
@@ -342,6 +342,11 @@ class Program:
                     address = section.address + shift + 4 * index
                     if not self.function_at(address):
                         yield address, words[index]
+
+
+def _is_read_only(section: elf_format.ElfSection) -> bool:
+    """Data that is copied to RAM together with code may lack the flag for writing."""
+    return not section.flags & elf_format.SHF_WRITE and section.load_address == section.address
 
 
 def _rank(symbol: Symbol) -> tuple[bool, int, bool, bool]:

@@ -18,7 +18,7 @@ from . import values
 from .blocks import Code
 from .branches import Branches, decide
 from .machine import RETURN_ADDRESS, Machine, State, joined
-from .order import Order
+from .order import Order, registers_used
 from .program import Function
 from .slots import FrameSlots, Slots, key_of, merged_slots
 from .values import (
@@ -37,6 +37,7 @@ from .values import (
 )
 
 _MOST_VISITS = 200
+_MOVES = (op.ADD, op.NUMBER, op.LITERAL, op.LOAD, op.LOAD_BYTE)
 
 
 @dataclass(slots=True, eq=False)
@@ -116,6 +117,25 @@ class Routine:
         keys = [key for term in call.stack if (key := key_of(term) + offset) < 0 or call.tail]
         filled = (Term(SLOT, key) for key in keys if self.frame.is_exposed(key))
         return EMPTY.union(filled, *(self.frame.read(call.slots, key) for key in keys))
+
+    def arguments_set_up(self, call: Call) -> int:
+        """How many words of arguments a call has at the least: a register that is written just
+        before it, and not read, can be for nothing else."""
+        unread, registers = set[int](), self._architecture.arguments
+        for one in self._blocks.get(call.block, ()):
+            reads, writes = registers_used(one.operations)
+            if not one.operations and not one.flow:  # A comparison reads what we do not see.
+                unread.clear()
+            unread = {register for register in unread if not reads >> register & 1}
+            # Of several words that are loaded together, some may not be needed.
+            is_plain = len(one.operations) <= 3 and all(
+                operation[0] in _MOVES for operation in one.operations
+            )
+            unread.update(r for r in registers if is_plain and writes >> r & 1)
+            if one.address == call.address:
+                unread.discard(one.target)
+                break
+        return max((registers.index(register) + 1 for register in unread), default=0)
 
     def value_at(self, location: Location) -> Value:
         """What a variable holds where a range of its locations starts."""

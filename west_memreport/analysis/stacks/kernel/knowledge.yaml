@@ -65,6 +65,19 @@ facts:
     never: udp_rcvd
     reason: The network shell sets this callback on its UDP context only.
 
+  - under: z_thread_entry
+    in: mayfly_enqueue
+    never: (pointers)
+    reason: A mayfly runs at once only at its caller's priority, and none has that of a thread.
+  - under: [bg_thread_main, recv_thread, prio_recv_thread]
+    in: bt_conn_tx_notify
+    never: tx_notify_process
+    reason: It does the work itself only on the thread of its work queue.
+  - under: [bg_thread_main, recv_thread, prio_recv_thread]
+    in: bt_hci_cmd_send_sync
+    never: process_pending_cmd
+    reason: It sends the command itself only on the thread of the system's work queue.
+
   - outside: nrfx_coredep_delay_us
     size: 0
     reason: It calls a loop of three instructions that is kept as data.

@@ -123,13 +123,7 @@ class Memories:
             start = bank.start
         elif top and last and last.flags & SHF_WRITE and top - last.address < _FARTHEST:
             end = last.address + last.size
-            start = (
-                last.address
-                if "stack" in last.name.lower() and top <= end
-                else end
-                if end < top
-                else None
-            )
+            start = last.address if "stack" in last.name.lower() else end if end < top else None
         self.all.append(Memory("main", None, start, top - start if top and start else None))
         self.all[-1].shared = (
             not last

@@ -15,7 +15,7 @@ from .members import Site
 from .pointers import Pointers, Targets
 
 _MOST_LOADS, _MOST_POINTERS, _MOST_NESTED = 5, 8, 3
-_LARGEST_NUMBER = 256
+_LARGEST_NUMBER, _OTHER = 256, 0x7FF1_2345
 _NONE = Targets({}, False, False)
 
 
@@ -35,7 +35,7 @@ class Contexts:
         self._routines, self._pointers, self._memory = routines, pointers, pointers.memory
         self._relevant: dict[int, set[int]] = {}
         """The parameters that decide the target of some indirect call."""
-        self._deciding: dict[int, set[int]] = {}
+        self._deciding: dict[int, dict[int, set[int | None]]] = {}
         """Those that decide whether some call is made."""
         self._known: dict[tuple[Routine, Bindings, Term], Known] = {}
         self._find_relevant()
@@ -60,17 +60,18 @@ class Contexts:
 
     def _find_deciding(self) -> None:
         pending = [
-            (routine, index)
+            (routine, index, numbers)
             for routine in self._routines
             if routine.calls
-            for index in routine.branches.parameters
+            for index, numbers in routine.branches.parameters.items()
         ]
-        for routine, index in pending:
-            if index not in (known := self._deciding.setdefault(routine.start, set())):
-                known.add(index)
+        for routine, index, numbers in pending:
+            known = self._deciding.setdefault(routine.start, {}).setdefault(index, set())
+            if not numbers <= known:
+                known |= numbers
                 for caller, call in self._routines.callers.get(routine.start, ()):
                     passed = caller.argument(call, index)
-                    pending += ((caller, t.root) for t in passed if t.kind == PARAMETER)
+                    pending += ((caller, t.root, numbers) for t in passed if t.kind == PARAMETER)
 
     def _parameters(self, routine: Routine, value: Value) -> Iterator[int]:
         """Those that a value comes from, also by way of loads and of a structure in the frame."""
@@ -92,7 +93,7 @@ class Contexts:
     def calls(self, routine: Routine, bindings: Bindings) -> list[Call]:
         """Those that a function can make with these arguments."""
         numbers = (index for index, known in bindings if isinstance(known, int))
-        if routine.branches.parameters.isdisjoint(numbers):
+        if routine.branches.parameters.keys().isdisjoint(numbers):
             return list(routine.calls.values())
 
         def known(value: Value) -> int | None:
@@ -110,9 +111,14 @@ class Contexts:
     def bind(self, routine: Routine, bindings: Bindings, call: Call, target: int) -> Bindings:
         found: dict[int, Known | int] = {}
         callee, network = self._routines.by_start[target], self._pointers.network
-        for index in self._deciding.get(target, ()):
+        for index, tested in self._deciding.get(target, {}).items():
             number = _number(bindings, routine.argument(call, index))
-            if number is not None and abs(number) < _LARGEST_NUMBER:
+            if number is None or (number == _OTHER and call.target is None):
+                continue
+            if None not in tested:  # All numbers that it is not tested for are alike.
+                is_tested = number & 0xFFFFFFFF in tested or _OTHER in tested
+                found[index] = number if is_tested else _OTHER
+            elif abs(number) < _LARGEST_NUMBER:
                 found[index] = number
         for index in self._relevant.get(target, set()) - found.keys():
             if (value := routine.argument(call, index)) and not network.is_cut(callee, index):
@@ -180,9 +186,9 @@ class Contexts:
             known = next((bound for index, bound in bindings if index == term.root), None)
         elif term.kind == LOADED and bindings and loads < _MOST_LOADS:
             known = self._load(routine, bindings, term.root, loads + 1)
-        if isinstance(known, int):
-            term = Term(NUMBER, 0, known + term.offset)
-        elif known:
+        if known == 0 and not term.offset:
+            term = Term(NUMBER, 0)
+        elif isinstance(known, Known):
             move = self._memory.blocks.moved
             moved = ((move(p, term.offset, term.stride), own) for p, own in known.pointers)
             return Known(known.bits, frozenset((p, own) for p, own in moved if p))

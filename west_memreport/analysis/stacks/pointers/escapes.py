@@ -109,6 +109,9 @@ class Escapes:
             for place in tracked:
                 self._member(place).written |= bits
             self._note_untracked(places, bits)
+        if not write.site and len(write.cells) > 1 and cells:  # A copy that may land anywhere.
+            self._strays |= bits
+            return
         for cell in cells:
             self._hold(cell, bits, tracked)
 
@@ -191,6 +194,13 @@ class Escapes:
                 found |= self._marks.function(function)
         self._fitting[shape, loosely] = tried | among, found
         return found & among
+
+    def at_offsets(self, offsets: Iterable[int]) -> int:
+        """The functions in the members that lie at these offsets of their structures."""
+        bits = 0
+        for member in (one for offset in offsets for one in self._alike.get(offset, ())):
+            bits |= member.held | member.written
+        return bits & self._marks.functions
 
     def in_member(self, struct: str, name: str) -> int:
         found = (m for key, m in self._by_cell.items() if key[0] == struct and m.place.name == name)

@@ -54,6 +54,7 @@ class Members:
     def __init__(self, routines: Routines) -> None:
         self._routines, self._program = routines, routines.program
         self.marks, self.virtual = Marks(), VirtualTables(self._program)
+        self._device_addresses: dict[int, list[int]] = {}
         self.places = Places(self._program, routines.parameters, routines.by_start.get)
 
     @staticmethod
@@ -132,25 +133,39 @@ class Members:
         return self._tables(set[int]().union(*found))
 
     def _driver(self, routine: Routine, address: Value) -> int:
-        """The guess for a load from the `api` of a device of Zephyr's, whatever its class."""
-        holders = self._holders(routine, address)
-        if not holders or any(term.stride for term in address):
+        """The guess for a load from the `api` or the `config` of a device of Zephyr's."""
+        holders, program = self._holders(routine, address), self._program
+        if not holders or len({place.cell for place in holders}) > 1:
             return 0
-        if not all(p.cell[0] == "device" and (p.name or "").endswith("api") for p in holders):
+        owner, name = holders[0].owner, holders[0].name or ""
+        if not owner or owner.name != "device" or not name.endswith(("api", "config")):
             return 0
-        program, offsets = self._program, {t.offset for t in address if t.kind == LOADED}
-        devices = (s.address for s in program.objects if s.name.startswith("__device_"))
-        tables = {program.word(device + holders[0].cell[1]) or 0 for device in devices}
-        if not tables or not all(program.is_constant(table) for table in tables if table):
+        words = (program.word(device + holders[0].cell[1]) for device in self._devices(owner.size))
+        tables = {word: found for word in words if word and (found := program.object_at(word))}
+        if not tables or (name == "config" and not all(map(program.is_constant, tables))):
             return 0
         slots = (
-            table + offset
-            for table in tables
-            for offset in offsets
-            if table and program.object_at(table + offset) == program.object_at(table)
+            slot
+            for start, table in tables.items()
+            for term in address
+            if term.kind == LOADED
+            for slot in range(
+                start + term.offset, table.address + table.size, term.stride or table.size
+            )
         )
         found = (program.pointee(program.word(slot) or 0) for slot in slots)
         return self._tables(function for function in found if function is not None)
+
+    def _devices(self, size: int) -> list[int]:
+        if size not in self._device_addresses:
+            sized = (symbol for symbol in self._program.objects if symbol.size == size)
+            statics = (self._program.static_at(symbol.address) for symbol in sized)
+            self._device_addresses[size] = [
+                one.start
+                for one in statics
+                if one and one.variable and one.variable.type.name == "device"
+            ]
+        return self._device_addresses[size]
 
     def _named_in_source(self, routine: Routine, call: int, address: Value) -> list[Place]:
         """After a cast, the source says which member is called. The offset must confirm it if

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from ....readers.debug_info.types import Type
-from ....readers.elf import SHF_WRITE
+from ....readers.elf import SHF_WRITE, STT_NOTYPE
 from ....records.stacks import Reached
 from ..code import values
 from ..code.routine import Call, Routine
@@ -16,7 +16,8 @@ from . import marks
 from .escapes import Escapes
 from .flow import Holder, Operand
 from .network import Network
-from .signatures import Shape, is_prototype, shape_of, shape_of_call
+from .receivers import ways_from
+from .signatures import ABSENT, OWNER, UNKNOWN, Shape, is_prototype, shape_of, shape_of_call
 
 _MOST_LOADS, _ENTRY_SHAPE = 3, ("void", "*", "*", "*")
 _BY_MEMBER: Reached = "member"
@@ -186,9 +187,11 @@ class Pointers:
         formed = (self._program.pointee(word) for owner in owners for word in owner.constants)
         return {f: "pointer" for f in formed if f is not None and self._program.is_nested(f)}
 
-    def _split(self, bits: int, called: Callable[[], Sequence[Shape]]) -> dict[Reached, int]:
+    def _split(
+        self, bits: int, called: Callable[[], Sequence[Shape]], among: int
+    ) -> dict[Reached, int]:
         """The marks of the functions that a value may be, by evidence, the loosest first.
-        `called` gives the signatures that it is called with."""
+        `called` gives the signatures that it is called with, and a guess is `among` some marks."""
         escapes = self.escapes
         in_members, shapes = escapes.expand(bits)
         is_anything = (bits | in_members) & (marks.ANYTHING | marks.UNSEEN)
@@ -198,7 +201,7 @@ class Pointers:
             own = [s for s in called() if is_prototype(s) or not is_declared]
             for shape in {*own, *filter(None, shapes)} or {()}:
                 fitting = escapes.fitting(shape, escapes.strays) | escapes.unmatched
-                fitting |= escapes.fitting(shape, escapes.escaped) if is_anything else 0
+                fitting |= escapes.fitting(shape, among) if is_anything else 0
                 found["signature" if is_prototype(shape) else "any"] |= fitting & self._guessable
         return found | {"member": in_members, "pointer": bits}
 
@@ -210,7 +213,12 @@ class Pointers:
                 return Targets(dict.fromkeys(self._started, _BY_MEMBER), True, False)
             if key[:2] in self._widened:
                 bits |= marks.ANYTHING
-            parts, found = self._split(bits, lambda: self._shapes_of(routine, call)), {}
+            parts, found = (
+                self._split(
+                    bits, lambda: self._shapes_of(routine, call), self._visible(routine, call)
+                ),
+                {},
+            )
             for kind, part in parts.items():
                 found.update(dict.fromkeys(self.marks.functions_in(part), kind))
             self._routines.work.spend(len(found), "following pointers")
@@ -223,7 +231,7 @@ class Pointers:
         return self._resolved[key]
 
     def _functions(self, bits: int, shapes: Sequence[Shape]) -> set[int]:
-        parts = self._split(bits, lambda: shapes).values()
+        parts = self._split(bits, lambda: shapes, self.escapes.escaped).values()
         return {function for part in parts for function in self.marks.functions_in(part)}
 
     def _shapes_of(self, routine: Routine, call: Call) -> list[Shape]:
@@ -235,18 +243,31 @@ class Pointers:
             if kinds and all(kinds) and all(shapes):
                 self._shapes[key] = shapes
             else:
-                self._shapes[key] = [
-                    shape_of_call([self._type(routine, a) for a in call.arguments])
-                ]
+                arguments = [self._type(routine, call, value) for value in call.arguments]
+                is_library = not routine.subprograms and self._program.definitions
+                least = 2 if is_library and arguments[1] == OWNER else 0
+                least = max(least, routine.arguments_set_up(call))
+                self._shapes[key] = [shape_of_call(arguments, least)]
         return self._shapes[key]
 
-    def _type(self, routine: Routine, value: Value) -> Type | bool:
-        """An argument's type if it is known, and else whether there is an argument at all."""
+    def _type(self, routine: Routine, call: Call, value: Value) -> Type | str:
         if len(value) == 1 and not (term := next(iter(value))).offset and not term.stride:
             kinds = self.places.types(routine, term) or ()
             if len(kinds) == 1:
                 return kinds[0]
-        return bool(value)
+        if any(len(way) == 1 for way in ways_from(routine, value, call.pointer) or ()):
+            return OWNER
+        return UNKNOWN if value else ABSENT
+
+    def _visible(self, routine: Routine, call: Call) -> int:
+        """The escaped functions that a call can know of. A library without debug information
+        knows none of the program's structures, but may share one with it."""
+        escapes = self.escapes
+        if routine.subprograms or not self._program.definitions:
+            return escapes.escaped
+        loads = (routine.loads[term.root] for term in call.pointer if term.kind == LOADED)
+        addresses = [address for some in loads for address in some]
+        return escapes.strays | escapes.at_offsets({address.offset for address in addresses})
 
     def _is_outside(self, routine: Routine, term: Term, loads: int) -> bool:
         """Whether the function itself forms an address that the ELF does not hold, as that of a
@@ -291,7 +312,7 @@ class Pointers:
         counts as a stray, and if it then fits no call, as fitting all."""
         escapes = self.escapes
         for is_last in (False, True):
-            missing = self.taken - self._reached()
+            missing = self.taken - self._reached() - self._only_named()
             idle = self._in_members(missing)
             bits = sum(self.marks.function(function) for function in missing - idle)
             empty = {key for key, targets in self.targets.items() if self._is_blind(*key, targets)}
@@ -301,8 +322,22 @@ class Pointers:
                 self._widened |= empty
                 escapes.add_strays(bits)
                 self._solve()
-        missing = self.taken - self._reached()
+        missing = self.taken - self._reached() - self._only_named()
         return sorted(missing - self._in_members(missing))
+
+    def _only_named(self) -> set[int]:
+        """Functions whose address is formed for another reason than to call through it: to test
+        that a weak one is there, or because a symbol of the linker's marks the same place."""
+        symbols = (symbol for found in self._program.symbols.values() for symbol in found)
+        found = {s.address for s in symbols if s.type == STT_NOTYPE and "start" in s.name}
+        for routine in self._routines:
+            formed = set(map(self._program.pointee, routine.constants))
+            found.update(
+                call.target
+                for call in routine.calls.values()
+                if call.target and call.target in formed
+            )
+        return found
 
     def _is_blind(self, routine: Routine, address: int, targets: Targets) -> bool:
         """A call that reaches nothing although its pointer is not from a member for functions:

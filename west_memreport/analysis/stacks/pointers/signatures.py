@@ -9,7 +9,10 @@ from ....readers.debug_info.types import Signature, Type
 Shape = tuple[str, ...]
 """A signature in short: its result, then its parameters. Empty if there is no prototype."""
 
-_ANY_POINTER, _UNKNOWN, _ABSENT, _OR = "*", "?", "-", "|"
+UNKNOWN, ABSENT, OWNER = "?", "-", "@"
+"""An argument of no known type; a register that holds nothing; and the object that the function
+was loaded from, which is a pointer to some structure with functions in it."""
+_ANY_POINTER, _OR = "*", "|"
 
 
 def shape_of(signature: Signature) -> Shape:
@@ -29,24 +32,22 @@ def _short(kind: Type) -> str:
     return "void" if kind.kind == "void" else f"{kind.kind}{max(kind.size, 4)}"
 
 
-def shape_of_call(arguments: Sequence[Type | bool]) -> Shape:
-    """For a pointer of no known type, from what is in the registers for arguments: a value of some
-    type, a value, or nothing."""
-    words = (
-        _passed(one) if isinstance(one, Type) else _UNKNOWN if one else _ABSENT for one in arguments
-    )
-    return (_UNKNOWN, *words)
+def shape_of_call(arguments: Sequence[Type | str], least: int) -> Shape:
+    """For a pointer of no known type, from what is in the registers for arguments. At `least` so
+    many are set up for it."""
+    words = (_passed(one) if isinstance(one, Type) else one for one in arguments)
+    return (f"{UNKNOWN}{least}", *words)
 
 
 def is_prototype(shape: Shape) -> bool:
-    return bool(shape) and shape[0] != _UNKNOWN
+    return bool(shape) and shape[0][0] != UNKNOWN
 
 
 def fits(function: Shape, pointer: Shape, loosely: bool) -> bool:
     """`loosely`, as firmware casts: the result does not count, and `void *` is any pointer."""
     if not function or not pointer:
         return True
-    if pointer[0] == _UNKNOWN:
+    if pointer[0][0] == UNKNOWN:
         return _takes(function, pointer)
     if not loosely:
         return function == pointer
@@ -58,17 +59,25 @@ def fits(function: Shape, pointer: Shape, loosely: bool) -> bool:
 
 def _takes(function: Shape, call: Shape) -> bool:
     """From the first parameter that is not one word on, nothing is compared."""
+    if sum(1 if _is_word(one) else 4 for one in function[1:]) < int(call[0][1:]):
+        return function[0].startswith("struct")
     for parameter, argument in zip(function[1:], call[1:], strict=False):
-        if function[0].startswith("struct") or not (parameter[0] == "*" or parameter == "number4"):
+        if function[0].startswith("struct") or not _is_word(parameter):
             return True
+        if argument == OWNER:
+            if parameter[0] != "*" or parameter in ("*number", "*pointer", "*function"):
+                return False
+            continue
         names = argument.split(_OR)
-        is_loose = _ANY_POINTER in (parameter, names[0]) or names[0].startswith(
-            (_UNKNOWN, "struct")
-        )
+        is_loose = _ANY_POINTER in (parameter, names[0]) or names[0].startswith((UNKNOWN, "struct"))
         is_loose |= parameter[0] == names[0][0] == "n"
-        if argument == _ABSENT or not (is_loose or parameter in names):
+        if argument == ABSENT or not (is_loose or parameter in names):
             return False
     return True
+
+
+def _is_word(short: str) -> bool:
+    return short[0] == "*" or short == "number4"
 
 
 def _passed(kind: Type) -> str:

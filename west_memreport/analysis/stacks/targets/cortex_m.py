@@ -20,6 +20,7 @@ _SWITCH_FRAME, _FPU_SWITCH_FRAME = 72, 208
 """The most that a preempted thread keeps on its stack with CONFIG_USE_SWITCH."""
 _SYSTEM_CALL_ENTRY = 24
 _PRIORITY_REGISTERS = range(0xE000_E400, 0xE000_E5F0)
+_TABLES = ("_vector_table", "__vectors")
 _BASELINE = re.compile(rb"\x05[^\0]*\0\x06[\x0b\x0c\x10]\x07M")
 """In Arm's build attributes: a processor's name, then v6-M or v8-M Baseline."""
 _BASELINE_PRIORITY_BITS = 2
@@ -30,7 +31,7 @@ def vector_tables(program: Program) -> list[range]:
     if not program.architecture.code_bit:
         return []
     sections = (s.address for s in program.elf.sections if s.allocated and s.has_content and s.size)
-    named = program.address_of("_vector_table")
+    named = next((at for at in map(program.address_of, _TABLES) if at is not None), None)
     for start in (
         *([] if named is None else [named]),
         *sections,
@@ -112,12 +113,11 @@ class CortexM(Target):
     def _is_fault(self, number: int, start: int) -> bool:
         """So is a handler that never returns, as the one that vendors put in every spare vector."""
         is_idle_nmi = number == _NMI and self._config.get("CONFIG_RUNTIME_NMI") != "y"
-        calls = self._routines.by_start[start].calls
         return (
             number in _FAULTS
             or self._is_fatal(start)
             or (self._is_zephyr and (is_idle_nmi or Handler(start) in self.faults))
-            or (not calls and not self._routines.code.outline(start).returns)
+            or not self._routines.code.outline(start).returns
         )
 
     def _system_level(self, number: int) -> Hashable:
