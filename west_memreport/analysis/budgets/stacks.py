@@ -41,23 +41,30 @@ def _is_called(pattern: str, stack: Stack) -> bool:
 
 
 def _verdict(stack: Stack, limit: Limit) -> Verdict:
-    """Without a bound, what is known can break the rule, but cannot keep it."""
+    """Only a firm path or a measurement can break the rule, and only a bound can keep it."""
     if stack.size is None:
         return undecided(f"the size of {stack.name} is not known")
     margin = limit.bytes_of(stack.size) or 0
-    needed = stack.bound
-    if needed is None:
-        needed = max(stack.known_depth, stack.measured + stack.guard if stack.measured else 0)
-    free = stack.size - needed
-    amount = f"{needed:,} B" + " or more" * (stack.bound is None)
-    figures = f"{stack.name} needs {amount} of {stack.size:,} B"
-    if free < margin:
+    firm = stack.known_depth if stack.firm is None else stack.firm  # Older reports have one figure.
+    least = max(firm, stack.measured + stack.guard if stack.measured else 0)
+    if stack.size - least < margin:
+        amount = f"{least:,} B" + " or more" * (least != stack.bound)
         advice = f"; {stack.option} sets its size" if stack.option else ""
-        short = f"{margin - free:,} B short" + " of the margin" * bool(margin)
-        return Verdict("failed", f"{figures}, {short}{advice}", free, margin)
+        short = f"{margin - stack.size + least:,} B short" + " of the margin" * bool(margin)
+        message = f"{stack.name} needs {amount} of {stack.size:,} B, {short}{advice}"
+        return Verdict("failed", message, stack.size - least, margin)
     if stack.bound is None:
         return undecided(f"the bound of {stack.name} is not known: {_assumptions(stack)}")
-    message = f"{figures}, {free - margin:,} B to spare" + " beyond the margin" * bool(margin)
+    free = stack.size - stack.bound
+    if free < margin:
+        return undecided(
+            f"{stack.name} needs from {least:,} B to {stack.bound:,} B of {stack.size:,} B: "
+            "the rest is on paths with guessed calls or recursion, which `memreport stack` shows"
+        )
+    message = (
+        f"{stack.name} needs {stack.bound:,} B of {stack.size:,} B, {free - margin:,} B to spare"
+    )
+    message += " beyond the margin" * bool(margin)
     if stack.assumptions:
         message += f", on these assumptions: {_assumptions(stack)}"
     if stack.stated:

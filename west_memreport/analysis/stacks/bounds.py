@@ -214,7 +214,9 @@ class Bounds:
         worst = _added("thread-local storage", self.overheads.thread_data)
         if not self._starters:
             return self._preempted(measure, worst.then(_from(measure, root(entry, thread.role))))
-        start = root(self._starters[0], thread.role, entry)
+        system = self.program.address_of("k_sys_work_q")
+        is_other = entry not in self._playing("queue") or thread.argument not in (system, None)
+        start = root(self._starters[0], thread.role, entry, is_other)
         cases = [_from(measure, start)]
         if not any(edge.node.routine.start == entry for edge in start.edges):
             # Whatever the kernel's function does before it calls the entry, it does call that.

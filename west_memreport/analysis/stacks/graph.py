@@ -21,7 +21,7 @@ from .targets.handlers import Handler
 
 _MOST_CONTEXTS, _MOST_WITH_NUMBERS = 32, 8
 _THROUGH_POINTERS = "(pointers)"
-"""In our own facts, it stands for all that a function's indirect calls reach."""
+_ANOTHER_THREAD = "(another thread)"
 GUESSED: tuple[Reached, ...] = ("member", "signature", "any")
 
 
@@ -77,7 +77,7 @@ class Graph:
         self._nodes: dict[int, dict[tuple[Bindings, Role, frozenset[Fact]], Node]] = {}
         self._bindings: dict[int, set[Bindings]] = {}
         self._pending: list[Node] = []
-        self.roots: dict[tuple[int, Role, int | None] | Handler, Node] = {}
+        self.roots: dict[tuple[int, Role, int | None, bool] | Handler, Node] = {}
         self._exclusions: dict[tuple[int, int, int | None], Fact | None] = {}
         self._dispatches = self._find_dispatches()
         self._by_role = self._leading_to({start for start, _ in self._dispatches})
@@ -122,14 +122,17 @@ class Graph:
             if any(self._knowledge.is_in(name, routine, address) for name in names)
         }
 
-    def root(self, start: int, role: Role = ANY_ROLE, entry: int | None = None) -> Node:
-        """A function's node, with all that it can reach. `entry` is its first argument."""
+    def root(
+        self, start: int, role: Role = ANY_ROLE, entry: int | None = None, is_other: bool = False
+    ) -> Node:
+        """A function's node, with all that it can reach. `entry` is its first argument. It
+        `is_other` if it starts a thread that is not that of the system's work queue."""
         bindings = () if entry is None else self._contexts.entry(entry)
-        if node := self.roots.get((start, role, entry)):
+        if node := self.roots.get((start, role, entry, is_other)):
             return node
-        node = self.roots[start, role, entry] = Node(
-            self._routines.by_start[start], bindings, role, frozenset()
-        )
+        bans = frozenset(f for f in self._by_ban if is_other and f.under == _ANOTHER_THREAD)
+        node = Node(self._routines.by_start[start], bindings, role, bans)
+        self.roots[start, role, entry, is_other] = node
         self._grow(node)
         if entry is not None and not self._routines.code.outline(entry).returns:
             last = max(

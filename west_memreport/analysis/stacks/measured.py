@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ...records.notice import Notice
 from ...records.profile import Usage
-from ...records.stacks import Assumption, Stack
+from ...records.stacks import Assumption, NextStep, Stack
 
 
 def with_measured(
@@ -29,9 +29,15 @@ def with_measured(
                 advice = "Handling the crash may explain that; a run without one would settle it"
             message = f"THE BOUND OF STACK {stack.name} {state}: {text}. {advice}"
             notices.append(Notice("mark-above-bound", message))
+            step = NextStep(f"give it more than the {needed} B that the run needed")
             assumptions = (Assumption("measured", text), *stack.assumptions)
             stack = replace(
-                stack, bound=None, suggested=None, fatal_bound=None, assumptions=assumptions
+                stack,
+                bound=None,
+                suggested=None,
+                fatal_bound=None,
+                assumptions=assumptions,
+                next_step=step,
             )
             stack = stack if stack.verdict == "can overflow" else replace(stack, verdict="unknown")
         if stack.measured and stack.size and needed >= stack.size and stack.verdict == "unknown":

@@ -16,8 +16,9 @@ const VERDICTS = new Map([
 const FEW_ASSUMPTIONS = 4;
 const REACHED = {
   pointer: "through a pointer",
+  member: "guessed by its member",
   signature: "guessed by its signature",
-  any: "guessed: its address is taken",
+  any: "guessed: its address escaped",
   stated: "as stated",
 };
 
@@ -51,12 +52,19 @@ function atLeast({ depth }) {
 }
 
 /** The track is what is reserved, the bar the bound, and the line what a run used. */
-function depthGauge({ size, bound, depth, measured, guard }) {
-  const colour = depth > size ? "over" : bound === null ? "unknown" : "code";
+function depthGauge({ size, verdict, depth, measured, guard }) {
+  const colour = { "can overflow": "over", unknown: "unknown" }[verdict] ?? "code";
   const gauge = bar([[colour, Math.min(depth, size)]], size);
   const reached = Math.min(100, (100 * (measured + guard)) / size);
   if (measured !== null) gauge.append(el("b.mark", { style: `left:${reached}%` }));
   return gauge;
+}
+
+/** Brings the chosen stack's card into view, and the keyboard with it. */
+function arrive() {
+  const section = document.querySelector(".stack");
+  section?.scrollIntoView({ block: "start" });
+  section?.focus({ preventScroll: true });
 }
 
 function stacksCard(stacks, chosen) {
@@ -66,11 +74,12 @@ function stacksCard(stacks, chosen) {
     if (event.ctrlKey || event.metaKey) return;
     event.preventDefault();
     go({ select: key });
-    document.querySelector(".stack").scrollIntoView({ block: "nearest" });
+    arrive();
   };
   const columns = [
     { key: "name", title: "Stack", show: link },
     { key: "size", title: "Reserved", style: "num", show: exactBytes },
+    { key: "firm", title: "Firm", style: "num", show: exactBytes },
     { key: "bound", title: "Bound", style: "num", show: exactBytes, unknown: atLeast },
     { key: "measured", title: "Measured", style: "num", show: exactBytes },
     { key: "spare", title: "Spare", style: "num", show: spareBytes },
@@ -90,7 +99,8 @@ function stacksCard(stacks, chosen) {
     onclick: (event) => choose(event, stack),
   });
   const note =
-    "The bound is the most that any path of the code can need. Click a stack for that path.";
+    "The bound covers every path, and the firm figure those without a guess or recursion. " +
+    "Click a stack for its path and its next step.";
   const section = withTable(
     card("Reserved, bound and measured", note),
     "stacks",
@@ -100,12 +110,8 @@ function stacksCard(stacks, chosen) {
   );
   const key = [
     ["code", "Bound", ({ spare }) => spare >= 0 && spare !== null],
-    ["over", "Deeper than the stack", ({ size, depth }) => size && depth > size],
-    [
-      "unknown",
-      "Known part of an unknown bound",
-      (s) => s.bound === null && s.depth && s.depth <= s.size,
-    ],
+    ["over", "Deeper than the stack", ({ verdict }) => verdict === "can overflow"],
+    ["unknown", "Not known to fit", (s) => s.verdict === "unknown" && s.size && s.depth],
     ["mark", "Measured", ({ measured }) => measured !== null],
   ];
   section.append(legend(key.filter(([, , applies]) => stacks.some(applies))));
@@ -123,7 +129,7 @@ function stackFacts(stack) {
   const margin =
     spare !== null &&
     (spare < 0
-      ? [el("b.bad", {}, exactBytes(-spare), " too deep")]
+      ? [el("b.bad", {}, exactBytes(-spare), " more than its size")]
       : [exactBytes(spare), " to spare"]);
   const unbounded = ["unknown", depth > 0 && ["; ", exactBytes(depth), " or more"]];
   return facts([
@@ -133,6 +139,7 @@ function stackFacts(stack) {
     ],
     ["Set by", stack.option && el("code", {}, stack.option)],
     ["Runs", stack.entries.join(", ")],
+    ["Firm", stack.firm !== null && exactBytes(stack.firm)],
     ["Bound", bound === null ? unbounded : [exactBytes(bound), margin && [" · ", margin]]],
     [
       "If fatal",
@@ -154,18 +161,14 @@ function settling(line) {
   return el("code.settle", {}, line);
 }
 
-/** What to write in memreport.yaml if the deepest path cannot happen. */
-function waysToTighten({ path, verdict }) {
-  const calls = path.filter(({ reached }) => reached !== "added");
-  const guessing = calls.filter((_, at) => ["signature", "any"].includes(calls[at + 1]?.reached));
-  if (!guessing.length && verdict !== "can overflow") return [];
-  const lines = guessing.map(
-    (step) => `- {in: ${step.function.split("(")[0]}, calls: [FUNCTIONS]}`,
+function nextStep({ text, lines }) {
+  const where = [" For ", el("code", {}, "stacks:"), " in memreport.yaml:"];
+  return el(
+    "div.next",
+    {},
+    el("p", {}, el("b", {}, "Next: "), `${text}.`, lines.length > 0 && where),
+    lines.map(settling),
   );
-  return [
-    el("h3", {}, "If this path cannot happen, say so under stacks: in memreport.yaml"),
-    ...[...new Set(lines), "- {in: CALLER, never: CALLEE}"].map(settling),
-  ];
 }
 
 function assumptionList({ assumptions, bound }) {
@@ -187,12 +190,28 @@ function assumptionList({ assumptions, bound }) {
 }
 
 function stackCard(stack) {
-  const section = card(stack.name, verdictBadge(stack.verdict), stackFacts(stack));
+  const section = card(
+    stack.name,
+    verdictBadge(stack.verdict),
+    stack.next_step && nextStep(stack.next_step),
+    stackFacts(stack),
+  );
   section.classList.add("stack");
+  section.tabIndex = -1;
   if (stack.assumptions.length) section.append(assumptionList(stack));
-  if (!stack.path.length) return section;
+  if (stack.firm_path.length) addPath(section, "firm", "The firm path", stack.firm_path, stack);
+  const title = `The deepest path${stack.bound === null ? " that is known" : ""}`;
+  if (stack.path.length) addPath(section, "path", title, stack.path, stack);
+  if (stack.verdict === "can overflow") {
+    const advice = "If the path cannot happen, say so under stacks: in memreport.yaml";
+    section.append(el("h3", {}, advice), settling("- {in: CALLER, never: CALLEE}"));
+  }
+  return section;
+}
+
+function addPath(section, name, title, path, stack) {
   let total = 0;
-  const steps = stack.path.map((step) => ({ ...step, total: (total += step.frame) }));
+  const steps = path.map((step) => ({ ...step, total: (total += step.frame) }));
   const isOver = (sum) => stack.size !== null && sum > stack.size;
   const columns = [
     { key: "frame", title: "Frame", style: "num", show: exactBytes },
@@ -211,9 +230,8 @@ function stackCard(stack) {
       value: ({ reached }) => REACHED[reached] ?? "",
     },
   ];
-  section.append(el("h3", {}, `The deepest path${stack.bound === null ? " that is known" : ""}`));
-  withTable(section, "path", columns, steps).append(...waysToTighten(stack));
-  return section;
+  section.append(el("h3", {}, title));
+  withTable(section, name, columns, steps);
 }
 
 function stacksHeadline(stacks) {
@@ -235,7 +253,7 @@ function stacksHeadline(stacks) {
       el(
         "p",
         {},
-        "The code holds a path that is too deep. Whether your data can lead down it is not checked.",
+        "A path without any guess is too deep. Whether your data can lead down it is not checked.",
       ),
     wrong.length > 0 &&
       el(
@@ -252,7 +270,12 @@ function stacksHeadline(stacks) {
 
 export function stacksView() {
   const images = report.images.filter((image) => image.stacks);
+  let shown = "";
   return {
+    update() {
+      if (state.select && state.select !== shown) arrive();
+      shown = state.select;
+    },
     content() {
       const image = chosenImage(images);
       const stacks = stackRows(image);

@@ -118,6 +118,14 @@ class Routine:
         filled = (Term(SLOT, key) for key in keys if self.frame.is_exposed(key))
         return EMPTY.union(filled, *(self.frame.read(call.slots, key) for key in keys))
 
+    def has_stacked_arguments(self, call: Call) -> bool:
+        """A word at the top of the stack that the function reads back is its own."""
+        keys = [key_of(term) for term in call.stack]
+        return call.tail or any(
+            self.frame.is_exposed(key) or (key in call.slots and key not in self.frame.readers)
+            for key in keys
+        )
+
     def arguments_set_up(self, call: Call) -> int:
         """How many words of arguments a call has at the least: a register that is written just
         before it, and not read, can be for nothing else."""

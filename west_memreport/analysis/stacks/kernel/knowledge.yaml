@@ -1,6 +1,8 @@
 # What the stack analysis knows of Zephyr and the C libraries.
 #
 # `facts` have the form of the `stacks:` list of memreport.yaml, which docs/stacks.md describes.
+# Two names are for our own facts only: `(pointers)` stands for all that a function's indirect calls
+# reach, and `(another thread)` for any thread but that of the system's work queue.
 # `kernel` names the functions and variables that have a part in starting threads and interrupts.
 # `expected` says which of those names a build must have, so that a renaming does not go unnoticed.
 # `arguments` are the names of a function's parameters, in order, as far as they are needed.
@@ -69,11 +71,12 @@ facts:
     in: mayfly_enqueue
     never: (pointers)
     reason: A mayfly runs at once only at its caller's priority, and none has that of a thread.
-  - under: [bg_thread_main, recv_thread, prio_recv_thread]
+  - under: (another thread)
     in: bt_conn_tx_notify
     never: tx_notify_process
-    reason: It does the work itself only on the thread of its work queue.
-  - under: [bg_thread_main, recv_thread, prio_recv_thread]
+    if: "!CONFIG_BT_CONN_TX_NOTIFY_WQ"
+    reason: It does the work itself only on the thread of the system's work queue.
+  - under: (another thread)
     in: bt_hci_cmd_send_sync
     never: process_pending_cmd
     reason: It sends the command itself only on the thread of the system's work queue.

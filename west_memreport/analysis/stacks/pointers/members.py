@@ -46,6 +46,15 @@ def is_plain_data(kind: Type) -> bool:
     return kind.kind == "number"
 
 
+def _is_small_members(kind: Type, depth: int = 0) -> bool:
+    if kind.kind == "struct" and depth < 8:
+        return bool(kind.members) and all(
+            _is_small_members(m.type, depth + 1) for m in kind.members
+        )
+    element = kind.target if kind.kind == "array" else kind
+    return depth > 0 and 0 < element.size < 4
+
+
 def holds_stack(kind: Type) -> bool:
     return kind.kind == "pointer" and kind.target.name in STACK_ELEMENTS
 
@@ -70,7 +79,11 @@ class Members:
     def reads_data(self, site: Site) -> bool:
         """Whether a load is of a structure's member that is not meant for a function."""
         places = self.places.at(site.routine, site.address) or ()
-        return bool(places) and all(p.owner and not p.type.is_function_pointer for p in places)
+        if not places:  # Its members may all be smaller than a word.
+            kinds = [self.places.types(site.routine, term) for term in site.address]
+            pointees = [kind.target.defined for some in kinds for kind in some or ()]
+            return all(kinds) and all(_is_small_members(kind) for kind in pointees)
+        return all(p.owner and not p.type.is_function_pointer for p in places)
 
     def of_store(self, site: Site, thorough: bool) -> tuple[Place, ...]:
         """One function that stands for several with the same code has the types of one only."""
@@ -142,7 +155,7 @@ class Members:
             return 0
         words = (program.word(device + holders[0].cell[1]) for device in self._devices(owner.size))
         tables = {word: found for word in words if word and (found := program.object_at(word))}
-        if not tables or (name == "config" and not all(map(program.is_constant, tables))):
+        if not tables:
             return 0
         slots = (
             slot

@@ -80,6 +80,7 @@ class Pointers:
         """Where each function's address is in the data."""
         self.taken = self._find_taken()
         self._guessable = sum(map(self.marks.function, self.taken.difference(kernel.entered)))
+        self._private = sum(map(self.marks.function, self._find_private()))
         self._start()
         self._solve()
         self.unaccounted = self._account()
@@ -123,6 +124,19 @@ class Pointers:
             if is_word and not any(address in table for table in self._tables):
                 self._stored.setdefault(word - bit, []).append(address)
         return taken | set(self._stored)
+
+    def _find_private(self) -> set[int]:
+        """Functions of a library without debug information, whose address only that takes."""
+        program = self._program
+        found = {f for f in self.taken if program.definitions and not program.subprograms(f)}
+        for routine in self._routines if found else ():
+            if routine.subprograms:
+                found.difference_update(map(program.pointee, routine.constants))
+        return {f for f in found if not any(map(self._is_described, self._stored.get(f, ())))}
+
+    def _is_described(self, address: int) -> bool:
+        static = self._program.static_at(address)
+        return bool(static and static.variable)
 
     def _start(self) -> None:
         network, program, flow = self.network, self._program, self.network.flow
@@ -202,7 +216,12 @@ class Pointers:
             for shape in {*own, *filter(None, shapes)} or {()}:
                 fitting = escapes.fitting(shape, escapes.strays) | escapes.unmatched
                 fitting |= escapes.fitting(shape, among) if is_anything else 0
-                found["signature" if is_prototype(shape) else "any"] |= fitting & self._guessable
+                if is_prototype(shape):
+                    found["signature"] |= (
+                        fitting & self._guessable & (~self._private | escapes.unmatched)
+                    )
+                else:
+                    found["any"] |= fitting & self._guessable
         return found | {"member": in_members, "pointer": bits}
 
     def resolve(self, routine: Routine, call: Call, bits: int) -> Targets:
@@ -240,14 +259,15 @@ class Pointers:
             terms = [t for t in call.pointer if t.kind != ADDRESS and not values.is_null(t)]
             kinds = [self.places.function_types(routine, term, True) for term in terms]
             shapes = [shape_of(kind.signature) for some in kinds for kind in some]
-            if kinds and all(kinds) and all(shapes):
+            if shapes and all(shapes):
                 self._shapes[key] = shapes
             else:
                 arguments = [self._type(routine, call, value) for value in call.arguments]
                 is_library = not routine.subprograms and self._program.definitions
                 least = 2 if is_library and arguments[1] == OWNER else 0
+                has_stacked = routine.has_stacked_arguments(call)
                 least = max(least, routine.arguments_set_up(call))
-                self._shapes[key] = [shape_of_call(arguments, least)]
+                self._shapes[key] = [shape_of_call(arguments, least, has_stacked)]
         return self._shapes[key]
 
     def _type(self, routine: Routine, call: Call, value: Value) -> Type | str:

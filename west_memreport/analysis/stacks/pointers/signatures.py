@@ -12,7 +12,7 @@ Shape = tuple[str, ...]
 UNKNOWN, ABSENT, OWNER = "?", "-", "@"
 """An argument of no known type; a register that holds nothing; and the object that the function
 was loaded from, which is a pointer to some structure with functions in it."""
-_ANY_POINTER, _OR = "*", "|"
+_ANY_POINTER, _OR, _STACKED = "*", "|", "+"
 
 
 def shape_of(signature: Signature) -> Shape:
@@ -32,11 +32,11 @@ def _short(kind: Type) -> str:
     return "void" if kind.kind == "void" else f"{kind.kind}{max(kind.size, 4)}"
 
 
-def shape_of_call(arguments: Sequence[Type | str], least: int) -> Shape:
+def shape_of_call(arguments: Sequence[Type | str], least: int, has_stacked: bool) -> Shape:
     """For a pointer of no known type, from what is in the registers for arguments. At `least` so
-    many are set up for it."""
+    many are set up for it, and it `has_stacked` ones if anything lies at the top of the stack."""
     words = (_passed(one) if isinstance(one, Type) else one for one in arguments)
-    return (f"{UNKNOWN}{least}", *words)
+    return (UNKNOWN + str(least) + _STACKED * has_stacked, *words)
 
 
 def is_prototype(shape: Shape) -> bool:
@@ -59,8 +59,10 @@ def fits(function: Shape, pointer: Shape, loosely: bool) -> bool:
 
 def _takes(function: Shape, call: Shape) -> bool:
     """From the first parameter that is not one word on, nothing is compared."""
-    if sum(1 if _is_word(one) else 4 for one in function[1:]) < int(call[0][1:]):
+    if sum(1 if _is_word(one) else 4 for one in function[1:]) < int(call[0][1]):
         return function[0].startswith("struct")
+    if len(function) > len(call) and not call[0].endswith(_STACKED):
+        return False
     for parameter, argument in zip(function[1:], call[1:], strict=False):
         if function[0].startswith("struct") or not _is_word(parameter):
             return True
