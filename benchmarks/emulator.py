@@ -44,8 +44,10 @@ _COMMANDS = (
 _PAINT, _CHUNK, _PROMPT = 0xAA, 256, b"$ "
 
 
-def marks_of(elf: Path, config: dict[str, str], stacks: Sequence[Stack]) -> list[int]:
-    """The most that each stack held, without its guard."""
+def marks_of(
+    elf: Path, config: dict[str, str], stacks: Sequence[Stack], options: Sequence[str] = ()
+) -> list[int]:
+    """The most that each stack held, without its guard. `options` are for QEMU."""
     with tempfile.TemporaryDirectory() as folder, socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port, stub_path = probe.getsockname()[1], f"{folder}/stub"
@@ -56,7 +58,7 @@ def marks_of(elf: Path, config: dict[str, str], stacks: Sequence[Stack]) -> list
         command = [*_MACHINES[config["CONFIG_BOARD"]].split(), "-kernel", str(elf), "-S"]
         command += ["-display", "none", "-serial", "stdio", "-monitor", "none"]
         command += ["-nic", network if has_network else "none"]
-        command += ["-gdb", f"unix:{stub_path},server,nowait"]
+        command += ["-gdb", f"unix:{stub_path},server,nowait", *options]
         pipe, null = subprocess.PIPE, subprocess.DEVNULL
         with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=null, bufsize=0) as qemu:
             try:
@@ -78,7 +80,8 @@ def _parts(stack: Stack) -> Iterator[tuple[int, int]]:
 
 def _mark(stub: _Stub, stack: Stack) -> int:
     content = b"".join(bytes.fromhex(stub.ask(f"m{at:x},{size:x}")) for at, size in _parts(stack))
-    return len(content.lstrip(bytes([_PAINT])))
+    # A thread that enters user mode has its stack cleared first, unless the kernel paints it.
+    return len(content.lstrip(bytes([_PAINT])) if content[0] else content.lstrip(b"\0"))
 
 
 def _drive(qemu: subprocess.Popen[bytes], has_shell: bool, port: int | None) -> None:

@@ -52,7 +52,7 @@ def bound_of_reader(done):
 def test_the_table_has_each_verdict_and_the_line_that_settles_an_assumption(program, mark):
     lines = [" ".join(line.split()) for line in stack(program).stdout.splitlines()]
 
-    assert f"reader_stack 1,792 {mark} {1792 - mark:,} {mark} holds" in lines
+    assert f"reader_stack 1,792 {mark} {mark} {1792 - mark:,} {mark} holds" in lines
     assert "- {recursion: parse, depth: TIMES}" in lines
 
 
@@ -98,14 +98,27 @@ def test_a_report_has_stacks_only_if_asked_and_keeps_them_when_saved(program, tm
     )
 
 
-def test_without_the_source_tree_the_bound_is_looser_and_the_cause_is_named(tmp_path, mark):
+def test_calls_lists_each_indirect_call_with_the_targets_that_the_run_reached(program):
+    _, seen = program.marks_and_calls()
+
+    done = stack(program, "--calls", "--format", "json")
+    rows = list(csv.DictReader(stack(program, "--calls", "--format", "csv").stdout.splitlines()))
+
+    calls = json.loads(done.stdout)["images"][0]["calls"]
+    assert {(call["address"], target) for call in calls for target in call["targets"]} >= seen
+    assert [(r["evidence"], r["targets"]) for r in rows if r["function"] == "reader"] == [
+        ("pointer", "read_uart")
+    ]
+    assert json.loads(stack(program, "--format", "json").stdout)["images"][0]["calls"] is None
+
+
+def test_without_the_source_tree_a_pointer_that_is_followed_needs_none(tmp_path, mark):
     program = build_program(tmp_path, {"app.c": SOURCE}, ["reader", "loader"])
     (tmp_path / "app.c").unlink()
 
     done = stack(program, "--format", "json")
 
-    assert bound_of_reader(done) > 900 > mark
-    assert "app.c is not where it was compiled" in done.stderr
+    assert bound_of_reader(done) == mark
 
 
 @pytest.mark.parametrize(

@@ -213,10 +213,13 @@ class Bounds:
             return self._nested(measure, _from(measure, root(entry)))
         worst = _added("thread-local storage", self.overheads.thread_data)
         if not self._starters:
-            return self._preempted(measure, worst.then(_from(measure, root(entry, thread.role))))
+            return self._preempted(
+                measure, worst.then(_from(measure, root(entry, thread.role, (thread.argument,))))
+            )
         system = self.program.address_of("k_sys_work_q")
         is_other = entry not in self._playing("queue") or thread.argument not in (system, None)
-        start = root(self._starters[0], thread.role, entry, is_other)
+        arguments = (entry + self.program.architecture.code_bit, thread.argument)
+        start = root(self._starters[0], thread.role, arguments, is_other)
         cases = [_from(measure, start)]
         if not any(edge.node.routine.start == entry for edge in start.edges):
             # Whatever the kernel's function does before it calls the entry, it does call that.

@@ -77,7 +77,7 @@ class Graph:
         self._nodes: dict[int, dict[tuple[Bindings, Role, frozenset[Fact]], Node]] = {}
         self._bindings: dict[int, set[Bindings]] = {}
         self._pending: list[Node] = []
-        self.roots: dict[tuple[int, Role, int | None, bool] | Handler, Node] = {}
+        self.roots: dict[tuple[int, Role, tuple[int | None, ...], bool] | Handler, Node] = {}
         self._exclusions: dict[tuple[int, int, int | None], Fact | None] = {}
         self._dispatches = self._find_dispatches()
         self._by_role = self._leading_to({start for start, _ in self._dispatches})
@@ -123,17 +123,24 @@ class Graph:
         }
 
     def root(
-        self, start: int, role: Role = ANY_ROLE, entry: int | None = None, is_other: bool = False
+        self,
+        start: int,
+        role: Role = ANY_ROLE,
+        arguments: tuple[int | None, ...] = (),
+        is_other: bool = False,
     ) -> Node:
-        """A function's node, with all that it can reach. `entry` is its first argument. It
-        `is_other` if it starts a thread that is not that of the system's work queue."""
-        bindings = () if entry is None else self._contexts.entry(entry)
-        if node := self.roots.get((start, role, entry, is_other)):
+        """A function's node, with all that it can reach. `arguments` are its first words, where
+        they are known. It `is_other` if it starts a thread other than the system's work queue."""
+        if node := self.roots.get(key := (start, role, arguments, is_other)):
             return node
         bans = frozenset(f for f in self._by_ban if is_other and f.under == _ANOTHER_THREAD)
-        node = Node(self._routines.by_start[start], bindings, role, bans)
-        self.roots[start, role, entry, is_other] = node
+        node = Node(self._routines.by_start[start], self._contexts.constants(arguments), role, bans)
+        self.roots[key] = node
         self._grow(node)
+        is_starter = node.routine in self._knowledge.playing("starts")
+        entry = (
+            self._routines.program.pointee(arguments[0] or 0) if is_starter and arguments else None
+        )
         if entry is not None and not self._routines.code.outline(entry).returns:
             last = max(
                 (edge.address for edge in node.edges if edge.node.routine.start == entry),
@@ -158,7 +165,7 @@ class Graph:
     def _bindings_for(self, node: Node, call: Call, target: int) -> Bindings:
         """A function has a limited number of contexts, and fewer of them for numbers."""
         if node.handler and target == node.handler.inner:
-            return self._contexts.argument(target, node.handler.argument)
+            return self._contexts.constants([node.handler.argument])
         bindings = self._contexts.bind(node.routine, node.bindings, call, target)
         contexts = self._bindings.setdefault(target, set())
         if bindings and bindings not in contexts:

@@ -23,6 +23,7 @@ _MACHINES = {
     183: "AArch64", 173: "RX", 113: "Nios II", _EM_RISCV: "RISC-V 64", elf_format.EM_ARM: "Arm",
 }  # fmt: skip
 _SMALL_NUMBERS = 1 << 20
+_NEVER_TAKEN = ("__aeabi_", "OUTLINED_FUNCTION", "__riscv_save_")
 _NOT_DATA = (".ARM.ex", ".eh_frame", ".gcc_except_table")
 _SUFFIX = re.compile(r"(?<!\.)\.(?!\.)")
 """Rust's symbols have `..` for `::`."""
@@ -189,7 +190,7 @@ class Program:
         start = pointer - self.architecture.code_bit
         function = self.functions.get(start) if pointer else None
         # Nobody takes the address of the compiler's own routines, which lie among small numbers.
-        return start if function and not function.name.startswith("__aeabi_") else None
+        return start if function and not function.name.startswith(_NEVER_TAKEN) else None
 
     def is_nested(self, start: int) -> bool:
         """GCC numbers the symbol of a function that is defined within another."""

@@ -19,7 +19,7 @@ class Routines:
         self.by_start: dict[int, Routine] = {}
         self.callers: dict[int, list[tuple[Routine, Call]]] = {}
         self.code = code = Code(program, final)
-        pending = list(program.functions)
+        pending = [start for start, one in program.functions.items() if not code.is_spliced(one)]
         for start in pending:
             function = program.function_at(start)
             if function and start not in self.by_start:
@@ -45,4 +45,6 @@ class Routines:
         return iter(self.by_start.values())
 
     def named(self, name: str) -> list[Routine]:
-        return [self.by_start[start] for start in self.program.named(name)]
+        return [
+            self.by_start[start] for start in self.program.named(name) if start in self.by_start
+        ]

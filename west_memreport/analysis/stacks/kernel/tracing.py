@@ -111,7 +111,7 @@ class Tracer:
 
 
 def _relays(routine: Routine) -> bool:
-    """The kernel's side of a system call. Its caller also has a direct call, for supervisor mode."""
+    """The kernel's side of a system call. Its caller also calls directly, in supervisor mode."""
     return routine.function.name.startswith(("z_mrsh_", "z_vrfy_"))
 
 

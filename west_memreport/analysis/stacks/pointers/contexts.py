@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..code import values
@@ -11,6 +11,7 @@ from ..code.routines import Routines
 from ..code.values import LOADED, NUMBER, PARAMETER, STACK, Term, Value
 from . import marks
 from .blocks import Pointer
+from .flow import NOTHING
 from .members import Site
 from .pointers import Pointers, Targets
 
@@ -127,17 +128,15 @@ class Contexts:
                     found[index] = known
         return tuple(sorted(found.items()))
 
-    def entry(self, function: int) -> Bindings:
-        """For the kernel's function that calls a thread's entry."""
-        return ((0, Known(self._pointers.marks.function(function), frozenset())),)
-
-    def argument(self, function: int, word: int | None) -> Bindings:
-        """For a handler that is called with a constant."""
-        if word is None or 0 not in self._relevant.get(function, ()):
-            return ()
-        operand = self._memory.constant(word)
-        known = Known(operand.bits, frozenset((pointer, ()) for pointer in operand.pointers))
-        return ((0, known),) if self._tells(known) else ()
+    def constants(self, words: Sequence[int | None]) -> Bindings:
+        """For a thread or a handler that is started with arguments that are known."""
+        found = []
+        for index, word in enumerate(words):
+            if word:
+                operand = self._memory.constant(word & 0xFFFFFFFF)
+                known = Known(operand.bits, frozenset((one, ()) for one in operand.pointers))
+                found += [(index, known)] if operand != NOTHING and self._tells(known) else []
+        return tuple(found)
 
     def _tells(self, known: Known) -> bool:
         """Whether a context is worth having. Open memory holds the same for every caller."""

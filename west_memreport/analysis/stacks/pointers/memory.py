@@ -227,8 +227,8 @@ class Memory:
         return result | (narrowing.anything if bits & marks.ANYTHING else 0)
 
     def is_misread(self, cell: Cell, site: Site | None) -> bool:
-        """Whether a member for data is read from, or written to, one for functions. The pointer is then
-        most likely one that only other callers pass."""
+        """Whether a member for data is read from, or written to, one for functions. The
+        pointer is then most likely one that only other callers pass."""
         if not site or not (places := self.places(cell)):
             return False
         return all(p.type.is_function_pointer for p in places) and self._members.reads_data(site)

@@ -20,6 +20,7 @@ from .receivers import ways_from
 from .signatures import ABSENT, OWNER, UNKNOWN, Shape, is_prototype, shape_of, shape_of_call
 
 _MOST_LOADS, _ENTRY_SHAPE = 3, ("void", "*", "*", "*")
+_SVC_VECTOR = 4 * 11
 _BY_MEMBER: Reached = "member"
 
 
@@ -138,9 +139,19 @@ class Pointers:
         static = self._program.static_at(address)
         return bool(static and static.variable)
 
+    def _reads_trapped(self) -> bool:
+        """Whether a handler may look at the registers of a system call. In Zephyr, each such call
+        stands beside a direct one that takes the same arguments."""
+        if self._kernel.starters:
+            return False
+        tables = self._kernel.vectors
+        word = self._program.word(tables[0].start + _SVC_VECTOR) if tables else None
+        handler = self._routines.by_start.get(self._program.pointee(word or 0) or -1)
+        return not tables or bool(handler and (handler.loads or handler.calls))
+
     def _start(self) -> None:
         network, program, flow = self.network, self._program, self.network.flow
-        network.add_routines(self.taken, follows_traps=not self._kernel.starters)
+        network.add_routines(self.taken, follows_traps=self._reads_trapped())
         for table in self._kernel.static_entries:
             flow.feed(self.memory.constant(program.word(table.start) or 0), self._entries)
         for start in self._kernel.starters:

@@ -1,4 +1,4 @@
-"""Calls such as `stream->put(c, stream)`, where each target gets only the objects that lead to it."""
+"""Calls such as `stream->put(c, stream)`, where a target gets only the objects that lead to it."""
 
 from __future__ import annotations
 
