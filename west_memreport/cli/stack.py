@@ -8,15 +8,16 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from ..base.errors import MemreportError, did_you_mean
-from ..pipeline.stacks import stacks_in
+from ..pipeline.stacks import has_overflowed, stacks_in
+from ..records.notice import Notice
 from ..records.stacks import Stack, Stacks
 from ..render.stacks import render_stacks
 from .arguments import add_format, add_input, input_path
-from .console import emit, log_notices
+from .console import emit, log_notices, progress
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_input(parser, "a build directory or an ELF")
+    add_input(parser, "a build directory, also one whose link overflowed, or an ELF")
     parser.add_argument(
         "--thread", metavar="NAME", help="show one stack in full, by its name, symbol or entry"
     )
@@ -35,12 +36,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    result = stacks_in(input_path(args), args.image, args.budget, with_calls=args.calls)
+    path = input_path(args)
+    if has_overflowed(path, args.image):
+        result = _with_room(path, args)
+    else:
+        result = stacks_in(path, args.image, args.budget, with_calls=args.calls)
     if args.thread is not None:
         result = _only(result, args.thread)
     emit(render_stacks(result, args.format or "text", in_full=args.thread is not None))
     log_notices(result.warnings, name_images=any(n.image != "app" for n in result.warnings))
     return 0
+
+
+def _with_room(path: Path, args: argparse.Namespace) -> Stacks:
+    from ..running.scratch.roomy import with_room
+
+    with with_room(path, args.image, progress) as (scratch, name):
+        result = stacks_in(scratch, name, args.budget, with_calls=args.calls)
+    text = "the link overflowed, so these are the stacks of a scratch build with more memory"
+    return replace(result, warnings=(Notice("scratch-link", text, name), *result.warnings))
 
 
 def _only(result: Stacks, wanted: str) -> Stacks:

@@ -16,6 +16,7 @@ from ..records.notice import Notice
 from ..records.profile import Profile
 from ..records.report import Image
 from ..records.stacks import ImageStacks, Stacks
+from .analyzer import ledger_of
 from .image_stacks import facts_of
 from .inputs import check_name, open_input
 from .saved_profile import load_profile
@@ -49,6 +50,16 @@ def stacks_in(
     if not images:
         raise refusals[0]
     return Stacks(images=tuple(images), warnings=tuple(notices))
+
+
+def has_overflowed(path: Path, only: str | None) -> bool:
+    """Whether it is a Zephyr build of an image that was too large to link."""
+    images = open_input(path).images if path.is_dir() else ()
+    failed = (
+        f for f in images if only in (None, f.name) and f.failed and f.config and not f.parent
+    )
+    ledgers = filter(None, map(ledger_of, failed))
+    return any(region.overflowed_by for image, _ in ledgers for region in image.regions)
 
 
 def _link(files: ImageFiles, path: Path) -> Link:

@@ -12,11 +12,11 @@ from ...readers.elf import STB_LOCAL, Elf
 from ...readers.machine_code import operations
 from ...records.models import Model
 from ...records.report import Image, Item
-from ..stacks import values
-from ..stacks.blocks import Code
-from ..stacks.program import Program
-from ..stacks.routine import Call, Routine
-from ..stacks.values import Term, Value
+from ..stacks.code import values
+from ..stacks.code.blocks import Code
+from ..stacks.code.program import Program
+from ..stacks.code.routine import Call, Routine
+from ..stacks.code.values import Term, Value
 
 _MODEL_ARGUMENT = 1
 """Of each constructor; the first is `this`."""
@@ -77,10 +77,15 @@ class _Tracer:
         return all(self._is_found(routine, term, depth + 1) for term in value)
 
     def _is_found(self, routine: Routine, term: Term, depth: int) -> bool:
-        kind, root, _, _ = term
+        kind, root, offset, stride = term
         if (address := values.exact(term)) is not None:
             return not address or self._is_in_model(address)
-        if kind == values.OPAQUE:  # GetModel() adds the model's first word to its address.
+        # GetModel() adds the model's first word to its address.
+        if kind in (values.ADDRESS, values.UPPER):
+            return self._is_in_model(root + offset)
+        if kind == values.LOADED and stride and self.is_found(routine, routine.loads[root], depth):
+            return True
+        if kind == values.OPAQUE:
             return any(
                 values.only(operand) != 0 and self.is_found(routine, operand, depth)
                 for operand in self._summands(routine, root)
@@ -120,18 +125,20 @@ class _Tracer:
             return None
 
         def names_it(value: Value) -> bool:
-            return any(values.exact((*term[:3], 0)) == symbol.address for term in value)
+            return any(values.exact(term._replace(stride=0)) == symbol.address for term in value)
 
         sources = [(routine, values.number(self._program.word(symbol.address) or 0))]
         for other in self._routines:
             if self._gives_away(other, names_it, 0):
                 return None
-            sources += [(other, value) for place, value in other.stores.values() if names_it(place)]
+            sources += [
+                (other, value) for place, value, _ in other.stores.values() if names_it(place)
+            ]
         return None if self._is_in_data(symbol.address) else sources
 
     def _gives_away(self, routine: Routine, is_it: Callable[[Value], bool], depth: int) -> bool:
         """Whether a function stores a pointer, returns it, or hands it to one that may use it."""
-        kept = (routine.results, *(value for _, value in routine.stores.values()))
+        kept = (routine.results[0], *(store.value for store in routine.stores.values()))
         in_frame = (value for call in routine.calls.values() for value in call.slots.values())
         return any(map(is_it, (*kept, *in_frame))) or any(
             is_it(value) and self._may_use(call.target, index, depth + 1)
@@ -150,7 +157,7 @@ class _Tracer:
         def is_it(value: Value) -> bool:
             return any(term[:2] == (values.PARAMETER, index) for term in value)
 
-        writes = any(is_it(place) for place, _ in callee.stores.values())
+        writes = any(is_it(store.address) for store in callee.stores.values())
         return writes or bool(callee.unreadable) or self._gives_away(callee, is_it, depth)
 
     def _is_in_data(self, word: int) -> bool:

@@ -276,7 +276,9 @@ def _changes(before: Mapping[str, str], after: Mapping[str, str]) -> dict[str, s
 
 
 def _overflowing(stacks: Sequence[Stack]) -> set[str]:
-    return {stack.name for stack in stacks if stack.verdict == "can overflow"}
+    """Those with a path that is too deep, even if it is one with a guessed call."""
+    deep = (s for s in stacks if s.verdict == "can overflow" or 0 < (s.size or 0) < s.known_depth)
+    return {stack.name for stack in deep}
 
 
 def _regions(before: Image, after: Image, short: Mapping[str, int]) -> tuple[PlannedRegion, ...]:

@@ -67,7 +67,7 @@ class Branches:
         None stands for any other test."""
         found: dict[int, set[int | None]] = {}
         for one in self._conditions.values() if self._is_whole else ():
-            for term, other in ((*one.left, one.right), (*one.right, one.left)):
+            for (term,), other in ((one.left, one.right), (one.right, one.left)):
                 if term.kind == PARAMETER:
                     number = values.only(other) if one.relation in ("eq", "ne") else None
                     equal = None if number is None else number - term.offset & 0xFFFFFFFF

@@ -166,8 +166,8 @@ class Members:
                 start + term.offset, table.address + table.size, term.stride or table.size
             )
         )
-        found = (program.pointee(program.word(slot) or 0) for slot in slots)
-        return self._tables(function for function in found if function is not None)
+        functions = (program.pointee(program.word(slot) or 0) for slot in slots)
+        return self._tables(function for function in functions if function is not None)
 
     def _devices(self, size: int) -> list[int]:
         if size not in self._device_addresses:
