@@ -97,7 +97,7 @@ class Bounds:
         roots = self._graph.roots.values()
         self.ordinary = Depths(roots, False, self.rounds, work)
         self.fatal = Depths(roots, True, self.rounds, work)
-        self.firm = Firm(roots)
+        self.firm = Firm(roots, self.ordinary)
 
     @property
     def stacks(self) -> list[Memory]:

@@ -7,7 +7,7 @@ those once. That covers every path on which no function repeats.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple, TypeVar
 
 from ...records.stacks import Fact
@@ -125,14 +125,19 @@ class Depths:
 
 class Firm:
     """The deepest paths that have no guessed call, and on which no function repeats. Where calls
-    form a cycle, it is one such path, and perhaps not the deepest."""
+    form a cycle, it is one such path, and perhaps not the deepest. A depth or a size that the user
+    has stated is believed."""
 
     fatal = False
 
-    def __init__(self, roots: Iterable[Node]) -> None:
+    def __init__(self, roots: Collection[Node], ordinary: Depths) -> None:
         self.paths: dict[Node, Path] = {}
         for root in roots:
             self._search(root)
+        for root in roots:
+            deepest = ordinary.paths[root]
+            if deepest.depth > self.paths[root].depth and _is_as_stated(deepest, ordinary):
+                self.paths[root] = deepest
 
     def _search(self, root: Node) -> None:
         stack, running = [(root, iter(root.edges))], {_function(root)}
@@ -151,6 +156,16 @@ class Firm:
                         best = Path(_held(node, edge) + rest.depth, node, edge, rest)
                 self.paths[node] = best
                 running.discard(_function(stack.pop()[0]))
+
+
+def _is_as_stated(path: Path, depths: Depths) -> bool:
+    for _, node, edge, _ in path.steps():
+        cycle = depths.cycles.get(node) if node else None
+        if (edge and not _is_firm(edge)) or (cycle and set(cycle.heads) - cycle.stated):
+            return False
+        if node and node.findings:
+            return False
+    return True
 
 
 def _is_firm(edge: Edge) -> bool:

@@ -76,6 +76,8 @@ class Routine:
         """The two words in which it can return something."""
         self.branches = Branches(start)
         self.steps = 0
+        self.returns_twice = False
+        """It calls `setjmp`, after which a slot may hold whatever is stored in it later."""
         self.dynamic: dict[int, int | None] = {}
         """Where it takes an amount off the stack that is not constant, with the most that is."""
         self.unreadable: set[int] = set()
@@ -340,6 +342,7 @@ class Routine:
             self._record(call, state, call.target if direct else None)
         if direct and call.target in self._code.returning_twice:
             self.frame.expose_all()
+            self.returns_twice = True
         chain = state[self._architecture.static_chain]
         if direct and chain and self._code.program.is_nested(call.target):
             self._machine.lose(chain)

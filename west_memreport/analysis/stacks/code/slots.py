@@ -102,7 +102,6 @@ class FrameSlots:
                 self.expose((term._replace(offset=term.offset + max(4, term.stride)),))
 
     def expose_all(self) -> None:
-        """After `setjmp` a slot may hold whatever is stored in it later."""
         if self.exposed.get(-self.size) != (whole := Extent(-self.size, 0, False)):
             self._expose(-self.size, whole)
 

@@ -69,7 +69,7 @@ def has_word_at(kind: Type, offset: int, depth: int = 0) -> bool:
     if kind.kind == "struct" and depth < _DEEPEST:
         members = _holding(kind, offset)
         return any(has_word_at(m.type, offset - m.offset, depth + 1) for m in members)
-    return kind.size == 4 and not offset and not kind.is_float
+    return not 0 < kind.size < 4 and offset % 4 == 0 and not kind.is_float
 
 
 def copied(kind: Type, offset: int, depth: int = 0) -> range:

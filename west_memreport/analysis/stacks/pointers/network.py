@@ -221,7 +221,7 @@ class Network:
         for block in self.memory.blocks.of_frame(routine):
             if block.start - 4 < offset < block.end:
                 cell = self.memory.cell(block, block.cell_of(offset))
-                self.flow.connect(cell.written, holder)
+                self.flow.connect(cell if routine.returns_twice else cell.written, holder)
         return holder
 
     def parameter(self, routine: Routine, index: int) -> Holder:

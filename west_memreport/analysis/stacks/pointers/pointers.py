@@ -330,7 +330,7 @@ class Pointers:
         for pointer in cell.pointers:
             if not pointer.block.is_constant:
                 bits |= self.memory.functions_in(pointer.block)
-                is_open |= pointer.block.is_open
+                is_open |= pointer.block.is_open or bool(bits & self.marks.unknown)
         if self._kernel.starters:  # Zephyr only moves the table that it was linked with.
             is_open = False
         return self.marks.functions_in(
