@@ -34,7 +34,7 @@ def test_reserved_bound_and_measured_stand_side_by_side_in_bytes(show, profiled)
     page.get_by_role("button", name="KiB").click()
     tab(page, "Stacks")
     assert page.inner_text("#view h2") == f"{len(over)} of {len(stacks)} stacks can overflow"
-    rows = {line[0]: line[1:5] for line in table(page, "stacks")}
+    rows = {line[0]: line[1:2] + line[3:6] for line in table(page, "stacks")}
     assert set(list(rows)[: len(over)]) == set(over)
     for name in ("sensor", "blink", "parser"):
         bound = stacks[f"{name}_stack"]["bound"]
@@ -70,6 +70,20 @@ def test_a_click_shows_the_path_and_the_lines_that_settle_its_assumptions(show, 
     assert dict(cells(page.locator(".stack .facts > div")))["Bound"].startswith("unknown")
     assert page.inner_text(".settle") == "- {dynamic: codec, size: BYTES}"
     assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_a_shared_link_and_the_keyboard_both_arrive_at_the_next_step(show, profiled):
+    path, stacks, _ = profiled
+    page = show(path, "view=stacks&select=sensor_stack", width=400)
+
+    def arrived_at():
+        assert 0 <= page.locator(".stack .next").bounding_box()["y"] < 900
+        assert page.evaluate("document.activeElement.matches('.stack')")
+        return page.inner_text(".stack .next")
+
+    assert f"make its size {stacks['sensor_stack']['suggested']} at " in arrived_at()
+    page.get_by_role("link", name="codec_stack").press("Enter")
+    assert "- {dynamic: codec, size: BYTES}" in arrived_at()
 
 
 def test_what_there_is_to_save_stops_at_the_bound(show, profiled):

@@ -73,6 +73,11 @@ class Depths:
             else:
                 self._solve(group, callees, ends)
 
+    def is_users(self, head: Routine) -> bool:
+        """Whether the user has stated how deep a function recurses. Our own depths are limits."""
+        fact = self._rounds.get(head.start)
+        return bool(fact and fact.origin)
+
     def _edges(self, node: Node) -> list[Edge]:
         return node.edges if self.fatal else [edge for edge in node.edges if not edge.fatal]
 
@@ -161,7 +166,7 @@ class Firm:
 def _is_as_stated(path: Path, depths: Depths) -> bool:
     for _, node, edge, _ in path.steps():
         cycle = depths.cycles.get(node) if node else None
-        if (edge and not _is_firm(edge)) or (cycle and set(cycle.heads) - cycle.stated):
+        if (edge and not _is_firm(edge)) or (cycle and not all(map(depths.is_users, cycle.heads))):
             return False
         if node and node.findings:
             return False

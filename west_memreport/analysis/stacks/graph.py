@@ -251,7 +251,7 @@ class Graph:
                     bindings = self._bindings_for(node, call, target)
                     callee = self._node(target, bindings, node.role, bans)
                     node.edges.append(Edge(callee, depth, call.address, reached, exclusion))
-        self._routines.work.spend(8 + 8 * len(node.edges), "building the call graph")
+        self._routines.work.spend(40 + 12 * len(node.edges), "building the call graph")
 
     def _targets(self, node: Node, call: Call) -> Iterator[tuple[int, Reached]]:
         """-1 stands for code that the ELF does not hold."""

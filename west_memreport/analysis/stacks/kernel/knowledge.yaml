@@ -81,6 +81,7 @@ facts:
     never: process_pending_cmd
     reason: It sends the command itself only on the thread of the system's work queue.
 
+  - {dynamic: arch_user_mode_enter, size: 0, reason: "It sets the stack pointer back to the top."}
   - outside: nrfx_coredep_delay_us
     size: 0
     reason: It calls a loop of three instructions that is kept as data.
@@ -112,6 +113,7 @@ kernel:
     reason: Every thread starts here, with its entry as the first argument.
   - {role: resumes, function: z_riscv_thread_start, reason: "The first switch to a thread goes here."}
   - {role: resumes, function: z_arm_do_syscall, reason: "A system call goes on here, on its own stack."}
+  - {role: resumes, function: k_thread_user_mode_enter, reason: "On RISC-V, a user's thread starts here."}
   - {role: reenters, function: arch_user_mode_enter, reason: "It starts the thread anew in user mode."}
   - {role: switches, function: z_arm_do_syscall, reason: "It goes back to the user's thread."}
   - {role: switches, function: z_arm_userspace_enter, reason: "It goes on in user mode."}

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ....readers.debug_info.types import Type, is_c
-from ..code.routine import Routine
+from ..code.routine import Call, Routine
 from ..code.routines import Routines
 from ..code.values import ADDRESS, LOADED, Value, is_null
 from . import marks
@@ -15,6 +15,7 @@ from .marks import Guess, Marks
 from .places import Place, Places
 from .signatures import shape_of
 from .virtual import VirtualTables
+from .ways import ways_from
 
 STACK_ELEMENTS = ("z_thread_stack_element", "_k_thread_stack_element")
 
@@ -102,7 +103,7 @@ class Members:
     def of_load(self, routine: Routine, load: int, call: int | None) -> Narrowing:
         """`call` is the address of the instruction that calls what is loaded, if one does."""
         address = routine.loads[load]
-        if call is not None and (slot := self._virtual(routine, address)):
+        if call is not None and (slot := self._virtual(routine, call, address)):
             return Narrowing(slot, slot)
         places = self.places.at(routine, address, call is not None) or ()
         tracked = self.tracked(places)
@@ -134,16 +135,33 @@ class Members:
             found += loaded
         return found or None
 
-    def _virtual(self, routine: Routine, address: Value) -> int:
+    def _virtual(self, routine: Routine, call: int, address: Value) -> int:
         """The guess for a load from an object's table of virtual functions."""
         if not routine.subprograms or is_c(routine.subprograms[0].unit):
             return 0
         holders = self._holders(routine, address)
-        if not holders or not all((place.name or "").startswith("_vptr") for place in holders):
+        if not holders:
+            return self._method(routine, routine.calls[call])
+        if not all((place.name or "").startswith("_vptr") for place in holders):
             return 0
         classes = [place.owner for place in holders if place.owner]
         found = (self.virtual.targets(classes, term.offset, term.stride) for term in address)
         return self._tables(set[int]().union(*found))
+
+    def _method(self, routine: Routine, call: Call) -> int:
+        """The guess for what looks like a virtual call on an object whose class a cast hides."""
+        ways = ways_from(routine, call.arguments[0], call.pointer)
+        if not ways or any(len(way) != 2 or way[0] for way in ways):
+            return 0
+        program, offsets = self._program, {way[1] for way in ways}
+        methods = {f for offset in offsets for f in self.virtual.targets([], offset, 0)}
+        names = self._routines.sources.called_members(routine, call.address).members
+        if named := self.virtual.named(methods, names):
+            return self._tables(named)
+        tables = (s for s in program.objects if not self.virtual.holds(s.address))
+        slots = (s.address + offset for s in tables for offset in offsets if 0 <= offset < s.size)
+        others = (program.pointee(program.word(slot) or 0) for slot in slots)
+        return self._tables(methods.union(f for f in others if f is not None)) if methods else 0
 
     def _driver(self, routine: Routine, address: Value) -> int:
         """The guess for a load from the `api` or the `config` of a device of Zephyr's."""

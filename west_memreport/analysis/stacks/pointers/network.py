@@ -9,7 +9,6 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
-from math import gcd
 from typing import NamedTuple
 
 from ..code import values
@@ -35,32 +34,14 @@ from .blocks import ANY_LENGTH, Pointer
 from .flow import NOTHING, Holder, Moved, Operand
 from .members import DATA, UNTYPED, Members, Narrowing, Site, holds_stack, is_plain_data
 from .memory import Memory
-from .receivers import Receivers, ways_from
+from .receivers import Receivers
+from .transfers import Lifting, Local, Transfer, Transfers, substituted
+from .ways import ways_from
 
 _COPIES = re.compile(r"(__aeabi_|__wrap_(__aeabi_)?|__)?mem(cpy|move)[48]?(_chk)?")
 _FILLS = re.compile(r"(__aeabi_|__wrap_(__aeabi_)?|__)?mem(set|clr)[48]?(_chk)?")
 _PRINTS = re.compile(r"print|log|assert|panic|fatal|shell_")
-_MOST_LIFTS, _MOST_WORDS_COPIED = 4, 32
 _ANYTHING = Operand(marks.ANYTHING)
-
-
-class Local(NamedTuple):
-    """A value, with the routine in whose terms it is."""
-
-    routine: Routine
-    value: Value
-
-    def is_parameter_of(self, routine: Routine) -> bool:
-        return self.routine is routine and any(term.kind == PARAMETER for term in self.value)
-
-
-class Transfer(NamedTuple):
-    """A store of `source` at `target`; or, with a length, a copy of what lies at `source`."""
-
-    target: Local
-    source: Local
-    length: Local | None
-    site: Site | None
 
 
 class Load(NamedTuple):
@@ -85,6 +66,9 @@ class Network:
         self.memory = Memory(self._program, routines.work, self.members, stacks, self.operand)
         self.flow, self.entered = self.memory.flow, set(entered)
         self.receivers = Receivers(self.memory)
+        self._transfers = Transfers(
+            routines, self.memory, self.operand, self.address, self._lifting
+        )
         self.callers = {start: list(calls) for start, calls in routines.callers.items()}
         """Direct or not."""
         self._parameters: dict[int, dict[int, Holder]] = {}
@@ -158,7 +142,7 @@ class Network:
     def _add_special(self, routine: Routine, call: Call, callee: int) -> None:
         if callee in self._copies:
             target, source, length = (Local(routine, value) for value in call.arguments[:3])
-            self._add_transfer(Transfer(target, source, length, None), routine, 0)
+            self._transfers.add(Transfer(target, source, length, None), routine)
         if callee in self._handed and routine.start not in self._handed:
             for index, holder in self._handed[callee].items():
                 if holder and (value := routine.argument(call, index)):
@@ -314,7 +298,7 @@ class Network:
             if rest := frozenset(t for t in callee.results[index] if t.kind != PARAMETER):
                 self.flow.feed(self.operand(callee, rest), holder)
         passed = frozenset(term for term in callee.results[index] if term.kind == PARAMETER)
-        own = _substituted(passed, routine, call)
+        own = substituted(passed, routine, call)
         operand = self.operand(routine, own) if own else NOTHING
         return operand._replace(sources=(*operand.sources, Moved(holder)))
 
@@ -334,6 +318,12 @@ class Network:
         site = Site(routine, routine.loads[identity]) if load.narrowing else None
         self.memory.read(address, 4 if load.narrowing else 1, load.holder, site)
 
+    def _lifting(self, routine: Routine) -> Lifting:
+        is_printer = self._is_only_printed(routine, 3)
+        if routine.start in self._handed or routine.start in self.entered or is_printer:
+            return "here"
+        return "both" if routine.start in self._taken else "callers"
+
     def _add_store(self, routine: Routine, address: Value, value: Value, is_part: bool) -> None:
         value = frozenset(_stepping(routine, address, term) for term in value)
         if is_part:
@@ -347,53 +337,7 @@ class Network:
                 self.memory.write(self.address(routine, address), 1, operand, None)
         elif not value or not all(map(values.is_null, value)):
             local = (Local(routine, address), Local(routine, value))
-            self._add_transfer(Transfer(*local, None, Site(routine, address)), routine, 0)
-
-    def _add_transfer(self, transfer: Transfer, routine: Routine, lifts: int) -> None:
-        """One that joins parameters is done at each call instead, with that call's arguments."""
-        target, source, length, site = transfer
-        joined = (target.is_parameter_of(routine), source.is_parameter_of(routine))
-        callers = self._routines.callers.get(routine.start, ())
-        if (
-            (any(joined) if length else all(joined))
-            and callers
-            and lifts < _MOST_LIFTS
-            and routine.start not in self._handed
-            and routine.start not in self.entered
-            and not self._is_only_printed(routine, 3)
-        ):
-            self._routines.work.spend(4 * len(callers), "following pointers")
-            parts = (target, source, length)
-            lifted = {
-                (caller, *(one and _lifted(one, routine, caller, call) for one in parts)): None
-                for caller, call in callers
-            }
-            for caller, *moved in lifted:
-                self._add_transfer(Transfer(*moved, site), caller, lifts + 1)  # type: ignore[call-arg,arg-type]
-            if routine.start not in self._taken:
-                return
-        if length:
-            self._copy(self.address(*target), self.address(*source), values.only(length.value))
-        elif not source.value or not all(map(values.is_null, source.value)):
-            self.memory.write(self.address(*target), 4, self.operand(*source), site)
-
-    def _copy(self, target: Operand, source: Operand, length: int | None) -> None:
-        """Word by word if it is short. Otherwise any word may go to any place."""
-        if length is None or not 0 <= length <= 4 * _MOST_WORDS_COPIED:
-            parts = [(0, length if length and length > 0 else ANY_LENGTH)]
-        else:
-            parts = [(at, min(4, length - at)) for at in range(0, length, 4)]
-        for offset, size in parts:
-            carried = Holder()
-            carried.narrow = partial(self.memory.narrowed, UNTYPED)
-            self.memory.read(self._moved(source, offset), size, carried, None)
-            self.memory.write(
-                self._moved(target, offset), size, Operand(0, (), (Moved(carried),)), None
-            )
-
-    def _moved(self, operand: Operand, offset: int) -> Operand:
-        sources = tuple(one._replace(offset=one.offset + offset) for one in operand.sources)
-        return Operand(operand.bits, tuple(self.flow.moved(operand.pointers, offset, 0)), sources)
+            self._transfers.add(Transfer(*local, None, Site(routine, address)), routine)
 
 
 def _stepping(routine: Routine, address: Value, term: Term) -> Term:
@@ -403,27 +347,3 @@ def _stepping(routine: Routine, address: Value, term: Term) -> Term:
             term._replace(stride=abs(term.offset)) if routine.loads[term.root] == address else term
         )
     return term
-
-
-def _substituted(parameters: Value, caller: Routine, call: Call) -> Value:
-    found: set[Term] = set()
-    for _, index, offset, stride in parameters:
-        for term in caller.argument(call, index):
-            if term.kind == NUMBER and stride:
-                found.add(Term(NUMBER, 0, 0, 1) if term.stride else term)
-            else:
-                found.add(
-                    term._replace(offset=term.offset + offset, stride=gcd(term.stride, stride))
-                )
-    return frozenset(found)
-
-
-def _lifted(local: Local, callee: Routine, caller: Routine, call: Call) -> Local:
-    """In the caller's terms if it is made of parameters and constants. Otherwise as it is."""
-    if not local.is_parameter_of(callee):
-        return local
-    parameters = frozenset(term for term in local.value if term.kind == PARAMETER)
-    rest = local.value - parameters
-    if any(term.kind not in (NUMBER, ADDRESS) for term in rest):
-        return local
-    return Local(caller, rest | _substituted(parameters, caller, call))

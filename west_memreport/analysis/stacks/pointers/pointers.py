@@ -16,8 +16,8 @@ from . import marks
 from .escapes import Escapes
 from .flow import Holder, Operand
 from .network import Network
-from .receivers import ways_from
 from .signatures import ABSENT, OWNER, UNKNOWN, Shape, is_prototype, shape_of, shape_of_call
+from .ways import ways_from
 
 _MOST_LOADS, _ENTRY_SHAPE = 3, ("void", "*", "*", "*")
 _SVC_VECTOR = 4 * 11
@@ -358,11 +358,13 @@ class Pointers:
 
     def _only_named(self) -> set[int]:
         """Functions whose address is formed for another reason than to call through it: to test
-        that a weak one is there, or because a symbol of the linker's marks the same place."""
+        that a weak one is there, to learn where the program is, or because a symbol of the
+        linker's marks the same place."""
         symbols = (symbol for found in self._program.symbols.values() for symbol in found)
         found = {s.address for s in symbols if s.type == STT_NOTYPE and "start" in s.name}
         for routine in self._routines:
             formed = set(map(self._program.pointee, routine.constants))
+            found.update([routine.start] if routine.start in formed else [])
             found.update(
                 call.target
                 for call in routine.calls.values()

@@ -44,6 +44,12 @@ class VirtualTables:
         )
         return {function for function in found if self._may_be_method(function, classes)}
 
+    def named(self, methods: set[int], names: set[str]) -> set[int]:
+        """Those of some methods that have one of these names under any of their symbols."""
+        parts = [f"{len(name)}{name}E" for name in names]
+        symbols = (name for name in self._program.symbols if any(part in name for part in parts))
+        return methods.intersection(f for name in symbols for f in self._program.named(name))
+
     def _may_be_method(self, function: int, classes: list[Type]) -> bool:
         if thunk := _THUNK.fullmatch(self._program.functions[function].name):
             return self._may_be_thunk(int(thunk[1]), f"_Z{thunk[2]}", classes)
