@@ -12,7 +12,7 @@ from ....readers.debug_info.types import Type
 from ....readers.debug_info.units import FIXED_LOCATION
 from ....readers.machine_code.operations import Architecture
 from . import values
-from .values import EMPTY, PARAMETER, STACK, Term, Value
+from .values import EMPTY, LINK, PARAMETER, STACK, Term, Value
 
 Slots = dict[int, Value]
 """By offset from the stack pointer on entry. States share one, so it is replaced, never changed."""
@@ -123,7 +123,10 @@ class FrameSlots:
         spans = [(at, at + kind.size) for at, kind in self.variables]
         if around := [span for span in spans if span[0] <= offset < span[1]]:
             return Extent(min(low for low, _ in around), max(high for _, high in around), True)
-        ends = (end for end in (*(low for low, _ in spans), *self.ends) if offset < end < 0)
+        # A copy of the return address may be a variable. The highest one is the saved register.
+        links = [at for at, held in self.stored.items() if any(t.kind == LINK for t in held)]
+        known = (*(low for low, _ in spans), *self.ends, max(links, default=0))
+        ends = (end for end in known if offset < end < 0)
         reaches_arguments = offset >= -4 * len(self._architecture.arguments) * self.keeps_arguments
         return Extent(offset, min(ends, default=4 * _STACKED_WORDS * reaches_arguments), False)
 
