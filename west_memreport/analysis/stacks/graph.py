@@ -22,6 +22,8 @@ from .targets.handlers import Handler
 _MOST_CONTEXTS, _MOST_WITH_NUMBERS = 32, 8
 _THROUGH_POINTERS = "(pointers)"
 _ANOTHER_THREAD = "(another thread)"
+_MOST_EDGES = 60_000
+"""In a larger graph, no function gets further nodes for its contexts."""
 GUESSED: tuple[Reached, ...] = ("member", "signature", "any")
 
 
@@ -77,6 +79,7 @@ class Graph:
         self._nodes: dict[int, dict[tuple[Bindings, Role, frozenset[Fact]], Node]] = {}
         self._bindings: dict[int, set[Bindings]] = {}
         self._pending: list[Node] = []
+        self._edges = 0
         self.roots: dict[tuple[int, Role, tuple[int | None, ...], bool] | Handler, Node] = {}
         self._exclusions: dict[tuple[int, int, int | None], Fact | None] = {}
         self._dispatches = self._find_dispatches()
@@ -88,6 +91,7 @@ class Graph:
             for fact, calls in self._banned.items()
             if calls
         }
+        self._for_all = frozenset(fact for fact in self._by_ban if fact.origin)
 
     def _leading_to(self, starts: set[int]) -> set[int]:
         pending = list(starts)
@@ -180,6 +184,8 @@ class Graph:
         nodes = self._nodes.setdefault(start, {})
         relevant = frozenset(fact for fact in bans if start in self._by_ban[fact])
         key = (bindings, role if start in self._by_role else ANY_ROLE, relevant)
+        if self._edges > _MOST_EDGES and key not in nodes:
+            key = ((), ANY_ROLE, relevant & self._for_all)
         if key not in nodes:
             nodes[key] = Node(self._routines.by_start[start], *key)
             self._pending.append(nodes[key])
@@ -251,6 +257,7 @@ class Graph:
                     bindings = self._bindings_for(node, call, target)
                     callee = self._node(target, bindings, node.role, bans)
                     node.edges.append(Edge(callee, depth, call.address, reached, exclusion))
+        self._edges += len(node.edges)
         self._routines.work.spend(40 + 12 * len(node.edges), "building the call graph")
 
     def _targets(self, node: Node, call: Call) -> Iterator[tuple[int, Reached]]:
