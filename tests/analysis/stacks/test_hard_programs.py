@@ -392,3 +392,18 @@ def test_a_bug_of_ours_is_not_blamed_on_the_file(tmp_path, monkeypatch):
 
     with pytest.raises(KeyError):
         BareProgram(tmp_path, HIDDEN).analysed()
+
+
+def test_a_pointer_that_is_kept_across_the_thread_pointers_routine_is_followed(tmp_path):
+    program = BareProgram(
+        tmp_path,
+        r"""
+        struct operations { int id; callback run; };
+        const struct operations big = {1, deep}, *table[2] = {&big};
+        __attribute__((naked)) void __aeabi_read_tp(void) { __asm__("ldr r0, =0x20010000; bx lr"); }
+        __thread int error;
+        static __attribute__((noinline)) int check(int n) { if (n < 2) return 0; error = 9; return -1; }
+        KEEP void find(int n, const struct operations **found) { if (!check(n)) *found = table[n]; }
+        void app(void) { const struct operations *found; find(zero, &found); found->run(1); sink = 0; }""",
+    )
+    assert program.assert_bounded().firm > 1000

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ....readers.machine_code import operations as op
 from ....readers.machine_code.operations import Instruction
-from .program import Function, Program, plain_name
+from .program import Function, Program
 
 _SPLICED = ("OUTLINED_FUNCTION", "__riscv_save_")
 """Pieces of their callers that the compiler moved out. They keep no calling convention."""
@@ -182,7 +182,9 @@ class Code:
             ):
                 changes |= scratch
         changes.add(self.program.architecture.link)
-        if plain_name(function.name).startswith("__aeabi_") or self.runs_on(code):
+        # Compilers rely on the thread pointer's routine to change only its result.
+        is_helper = function.name.startswith("__aeabi_") and function.name != "__aeabi_read_tp"
+        if is_helper or self.runs_on(code):
             changes |= scratch
         divides = function.name.endswith("ldivmod")
         self._outlines[start] = Outline(returns, frozenset(changes & scratch), divides)

@@ -162,6 +162,9 @@ class Network:
     def address(self, routine: Routine, value: Value) -> Operand:
         """A small number is no null pointer if it is all that an access has to go by."""
         operand = self.operand(routine, value)
+        if any(term.kind == RESULT and term.root & 1 for term in value):
+            # The compiler may know that the call left this register alone.
+            operand = operand._replace(bits=operand.bits | marks.OPEN)
         is_number = all(term.kind == NUMBER for term in value)
         return Operand(marks.OPEN) if is_number and operand == NOTHING else operand
 
@@ -181,7 +184,7 @@ class Network:
             holder = self.parameter(routine, root)
         elif kind == RESULT:
             holder = self._outcome(routine, root)
-        elif kind == ADDRESS or kind == UPPER:
+        elif kind in (ADDRESS, UPPER):
             found = self.memory.constant(self._program.anchor(root, offset, stride), stride)
             if (function := self._program.pointee(root)) is None or not (offset or stride):
                 return found

@@ -6,13 +6,14 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from ....readers.debug_info.types import Type
-from ....readers.elf import SHF_WRITE, STT_NOTYPE
+from ....readers.elf import SHF_WRITE
 from ....records.stacks import Reached
 from ..code import values
 from ..code.routine import Call, Routine
 from ..code.routines import Routines
 from ..code.values import ADDRESS, LOADED, NUMBER, PART, UPPER, Term, Value
 from . import marks
+from .account import Account
 from .escapes import Escapes
 from .flow import Holder, Operand
 from .network import Network
@@ -317,10 +318,6 @@ class Pointers:
             return True
         return bool(sources) and all(self._is_outside(routine, at, loads + 1) for at in sources)
 
-    def _reached(self) -> set[int]:
-        found = {f for targets in self.targets.values() for f in targets.functions}
-        return found.union(self.network.entered, self.installed())
-
     def installed(self) -> list[int]:
         """The functions of a vector table that is set up in RAM. If the table is open, that is
         any escaped function that takes and returns nothing."""
@@ -341,69 +338,25 @@ class Pointers:
         """Every function whose address is taken is reached by a call, is a thread's entry, or
         lies in a member that nothing calls. Where that is not so, we have lost track of it: it
         counts as a stray, and if it then fits no call, as fitting all."""
-        escapes = self.escapes
+        account = Account(self._routines, self.network, self.escapes, self._stored)
         for is_last in (False, True):
-            missing = self.taken - self._reached() - self._only_named()
-            idle = self._in_members(missing)
-            bits = sum(self.marks.function(function) for function in missing - idle)
-            empty = {key for key, targets in self.targets.items() if self._is_blind(*key, targets)}
+            lost, blind = account.check(self._missing(), self._empty())
+            bits = sum(map(self.marks.function, lost))
             if is_last:
-                escapes.unmatched = bits
-            if bits & ~escapes.strays or (is_last and bits) or empty - self._widened:
-                self._widened |= empty
-                escapes.add_strays(bits)
+                self.escapes.unmatched = bits
+            if bits & ~self.escapes.strays or (is_last and bits) or blind - self._widened:
+                self._widened |= blind
+                self.escapes.add_strays(bits)
                 self._solve()
-        missing = self.taken - self._reached() - self._only_named()
-        return sorted(missing - self._in_members(missing))
+        return sorted(account.check(self._missing(), {})[0])
 
-    def _only_named(self) -> set[int]:
-        """Functions whose address is formed for another reason than to call through it: to test
-        that a weak one is there, to learn where the program is, or because a symbol of the
-        linker's marks the same place."""
-        symbols = (symbol for found in self._program.symbols.values() for symbol in found)
-        found = {s.address for s in symbols if s.type == STT_NOTYPE and "start" in s.name}
-        for routine in self._routines:
-            formed = set(map(self._program.pointee, routine.constants))
-            found.update([routine.start] if routine.start in formed else [])
-            found.update(
-                call.target
-                for call in routine.calls.values()
-                if call.target and call.target in formed
-            )
-        return found
+    def _missing(self) -> set[int]:
+        reached = {f for targets in self.targets.values() for f in targets.functions}
+        return self.taken.difference(reached, self.network.entered, self.installed())
 
-    def _is_blind(self, routine: Routine, address: int, targets: Targets) -> bool:
-        """A call that reaches nothing although its pointer is not from a member for functions:
-        it is not just a hook that nobody has set."""
-        if targets.functions or targets.is_outside:
-            return False
-        bits = self._sites[routine, address].all_bits
-        if bits & (marks.RETURN | self.marks.guesses):
-            return False
-        is_indexed = any(
-            at.stride and at.kind == ADDRESS
-            for term in routine.calls[address].pointer
-            for at in (routine.loads[term.root] if term.kind == LOADED else (term,))
-            if term.kind != LOADED or not self._is_typed(at)
+    def _empty(self) -> dict[tuple[Routine, int], int]:
+        """The marks of each call that reaches nothing."""
+        keys = (
+            key for key, one in self.targets.items() if not one.functions and not one.is_outside
         )
-        return is_indexed
-
-    def _is_typed(self, address: Term) -> bool:
-        return bool(self.network.members.tracked(self.places.of_static(address)))
-
-    def _in_members(self, functions: set[int]) -> set[int]:
-        """Those that are kept only where functions are meant to be."""
-        escapes, memory, members = self.escapes, self.memory, self.network.members
-        kept = escapes.in_members
-        for write in memory.writes:
-            if bits := write.value.all_bits & self.marks.functions & ~kept:
-                is_typed = any(members.tracked(memory.places(cell)) for cell in write.cells)
-                kept |= bits if is_typed else 0
-        found = set(self.marks.functions_in(kept & ~escapes.strays))
-        for function in functions - found - set(self.marks.functions_in(escapes.strays)):
-            addresses = self._stored.get(function, ())
-            if any(
-                self._is_typed(Term(ADDRESS, at)) or members.virtual.holds(at) for at in addresses
-            ):
-                found.add(function)
-        return found
+        return {key: self._sites[key].all_bits for key in keys}
