@@ -140,3 +140,21 @@ def test_every_stack_is_found_with_its_size_name_and_entry(tmp_path, target, cla
 )
 def test_a_queue_runs_a_handler_that_it_cannot_be_told_to_be_spared(tmp_path, also):
     assert "save" in functions(stacks_of(tmp_path, also=also)["fast"])
+
+
+def test_a_stack_in_a_drivers_data_is_paired_with_its_thread(tmp_path):
+    driver = """
+        ENTRY(receiver, 70)
+        struct port { struct k_thread thread; STACK(stack, [384]); } ports[2];
+        struct device { void *data; } *volatile device;
+        KEEP void init(struct device *dev) { struct port *port = dev->data; z_impl_k_thread_create(&port->thread, port->stack, 384, receiver, dev); }
+        void starter(void) { sink = (int)ports ^ zero; init((struct device *)(sink ^ zero)); }"""
+    program = build_program(
+        tmp_path, {"kernel.c": API + KERNEL, "app.c": API + driver}, ["starter"]
+    )
+
+    stacks = stacks_in(program.elf).images[0].stacks
+
+    assert {s.name: s.entries for s in stacks if s.size == 384} == {
+        f"ports[{n}].stack": ("receiver",) for n in (0, 1)
+    }

@@ -82,7 +82,8 @@ class _Tracer:
             return not address or self._is_in_model(address)
         # GetModel() adds the model's first word to its address.
         if kind in (values.ADDRESS, values.UPPER):
-            return self._is_in_model(root + offset)
+            first_words = (self._program.word(start) for start, _ in self._spans)
+            return self._is_in_model(root + offset) or root in first_words
         if kind == values.LOADED and stride and self.is_found(routine, routine.loads[root], depth):
             return True
         if kind == values.OPAQUE:

@@ -110,7 +110,24 @@ class Threads:
                 return []
             return self._memories.at(origin.address, origin.term.stride, size)
         addresses = self._pointers.stacks(origin.routine, frozenset((origin.term,)))
-        return [memory for address in addresses for memory in self._memories.at(address)]
+        found = [memory for address in addresses for memory in self._memories.at(address)]
+        return found or self._members(origin, size)
+
+    def _members(self, origin: Origin, size: int | None) -> list[Memory]:
+        """As a driver keeps one in its data: the stacks at that offset of any such structure."""
+        views = self._pointers.places.objects(origin.routine, origin.term)
+        wanted = {(kind.label, offset) for kind, offset, _, _ in views if kind.kind == "struct"}
+        found = []
+        for memory in self._memories.all:
+            static = self._program.static_at(memory.address or 0)
+            kind = static.variable.type if static and static.variable else None
+            kind = kind.target.defined if kind and kind.kind == "array" else kind
+            if static and kind and kind.kind == "struct" and kind.size > (memory.size or 0):
+                offset = ((memory.address or 0) - static.start) % kind.size
+                looks_alike = 0 < offset == origin.term.offset and size == memory.size
+                if (kind.label, offset) in wanted or (looks_alike and not wanted):
+                    found.append(memory)
+        return found
 
     def _entries(self, origins: frozenset[Origin]) -> Iterator[int | None]:
         for origin in sorted(origins, key=lambda origin: origin.term):
