@@ -12,7 +12,7 @@ OURS = {
     "analysis.flash": "layout partitions",
     "analysis.models": "attach",
     "analysis.options": "attach",
-    "base": "errors files requirements revisions settings sizes text version",
+    "base": "dataclasses errors files requirements revisions settings sizes text version",
     "builds": "cmake_images failure finished identity image_files layout state zephyr_folders zephyr_images",
     "cli": "console hook verdicts",
     "ledger": "demangle inferred kinds ledger link names paths pieces placed placement pointers sources stored strings tiling",
@@ -28,7 +28,16 @@ FOR_ZEPHYR = {
     "readers": "conditions",
 }
 LIBRARIES = {"jinja2", "markupsafe"}
-SLOW = {"argparse", "asyncio", "concurrent", "difflib", "multiprocessing", "subprocess", "xml"}
+SLOW = {
+    "argparse",
+    "asyncio",
+    "concurrent",
+    "dataclasses",
+    "difflib",
+    "multiprocessing",
+    "subprocess",
+    "xml",
+}
 
 _LIST_IMPORTS = """
 import runpy, sys

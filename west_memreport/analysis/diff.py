@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from typing import Literal, TypeVar
 
+from ..base.dataclasses import dataclass, replace
 from ..records.diff import (
     FIRST_LINK_REGION,
     RECORD_WARNINGS,

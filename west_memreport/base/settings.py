@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from pathlib import Path
 
+from .dataclasses import dataclass, replace
 from .revisions import PREFIX
 
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from ..base.dataclasses import dataclass, field
 from ..base.files import read_optional
 from ..base.settings import Settings
 from ..readers.cmake_cache import read_cmake_cache

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import replace
 from pathlib import Path
 
+from ..base.dataclasses import replace
 from ..base.errors import InputError
 from ..readers.elf import MAGIC
 from .cmake_images import cmake_images, target_folders

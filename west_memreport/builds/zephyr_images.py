@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
 from pathlib import Path
 
+from ..base.dataclasses import replace
 from ..base.files import read_optional
 from ..base.settings import Settings
 from ..records.report import ROLES

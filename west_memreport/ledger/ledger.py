@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import hashlib
 from collections import Counter
-from dataclasses import replace
 from functools import cache
 
+from ..base.dataclasses import replace
 from ..readers.objects import is_lto_object
 from ..records.report import OWNERLESS, Image, Item, Region, Section, Status
 from .inferred import infer_regions, lay_out, sections_of

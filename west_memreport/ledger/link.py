@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from ..base.dataclasses import dataclass, field
 from ..base.errors import InputError
 from ..builds.image_files import ImageFiles
 from ..readers.elf import SHF_EXECINSTR, SHF_WRITE, STB_GLOBAL, Elf, ElfSection, read_elf

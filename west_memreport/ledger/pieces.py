@@ -6,11 +6,11 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
+from ..base.dataclasses import dataclass
 from ..readers import elf as elf_format
 from ..readers.elf import (
     STB_GLOBAL,

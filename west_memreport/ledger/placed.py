@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-
+from ..base.dataclasses import dataclass, field
 from ..readers.elf import ElfSection
 from ..readers.maps.link_map import MemoryRegion, Row
 

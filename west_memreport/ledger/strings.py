@@ -10,8 +10,8 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 
+from ..base.dataclasses import replace
 from ..base.sizes import round_up
 from ..readers.maps.link_map import Row
 from .kinds import LINKER_OBJECTS, MERGED, symbol_in

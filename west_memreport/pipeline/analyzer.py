@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from ..analysis.flash.partitions import attach_partitions, share_partitions
 from ..analysis.models.attach import attach_models
 from ..analysis.options.attach import attach_options
 from ..analysis.table_check import check_against_tables
+from ..base.dataclasses import replace
 from ..base.errors import InputError
 from ..base.revisions import revision_in
 from ..base.settings import Settings

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..analysis.diff import board_notices
+from ..base.dataclasses import replace
 from ..base.errors import InputError
 from ..base.requirements import install_hint
 from ..base.settings import Settings

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection
-from dataclasses import replace
 from pathlib import Path
 
+from ..base.dataclasses import replace
 from ..base.errors import InputError
 from ..base.files import read_optional
 from ..readers.saved_report import read_report

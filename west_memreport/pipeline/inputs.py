@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from ..base import revisions
+from ..base.dataclasses import replace
 from ..base.errors import InputError, MemreportError
 from ..builds.image_files import ImageFiles
 from ..builds.layout import (

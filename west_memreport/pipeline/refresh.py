@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..analysis.diff import diff_images, without_first_link_artefacts
 from ..analysis.table_check import check_against_tables
+from ..base.dataclasses import replace
 from ..base.settings import Settings
 from ..builds.image_files import ImageFiles
 from ..builds.state import OPTIONS, PROFILE, STATE

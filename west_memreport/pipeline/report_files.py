@@ -7,9 +7,9 @@ import hashlib
 import logging
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
+from ..base.dataclasses import replace
 from ..base.errors import InputError, WriteError
 from ..base.files import read_bytes, refuse_to_replace, write_atomic
 from ..base.requirements import install_hint

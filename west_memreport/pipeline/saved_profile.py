@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
+from ..base.dataclasses import dataclass
 from ..base.errors import InputError
 from ..base.files import read_text, write_atomic
 from ..builds.state import PROFILE, STATE

@@ -8,8 +8,8 @@ from __future__ import annotations
 import contextlib
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
+from ..base.dataclasses import dataclass, replace
 from ..base.errors import InputError
 from ..base.files import read_text, write_atomic
 from ..base.version import __version__

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..base.dataclasses import dataclass, field
 from ..base.errors import InputError
 from ..base.files import read_text
 from .maps.link_map import MemoryRegion

@@ -9,10 +9,10 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
+from ..base.dataclasses import replace
 from ..base.errors import InputError
 from ..base.text import decode
 from ..records.history import Record, Series

@@ -1,7 +1,7 @@
 """The frozen dataclasses that every result is made of, and their JSON.
 
-Making a dataclass takes a millisecond, and a plain build needs few of them. So an annotation can
-name one as `records.models.Model`, and that module is loaded when the annotation is first read.
+A plain build needs few of these modules. So an annotation can name a record as
+`records.models.Model`, and that module is loaded when the annotation is first read.
 """
 
 from __future__ import annotations

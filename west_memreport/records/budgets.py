@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Literal
 
+from ..base.dataclasses import dataclass
 from .notice import Notice, without_home
 
 Outcome = Literal["passed", "failed", "warned", "not_checked", "not_applicable"]

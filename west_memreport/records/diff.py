@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Literal
 
+from ..base.dataclasses import dataclass
 from .notice import Notice
 
 ChangeKind = Literal["added", "removed", "grown", "shrunk", "moved"]

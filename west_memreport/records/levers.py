@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from typing import Literal
+
+from ..base.dataclasses import dataclass, field
 
 Harm = Literal["nothing", "diagnostics", "feature"]
 HARMS: tuple[Harm, ...] = ("nothing", "diagnostics", "feature")

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import dataclass
+
+from ..base.dataclasses import dataclass
 
 _SLASH = r"[/\\]+"
 _ANY_HOME = (

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-
+from ..base.dataclasses import dataclass, field
 from .notice import Notice
 
 ROOT = -1
@@ -76,6 +75,8 @@ class References:
 
 @dataclass(frozen=True)
 class ImageOptions:
+    """What the options of one image cost."""
+
     name: str
     regions: tuple[str, ...]
     """Those that hold anything, in the linker script's order."""

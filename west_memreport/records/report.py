@@ -8,10 +8,10 @@ default, so that reports saved before it still open.
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from typing import Literal
 
 from .. import records
+from ..base.dataclasses import dataclass
 from ..base.version import __version__
 from .budgets import BudgetResult
 from .diff import Diff

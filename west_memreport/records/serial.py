@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import json
 import math
 import sys
@@ -15,6 +14,7 @@ from operator import attrgetter, itemgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
+from ..base.dataclasses import MISSING, fields_of
 from ..base.errors import InputError
 
 T = TypeVar("T")
@@ -41,12 +41,10 @@ def json_parts(value: object) -> Iterator[str]:
     yield "\n"
 
 
-def _is_table(value: object) -> bool:
-    return (
-        type(value) in (tuple, list)
-        and bool(value)
-        and (isinstance(first := value[0], dict) or dataclasses.is_dataclass(first))  # type: ignore[index]
-    )
+def _is_table(value: Any) -> bool:
+    if type(value) not in (tuple, list) or not value:
+        return False
+    return isinstance(value[0], dict) or bool(fields_of(value[0]))
 
 
 def _fields(value: object) -> dict[str, Any]:
@@ -81,9 +79,9 @@ def _layout(value: Any, newline: str) -> Iterator[str]:
 def _lines(rows: Sequence[Any]) -> Iterable[str]:
     """Each record on one line. By column that takes half the time, and makes no `__dict__`."""
     kind, *others = set(map(type, rows))
-    if others or not dataclasses.is_dataclass(kind):
+    if others or not fields_of(kind):
         return map(_one_line, rows)
-    names = [field.name for field in dataclasses.fields(kind)]
+    names = [field.name for field in fields_of(kind)]
     template = "{" + ", ".join(f'"{name}": %s' for name in names) + "}"
     columns = (_cells(list(map(attrgetter(name), rows))) for name in names)
     return map(template.__mod__, zip(*columns, strict=True))
@@ -149,14 +147,14 @@ def _number(value: Any) -> float:
 @cache
 def _decoder(hint: Any) -> Callable[[Any], Any]:
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
-    if dataclasses.is_dataclass(hint):
+    if fields_of(hint):
         return _record_decoder(hint)
     if origin in (types.UnionType, typing.Union):
         (present,) = (_decoder(a) for a in arguments if a is not type(None))
         return lambda value: None if value is None else present(value)
     if origin is tuple:
         element = _decoder(kind := arguments[0])
-        if dataclasses.is_dataclass(kind):
+        if fields_of(kind):
             return lambda rows: (
                 _table(kind, _expect(rows, list, "a list")) or tuple(map(element, rows))
             )
@@ -178,10 +176,6 @@ def _decoder(hint: Any) -> Callable[[Any], Any]:
     return lambda value: _expect(value, hint, words)
 
 
-def is_required(field: dataclasses.Field[Any]) -> bool:
-    return field.default is dataclasses.MISSING and field.default_factory is dataclasses.MISSING
-
-
 @cache
 def _field_decoder(module: str, annotation: str) -> Callable[[Any], Any]:
     """Made when a field first has a value, because its type may be in a module not yet loaded."""
@@ -191,8 +185,8 @@ def _field_decoder(module: str, annotation: str) -> Callable[[Any], Any]:
 
 def _record_decoder(kind: Any) -> Callable[[Any], Any]:
     fields = [
-        (f.name, str(f.type), is_required(f), _EMPTY.get(f.default, dataclasses.MISSING))
-        for f in dataclasses.fields(kind)
+        (f.name, f.annotation, f.is_required, _EMPTY.get(f.default, MISSING))
+        for f in fields_of(kind)
     ]
 
     def record(data: Any) -> Any:
@@ -214,15 +208,15 @@ def _record_decoder(kind: Any) -> Callable[[Any], Any]:
 
 def _table(kind: Any, rows: list[Any]) -> tuple[Any, ...] | None:
     """Many records, checked by column. None if one is unusual, and so has to be read by itself."""
-    fields = dataclasses.fields(kind)
+    fields = fields_of(kind)
     if len(rows) <= _MANY or any(field.kw_only for field in fields):
         return None
     columns = []
     try:
         for field in fields:
             column = list(map(itemgetter(field.name), rows))
-            if not set(map(type, column)) <= _AS_THEY_ARE.get(str(field.type), set()):
-                column = list(map(_field_decoder(kind.__module__, str(field.type)), column))
+            if not set(map(type, column)) <= _AS_THEY_ARE.get(field.annotation, set()):
+                column = list(map(_field_decoder(kind.__module__, field.annotation), column))
             columns.append(column)
     except (KeyError, TypeError, _MismatchError):
         return None

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
+from ..base.dataclasses import dataclass
 from .levers import Lever
 from .notice import Notice
 
@@ -67,6 +66,8 @@ class Plan:
 
 @dataclass(frozen=True)
 class ImageShrink:
+    """What `shrink` found for one image."""
+
     name: str
     levers: tuple[Lever, ...]
     """Least harmful first, and then largest first."""

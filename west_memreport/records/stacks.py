@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Literal
 
+from ..base.dataclasses import dataclass
 from .notice import Notice
 
 Verdict = Literal["holds", "holds on these assumptions", "can overflow", "unknown"]
@@ -137,6 +137,8 @@ class IndirectCall:
 
 @dataclass(frozen=True)
 class ImageStacks:
+    """The stacks of one image."""
+
     name: str
     stacks: tuple[Stack, ...]
     calls: tuple[IndirectCall, ...] | None = None

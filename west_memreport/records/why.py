@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Literal
 
+from ..base.dataclasses import dataclass
 from .notice import Notice
 
 Subject = Literal["symbol", "file", "option"]
@@ -46,6 +46,8 @@ class Guarded:
 
 @dataclass(frozen=True)
 class Answer:
+    """Why one symbol or file is in an image."""
+
     image: str
     name: str
     subject: Subject

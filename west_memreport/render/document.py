@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+
+from ..base.dataclasses import dataclass
 
 Cell = str | int | float | None
 

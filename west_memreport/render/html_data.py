@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from operator import attrgetter
 
+from ..base.dataclasses import replace
 from ..records.diff import ImageDiff
 from ..records.report import Image, Item, Report
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
+from ..base.dataclasses import replace
 from ..records.report import Image, Report
 from ..records.serial import to_json
 from .document import (

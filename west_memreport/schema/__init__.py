@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import dataclasses
 import inspect
 import json
 import types
@@ -11,13 +10,13 @@ import typing
 from itertools import pairwise
 from typing import Any
 
+from ..base.dataclasses import fields_of
 from ..records.budgets import Check
 from ..records.diff import Diff
 from ..records.history import History
 from ..records.models import Models
 from ..records.options import Options
 from ..records.report import Report
-from ..records.serial import is_required
 from ..records.shrink import Shrink
 from ..records.stacks import Stacks
 from ..records.why import Why
@@ -69,10 +68,10 @@ def _describe(hint: Any, definitions: dict[str, Any]) -> dict[str, Any]:
         return {"type": _SCALARS[hint]}
     if hint.__name__ not in definitions:
         hints, notes = typing.get_type_hints(hint), _field_notes(hint)
-        fields = dataclasses.fields(hint)
+        fields = fields_of(hint)
         record = definitions[hint.__name__] = {"description": " ".join(hint.__doc__.split())}
         record["type"] = "object"
-        record["required"] = [field.name for field in fields if is_required(field)]
+        record["required"] = [field.name for field in fields if field.is_required]
         record["properties"] = {
             f.name: _describe(hints[f.name], definitions) | notes.get(f.name, {}) for f in fields
         }

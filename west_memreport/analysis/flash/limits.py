@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
+from ...base.dataclasses import replace
 from ...builds.image_files import ImageFiles
 from ...records.flash import Partition
 from ...records.report import Image, Region

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
+from ...base.dataclasses import replace
 from ...base.errors import InputError
 from ...builds.image_files import ImageFiles
 from ...readers.devicetree import read_devicetree

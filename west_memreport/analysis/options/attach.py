@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from pathlib import Path
 
+from ...base.dataclasses import replace
 from ...ledger.link import Link
 from ...records.notice import Notice
 from ...records.report import Image

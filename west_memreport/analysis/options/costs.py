@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import cache, partial
 from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ...base.dataclasses import replace
 from ...records.options import OptionCost, SizedItem
 from ...records.report import Image
 from .own import Ownership, charge_files, own_costs

@@ -5,8 +5,8 @@ from __future__ import annotations
 import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 
+from ...base.dataclasses import dataclass, field
 from ...readers.conditions import Condition, names_in, needed
 from ...records.options import OptionCost, SizedItem
 from ...records.report import Item

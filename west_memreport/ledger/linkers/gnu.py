@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
+from ...base.dataclasses import replace
 from ...readers.maps.link_map import LinkMap, MapSection, MemoryRegion
 from ...readers.script import ScriptSection
 from ..link import Link

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
 from typing import Literal
+
+from ...base.dataclasses import dataclass, field
 
 _DISCARDED = re.compile(r"\n (\S[^\n]*?)\s+0x0+ +0x[0-9a-f]+\Z")
 NOT_IN_MEMORY = re.compile(
@@ -116,7 +117,7 @@ class LinkMap:
     only_globals: bool = False
     """The rows list no local symbols, so a name stands for one address."""
     output: str | None = None
-    preamble: str = field(default="", repr=False)
+    preamble: str = ""
     """What precedes the regions. It is long and seldom needed, so it stays text."""
 
     def discarded(self, object_name: str) -> list[str]:
