@@ -8,7 +8,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from ..base.errors import InputError
-from ..base.files import read_optional, read_text
+from ..base.files import read_optional
 from ..readers.cmake_cache import read_cmake_cache
 from ..readers.kconfig import read_config
 from .state import CONFIGURED
@@ -60,14 +60,13 @@ def read_domains(path: Path) -> list[str]:
 
 
 def _names_in(file: Path) -> list[str]:
-    import yaml
+    from ..readers.yaml_nodes import read_yaml
 
     try:
-        # BaseLoader keeps a name such as `2024` or `on` as the text that it is.
-        data = yaml.load(read_text(file, 1 << 20), yaml.BaseLoader)
+        data = read_yaml(file)
         names = dict.fromkeys(Path(domain["name"]).name for domain in data["domains"])
         return sorted(names, key=lambda name: name != data["default"])
-    except (yaml.YAMLError, LookupError, TypeError, RecursionError) as error:
+    except (InputError, LookupError, TypeError) as error:
         raise InputError(file, "is not sysbuild's list of domains") from error
 
 

@@ -13,7 +13,7 @@ import yaml
 from ..base.errors import InputError
 from ..records.stacks import Fact
 from .stack_facts import read_facts
-from .yaml_nodes import NodeReader, read_nodes
+from .yaml_nodes import NodeReader, parse_nodes, read_nodes
 
 REGION_LIMITS = ("max", "min_free", "max_growth")
 MODEL_LIMITS = ("max_flash", "max_arena")
@@ -102,8 +102,8 @@ def read_budget_file(path: Path) -> BudgetFile:
 def read_definition(text: str, path: Path) -> Rule:
     """A rule that a saved report brings with it. `path` is the file that it came from."""
     try:
-        node = yaml.compose(text, yaml.SafeLoader)
-    except (yaml.YAMLError, RecursionError):
+        node = parse_nodes(text, path)
+    except InputError:
         node = None
     if node is None:
         raise InputError(path, "has a rule that is damaged in the saved report")

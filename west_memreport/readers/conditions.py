@@ -8,7 +8,9 @@ name, or a tuple: `("not", a)`, `("and", a, b)`, `("or", a, b)`, `(comparison, w
 from __future__ import annotations
 
 import operator
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 Condition = bool | str | tuple[Any, ...] | None
@@ -25,6 +27,8 @@ _UNDECIDED = "?"
 """A comparison that is not worked out, such as a regular expression's match."""
 _OFF = ("", "n", "0")
 _MAX_TOKENS = 400
+_KCONFIG_STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
+_KCONFIG_TOKEN = rf"#.*|{_KCONFIG_STRING}|\$\((?:[^()]|\([^()]*\))*\)|&&|\|\||[!<>]=|[\w-]+|\S"
 
 
 def all_of(conditions: Iterable[Condition]) -> Condition:
@@ -78,6 +82,29 @@ def parse(tokens: Sequence[str], operand: Callable[[str], Condition]) -> Conditi
     except (IndexError, RecursionError):
         return None
     return None if rest else condition
+
+
+@lru_cache(4096)
+def parse_kconfig(text: str) -> Condition:
+    """From Kconfig's notation, which our data files and the user's stack facts use too. A name may
+    have the prefix `CONFIG_`."""
+    return parse(kconfig_tokens(text), kconfig_operand)
+
+
+def kconfig_tokens(text: str) -> list[str]:
+    """Without the comment, and with C's sign for equality."""
+    tokens = re.findall(_KCONFIG_TOKEN, text)
+    return ["==" if token == "=" else token for token in tokens if token[0] != "#"]
+
+
+def kconfig_operand(word: str) -> Condition:
+    if "$" in word:
+        return None
+    if word[0] in "\"'":
+        return word[1:-1]
+    if word in ("y", "n") or word.lstrip("-").isdigit() or word.startswith(("0x", "CONFIG_")):
+        return word
+    return "CONFIG_" + word
 
 
 def holds(condition: Condition, values: Mapping[str, str]) -> bool | None:

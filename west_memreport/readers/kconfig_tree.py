@@ -10,10 +10,19 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple
 
-from .conditions import Condition, all_of, holds, names_in, parse
+from .conditions import (
+    Condition,
+    all_of,
+    holds,
+    kconfig_operand,
+    kconfig_tokens,
+    names_in,
+    parse,
+    parse_kconfig,
+)
 
 _HELP = re.compile(r"\n *(?:---)?help(?:---)? *\n(?: *\n)*( +)\S.*(?:\n(?:\1.*| *$))*", re.M)
 _STATEMENT = re.compile(
@@ -25,8 +34,6 @@ _PROPERTY = re.compile(
     r"\n *(depends on|select|imply|default|def_bool|def_int|def_hex|def_string|prompt|bool|int|hex"
     r"|string|tristate)\b *(.*)"
 )
-_STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
-_TOKEN = re.compile(rf"#.*|{_STRING}|\$\((?:[^()]|\([^()]*\))*\)|&&|\|\||[!<>]=|[\w-]+|\S")
 _VARIABLE = re.compile(r"\$\((\w+)\)|\$\{?(\w+)\}?")
 _USE, _ASSIGNED = re.compile(r"\$\(([\w-]+)\)"), re.compile(r"\n *([\w-]+) *:?=(?!.*\$)")
 _WORD = re.compile(r"\b[A-Z][A-Z0-9_a-z]+")
@@ -131,7 +138,9 @@ class KconfigTree:
                         rest.partition("#")[0].strip('" ') or str(len(self._choices))
                     )
                     self._choices.setdefault(choice, []).append((body, around, None))
-                test = _expression(rest) if keyword == "if" else _definition(body, (), None).depends
+                test = (
+                    parse_kconfig(rest) if keyword == "if" else _definition(body, (), None).depends
+                )
                 live = live and (values is None or holds(test, values) is not False)
                 blocks.append(((*around, test), choice, live))
             elif keyword.endswith("source"):
@@ -166,20 +175,23 @@ def _definition(body: str, around: tuple[Condition, ...], choice: str | None) ->
     defaults: list[tuple[Condition, Condition]] = []
     targets: dict[str, list[tuple[str, Condition]]] = {"select": [], "imply": []}
     for keyword, rest in _PROPERTY.findall(body):
-        tokens = _tokens(rest)
+        tokens = kconfig_tokens(rest)
         if not tokens:
             continue
         cut = tokens.index("if") if "if" in tokens else len(tokens)
-        when = parse(tokens[cut + 1 :], _operand) if cut < len(tokens) else True
+        when = parse(tokens[cut + 1 :], kconfig_operand) if cut < len(tokens) else True
         if keyword == "depends on":
-            needs = parse(tokens[:cut], _operand)
+            needs = parse(tokens[:cut], kconfig_operand)
             depends.append(needs if when is True else ("or", ("not", when), needs))
         elif keyword in targets:
             targets[keyword].append(("CONFIG_" + tokens[0], when))
         elif keyword.startswith("def"):
             is_word = cut == 1 and tokens[0] not in ("y", "n")
             defaults.append(
-                (_operand(tokens[0]) if is_word else parse(tokens[:cut], _operand), when)
+                (
+                    kconfig_operand(tokens[0]) if is_word else parse(tokens[:cut], kconfig_operand),
+                    when,
+                )
             )
         else:
             prompt, visible = re.sub(r"\\(.)", r"\1", tokens[0][1:-1]).strip(), when
@@ -188,21 +200,3 @@ def _definition(body: str, around: tuple[Condition, ...], choice: str | None) ->
         prompt, all_of(depends), visible, defaults, targets["select"], targets["imply"], choice,
         typed[1] if typed else None,
     )  # fmt: skip
-
-
-def _tokens(text: str) -> list[str]:
-    return ["==" if token == "=" else token for token in _TOKEN.findall(text) if token[0] != "#"]
-
-
-@lru_cache(4096)
-def _expression(text: str) -> Condition:
-    return parse(_tokens(text), _operand)
-
-
-def _operand(word: str) -> Condition:
-    if "$" in word:
-        return None
-    if word[0] in "\"'":
-        return word[1:-1]
-    is_constant = word in ("y", "n") or word.lstrip("-").isdigit() or word.startswith("0x")
-    return word if is_constant else "CONFIG_" + word

@@ -1,4 +1,4 @@
-"""YAML as nodes, so that every error can name its line.
+"""The one YAML loader. It gives nodes, so that every error can name its line, or plain values.
 
 Values are taken as the text that was typed, not as YAML would convert it: `0100` is not octal,
 and a region called `NO` is not false.
@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -21,22 +22,47 @@ _SIZE = re.compile(
 _CURLY_QUOTES = "\u2018\u2019\u201c\u201d\u201e"
 
 
+def read_yaml(path: Path) -> Any:
+    """The file as dictionaries, lists and strings. None if it holds nothing."""
+    return plain_value(read_nodes(path), path)
+
+
+def plain_value(node: yaml.Node | None, path: Path) -> Any:
+    try:
+        return node and yaml.BaseLoader("").construct_document(node)
+    except (yaml.YAMLError, RecursionError) as error:
+        raise _invalid(path, error) from error
+
+
 def read_nodes(path: Path) -> yaml.Node | None:
     """None for a file that holds nothing."""
     # A no-break space, as pasted from a web page, is not indentation to YAML.
     text = re.sub("[\u00a0\u202f]", " ", read_text(path, 1 << 20))
     # PyYAML refuses every tab outside a value, although only one that indents is wrong.
     text = re.sub(r"(?m)^([ \t]*(?=[^\s#]))?(.*)", _spaces_for_tabs, text)
+    return parse_nodes(text, path)
+
+
+def parse_nodes(text: str, path: Path) -> yaml.Node | None:
+    """`path` is the file that errors name."""
     try:
-        root: yaml.Node | None = yaml.compose(text, yaml.SafeLoader)
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else None
-        hint = "; put a pattern that starts with * in quotes" if "alias" in str(error) else ""
-        hint = "; indent with spaces" if "'\\t'" in str(error.problem) else hint
-        raise InputError(path, f"is not valid YAML: {error.problem}{hint}", line) from error
+        # The loader that is written in C crashes the interpreter on very deep nesting.
+        root: yaml.Node | None = yaml.compose(text, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
-        raise InputError(path, "is not a YAML text file") from error
+        raise _invalid(path, error) from error
     return root
+
+
+def _invalid(path: Path, error: Exception) -> InputError:
+    if not isinstance(error, yaml.MarkedYAMLError):
+        return InputError(path, "is not a YAML text file")
+    line = error.problem_mark.line + 1 if error.problem_mark else None
+    hint = ""
+    if "'\\t'" in str(error.problem):
+        hint = "; indent with spaces"
+    elif "alias" in str(error):
+        hint = "; put a pattern that starts with * in quotes"
+    return InputError(path, f"is not valid YAML: {error.problem}{hint}", line)
 
 
 def _spaces_for_tabs(line: re.Match[str]) -> str:

@@ -13,10 +13,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import yaml
-
-from ..base.errors import MemreportError
+from ..base.errors import InputError, MemreportError
 from ..base.files import read_optional
+from ..readers.yaml_nodes import read_yaml
 
 _TARGET = re.compile(r"([^@/]+)(@[^@/]+)?(?:/([^@]*))?")
 _APPLICATION_CORE = "cpuapp"
@@ -46,8 +45,8 @@ class Roots:
 def _load(path: Path, mentioning: Sequence[str] = ("",)) -> Any:
     text = read_optional(path)
     try:
-        return yaml.safe_load(text) if any(word in text for word in mentioning) else None
-    except (yaml.YAMLError, RecursionError):
+        return read_yaml(path) if any(word in text for word in mentioning) else None
+    except InputError:
         return None  # Zephyr will say what is wrong with it.
 
 

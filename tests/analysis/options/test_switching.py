@@ -7,7 +7,7 @@ import kconfiglib
 import pytest
 
 from tests.support.firmware import write_files
-from west_memreport.analysis.options.switching import Switchboard
+from west_memreport.analysis.options.switching import KconfigEvaluator
 from west_memreport.base.files import read_optional
 from west_memreport.readers.kconfig import read_config
 from west_memreport.readers.kconfig_tree import KconfigTree
@@ -167,8 +167,8 @@ def test_prompts_are_those_that_kconfiglib_reads(tree, tmp_path):
 @pytest.mark.parametrize("option", ["SHELL", "SERIAL", "DATE", "HISTORY"])
 def test_the_options_that_go_with_one_are_those_that_kconfiglib_drops(tree, tmp_path, option):
     before, after = configure(tmp_path)[1], configure(tmp_path, off=option)[1]
-    board = Switchboard(tree, before, {f"CONFIG_{name}" for name in ASSIGNED})
-    assert set(board.without(f"CONFIG_{option}")[0]) == before.keys() - after.keys()
+    evaluator = KconfigEvaluator(tree, before, {f"CONFIG_{name}" for name in ASSIGNED})
+    assert set(evaluator.without(f"CONFIG_{option}")[0]) == before.keys() - after.keys()
 
 
 @pytest.mark.parametrize(
@@ -181,16 +181,16 @@ def test_the_options_that_go_with_one_are_those_that_kconfiglib_drops(tree, tmp_
 def test_the_values_after_some_are_set_are_those_of_kconfiglib(tree, tmp_path, text):
     pairs = [pair.split("=") for pair in text.split()]
     before, after = configure(tmp_path)[1], configure(tmp_path, settings=pairs)[1]
-    board = Switchboard(tree, before, {f"CONFIG_{name}" for name in ASSIGNED})
+    evaluator = KconfigEvaluator(tree, before, {f"CONFIG_{name}" for name in ASSIGNED})
     settings = {f"CONFIG_{name}": value for name, value in pairs}
     differing = [name for name in {*before, *after} if before.get(name) != after.get(name)]
-    assert board.after(settings) == {name: after.get(name, "n") for name in differing}
+    assert evaluator.after(settings) == {name: after.get(name, "n") for name in differing}
     got = {name: after.get(name, "n") for name in settings}
-    assert board.refused(settings) == dict(got.items() - settings.items())
+    assert evaluator.refused(settings) == dict(got.items() - settings.items())
 
 
 def test_it_knows_what_selects_an_option_and_what_encloses_it(tree, tmp_path):
-    board = Switchboard(tree, configure(tmp_path)[1], ())
-    assert board.selected_by("CONFIG_RING") == ["CONFIG_SERIAL", "CONFIG_SHELL"]
-    assert board.enclosing("CONFIG_CLOCK") == ["CONFIG_SHELL"]
-    assert board.enclosing("CONFIG_POLLED") == ["CONFIG_SERIAL"]
+    evaluator = KconfigEvaluator(tree, configure(tmp_path)[1], ())
+    assert evaluator.selected_by("CONFIG_RING") == ["CONFIG_SERIAL", "CONFIG_SHELL"]
+    assert evaluator.enclosing("CONFIG_CLOCK") == ["CONFIG_SHELL"]
+    assert evaluator.enclosing("CONFIG_POLLED") == ["CONFIG_SERIAL"]

@@ -13,7 +13,7 @@ from west_memreport.builds.layout import find_images
 from west_memreport.ledger.ledger import build_ledger
 from west_memreport.ledger.link import load_link
 from west_memreport.ledger.references.image_graph import ImageGraph
-from west_memreport.ledger.references.retention import leaving_with, retained_by_each, size_of
+from west_memreport.ledger.references.retention import retained_by_each, size_of
 from west_memreport.records.options import ROOT, UNKNOWN
 
 KEEPING = (
@@ -225,9 +225,11 @@ def test_what_a_file_retains_is_what_linking_without_it_saves(tmp_path, seed, us
         saved = firmware.table["FLASH"] - type(firmware)(tmp_path, done.stdout).table["FLASH"]
         nodes = [node for node in linked.graph.nodes if node.object == f"{feature}.o"]
         # What follows the removed bytes may be aligned differently.
-        assert size_of(leaving_with(linked.graph, nodes))["FLASH"] == pytest.approx(saved, abs=3)
+        assert size_of(linked.collector.leaving_with(set(nodes)))["FLASH"] == pytest.approx(
+            saved, abs=3
+        )
     for node, sizes in retained_by_each(linked.graph).items():
-        assert sizes == size_of(leaving_with(linked.graph, [node]))
+        assert sizes == size_of(linked.collector.leaving_with({node}))
 
 
 def test_a_report_s_references_lead_each_item_to_a_root(tmp_path):

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...base.errors import InputError
-from ...base.files import read_text
 from ...builds.image_files import ImageFiles
 from ...builds.zephyr_folders import enclosing_builds
 from ...readers.devicetree import Node
@@ -241,23 +240,18 @@ def _geometry_of(node: Node) -> Geometry:
 
 def _read_managed(path: Path) -> tuple[dict[str, Partition], set[str]]:
     """The partitions that are not in RAM, and the names of those that only span others."""
-    import yaml
+    from ...readers.yaml_nodes import read_yaml
 
     problem = "is not the partition manager's list of partitions"
-    try:
-        entries = yaml.safe_load(read_text(path, 1 << 20))
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        mark = getattr(error, "problem_mark", None)
-        where = f" at line {mark.line + 1}" if mark else ""
-        raise InputError(path, f"{problem}: its YAML is broken{where}") from error
+    entries = read_yaml(path)
     if not isinstance(entries, dict):
         raise InputError(path, f"{problem}: it names none")
     found, spans = {}, set()
-    for key, entry in entries.items():
-        name = str(key)
+    for name, entry in entries.items():
         try:
-            region, address, size = str(entry["region"]), int(entry["address"]), int(entry["size"])
-        except (LookupError, TypeError, ValueError, OverflowError) as error:
+            region = str(entry["region"])
+            address, size = int(entry["address"], 0), int(entry["size"], 0)
+        except (LookupError, TypeError, ValueError) as error:
             cause = f"{name} needs a region, and an address and a size that are numbers"
             raise InputError(path, f"{problem}: {cause}") from error
         if not re.search(r"(?<![rm])ram", region):

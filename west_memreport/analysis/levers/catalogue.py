@@ -15,7 +15,7 @@ from ..options.estimator import Estimate, Estimator
 from ..options.source_tree import SourceTree
 from .candidate import LAST_RESORT, Candidate, lasting, proposal, settings_of
 from .known import Known, knowledge
-from .usage import Reliance, is_own
+from .usage import SourceUsage, is_own
 from .vetting import Vetting
 
 MIN_BYTES = 32
@@ -43,12 +43,12 @@ class Catalogue:
         self.image, self.config = linked.image, tree.config
         self._tree, self._keep, self._pinned, self._allow = tree, keep, pinned, allow
         self.estimator = Estimator(linked, tree)
-        self._reliance = Reliance(linked, tree)
+        self._usage = SourceUsage(linked, tree)
         self._sees_calls = linked.measures
         self._known = knowledge()
         self._listed = {name for known in self._known.levers for name in known.settings}
-        self._vetting = Vetting(tree, self.estimator, self._reliance, allow)
-        self._after = self.estimator.board.after
+        self._vetting = Vetting(tree, self.estimator, self._usage, allow)
+        self._after = self.estimator.evaluator.after
 
     def known(self) -> list[Candidate]:
         """The levers of the data file that this build would take."""
@@ -94,7 +94,7 @@ class Catalogue:
 
     def _assess(self, candidate: Candidate, is_known: bool) -> bool:
         is_macro = candidate.lever.automatic and bool(_OF_MACROS.search(candidate.lever.option))
-        if self.estimator.board.refused(candidate.lever.settings):
+        if self.estimator.evaluator.refused(candidate.lever.settings):
             return False
         self._vetting.vet(candidate)
         lever = candidate.lever
@@ -123,7 +123,7 @@ class Catalogue:
 
     def _in_sight(self, changed: Mapping[str, str]) -> Counter[str]:
         """Without references, only the files that go and the buffers that shrink can be seen."""
-        leaving, sizes = self._reliance.leaving(changed), Counter[str]()
+        leaving, sizes = self._usage.leaving(changed), Counter[str]()
         for item in self.image.items if leaving else ():
             sizes[item.region] += item.size * (item.source in leaving)
         for name in changed:
@@ -134,8 +134,8 @@ class Catalogue:
 
     def _is_called(self, estimate: Estimate, is_macro: bool) -> bool:
         """Logging and assertions do not count: their macros are made to vanish from a caller."""
-        leaving = self._reliance.leaving(estimate.changed)
-        if self._reliance.is_called([s for s in leaving if not _BEHIND_MACROS.search(s)]):
+        leaving = self._usage.leaving(estimate.changed)
+        if self._usage.is_called([s for s in leaving if not _BEHIND_MACROS.search(s)]):
             return True
         return not is_macro and any(map(is_own, estimate.needed_by))
 
@@ -155,7 +155,7 @@ class Catalogue:
             moot = candidate.lever.option in estimate.changed
             if candidate.additive and not moot:
                 saves.update(candidate.guess)
-        leaving = self._reliance.leaving(estimate.changed) if paths else set()
+        leaving = self._usage.leaving(estimate.changed) if paths else set()
         for key in paths:
             region, _, glob = key.partition(" ")
             gone = set(filter(path_pattern(glob).fullmatch, leaving))
@@ -188,14 +188,14 @@ class Catalogue:
         if not settings or not known.applies(self.config):
             return None
         also = {n: v for n, v in known.also.items() if self._is_new(n, v)}
-        refused = self.estimator.board.refused(settings | also) if also else {}
+        refused = self.estimator.evaluator.refused(settings | also) if also else {}
         settings |= {name: value for name, value in also.items() if name not in refused}
         found = proposal(settings, known.harm, known.loses, known.weight, automatic=not known.yours)
         found.takes, found.deepens = known.takes, known.deepens
         if known.idle:
-            leaving = self._reliance.leaving(self._after(settings))
+            leaving = self._usage.leaving(self._after(settings))
             hal = {source for source in leaving if source.rpartition("/")[2] in known.idle}
-            if len(hal) < len(known.idle) or not self._reliance.are_idle(leaving):
+            if len(hal) < len(known.idle) or not self._usage.are_idle(leaving):
                 return None
             found.accepted = frozenset(hal)
         found.lever = replace(found.lever, note=known.blind)
@@ -231,12 +231,12 @@ class Catalogue:
         is_foundation = self._known.foundations.match(name) and name not in self._allow
         if is_foundation or (changed := self._allowed({name: "n"})) is None:
             return None
-        leaving = self._reliance.leaving(changed)
+        leaving = self._usage.leaving(changed)
         prompt = (self.estimator.kconfig.prompt(name) or name).rstrip(".")
         loses = f'What Kconfig calls "{prompt}". Whether the product needs it is not known.'
         weight = LAST_RESORT
-        if self._reliance.has_devices(leaving):
-            if not self._reliance.are_idle(leaving):
+        if self._usage.has_devices(leaving):
+            if not self._usage.are_idle(leaving):
                 return None
             weight = 2
             loses = (

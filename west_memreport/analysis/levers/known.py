@@ -9,16 +9,15 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import yaml
-
-from ...readers.kconfig import config_int
+from ...readers.conditions import Condition, all_of, holds, parse_kconfig
+from ...readers.yaml_nodes import read_yaml
 from ...records.levers import Harm
 
 
 class Known(NamedTuple):
     settings: dict[str, str]
     also: dict[str, str]
-    conditions: list[str]
+    condition: Condition
     harm: Harm
     weight: int
     group: str | None
@@ -32,7 +31,7 @@ class Known(NamedTuple):
     idle: list[str]
 
     def applies(self, config: Mapping[str, str]) -> bool:
-        return all(_holds(condition, config) for condition in self.conditions)
+        return bool(holds(self.condition, config))
 
 
 class Pool(NamedTuple):
@@ -69,13 +68,6 @@ class Knowledge(NamedTuple):
     harmless: re.Pattern[str]
 
 
-def _holds(condition: str, config: Mapping[str, str]) -> bool:
-    name, compares, floor = condition.lstrip("!").partition(">")
-    if compares:
-        return (config_int(config, f"CONFIG_{name}") or 0) > int(floor)
-    return (config.get(f"CONFIG_{name}") == "y") != condition.startswith("!")
-
-
 def _pairs(text: str, prefix: str = "CONFIG_") -> dict[str, str]:
     return {prefix + name: value for name, _, value in (w.partition("=") for w in text.split())}
 
@@ -93,9 +85,9 @@ def _lever(entry: Mapping[str, Any], shared: Mapping[str, str]) -> Known:
     return Known(
         _pairs(entry["set"]),
         _pairs(entry.get("also", "")),
-        entry.get("if", "").split(),
+        all_of(map(parse_kconfig, entry.get("if", "").split())),
         entry["harm"],
-        entry["weight"],
+        int(entry["weight"]),
         entry.get("group"),
         _pairs(entry.get("guess", ""), ""),
         _pairs(entry.get("lines", ""), ""),
@@ -103,14 +95,15 @@ def _lever(entry: Mapping[str, Any], shared: Mapping[str, str]) -> Known:
         " ".join(filter(None, (entry["loses"], entry.get("yours")))),
         " ".join(takes).split(),
         "yours" in entry,
-        entry.get("deepens", False),
+        entry.get("deepens") == "true",
         entry.get("idle", "").split(),
     )
 
 
 def _pool(entry: Mapping[str, Any]) -> Pool:
     unit = entry.get("unit") and f"CONFIG_{entry['unit']}"
-    return Pool(f"CONFIG_{entry['option']}", entry["least"], unit, entry["harm"], entry["loses"])
+    least = int(entry["least"])
+    return Pool(f"CONFIG_{entry['option']}", least, unit, entry["harm"], entry["loses"])
 
 
 def _stake(entry: Mapping[str, str]) -> Stake:
@@ -119,14 +112,10 @@ def _stake(entry: Mapping[str, str]) -> Stake:
     return Stake(_any_of(" ".join(globs)), users, entry.get("code"), entry["because"])
 
 
-def _read(name: str) -> Any:
-    text = Path(__file__).with_name(name).read_text(encoding="utf-8")
-    return yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-
-
 @cache
 def knowledge() -> Knowledge:
-    data, risks = _read("zephyr.yaml"), _read("stakes.yaml")
+    data = read_yaml(Path(__file__).with_name("zephyr.yaml"))
+    risks = read_yaml(Path(__file__).with_name("stakes.yaml"))
     return Knowledge(
         [_lever(entry, data["shared"]) for entry in data["levers"]],
         [_pool(entry) for entry in data["pools"]],

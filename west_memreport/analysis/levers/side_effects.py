@@ -20,7 +20,7 @@ from ..options.estimator import Estimator
 from ..options.source_tree import SourceTree
 from ..options.switching import with_changes
 from .known import knowledge
-from .usage import Reliance, headers_under
+from .usage import SourceUsage, headers_under
 
 _CALL = re.compile(r"\b([A-Za-z_]\w*)\s*(?=\()")
 _WORD = re.compile(r"[A-Za-z_]\w*")
@@ -46,12 +46,10 @@ def _logs(level: int, own: str | None) -> Condition:
 
 
 class SideEffects:
-    def __init__(self, tree: SourceTree, estimator: Estimator, reliance: Reliance) -> None:
+    def __init__(self, tree: SourceTree, estimator: Estimator, usage: SourceUsage) -> None:
         self._tree, self._estimator = tree, estimator
         self._paths = {
-            source: path
-            for source, path in reliance.foreign_paths.items()
-            if _VENDORS not in source
+            source: path for source, path in usage.foreign_paths.items() if _VENDORS not in source
         }
         self._can_drop = cache(self._can_drop_arguments)
 

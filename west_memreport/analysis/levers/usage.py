@@ -35,7 +35,7 @@ def headers_under(folder: str) -> Iterator[str]:
         yield from (normalise(n, parent) for n in names if n.endswith((".h", ".hpp")))
 
 
-class Reliance:
+class SourceUsage:
     def __init__(self, linked: ImageGraph, tree: SourceTree) -> None:
         self._linked, self._tree = linked, tree
         self._matched: dict[str, bool] = {}

@@ -16,7 +16,7 @@ from ..options.source_tree import SourceTree
 from .candidate import Candidate
 from .known import Stake, knowledge
 from .side_effects import SideEffects
-from .usage import Reliance
+from .usage import SourceUsage
 
 _LOG_LEVEL = re.compile(r"(CONFIG_\w+_LOG_LEVEL)(_(OFF|ERR|WRN|INF|DBG|DEFAULT|INHERIT))?")
 _DEFINITION = re.compile(r"^\s*(?:menu)?config\s+(\w+)\s*$", re.M)
@@ -35,12 +35,12 @@ class Vetting:
     """`allow` are the options that the user lets the search change, whatever that loses."""
 
     def __init__(
-        self, tree: SourceTree, estimator: Estimator, reliance: Reliance, allow: Collection[str]
+        self, tree: SourceTree, estimator: Estimator, usage: SourceUsage, allow: Collection[str]
     ) -> None:
-        self._tree, self._reliance, self._allow = tree, reliance, allow
-        self._kconfig, self._board = estimator.kconfig, estimator.board
+        self._tree, self._usage, self._allow = tree, usage, allow
+        self._kconfig, self._evaluator = estimator.kconfig, estimator.evaluator
         self._known = knowledge()
-        self._side_effects = SideEffects(tree, estimator, reliance)
+        self._side_effects = SideEffects(tree, estimator, usage)
         self.is_log_level = cache(self._is_log_level)
         self._objection = cache(self._objection_to)
         self._guess = cache(self._guess_at)
@@ -51,7 +51,7 @@ class Vetting:
         lever = candidate.lever
         held = self._holds(candidate) if lever.automatic else {}
         settings = lever.settings | held
-        changed = self._board.after(settings)
+        changed = self._evaluator.after(settings)
         doubts = self._doubts(changed, [candidate])
         # A known lever that is always the user's has said why.
         explained = candidate.is_understood and not lever.automatic
@@ -97,13 +97,13 @@ class Vetting:
         lost = [act for act in self._side_effects.lost(changed) if act not in accepted]
         because = f"It also removes code in the arguments of a log call or assertion: {_few(lost)}."
         doubts |= dict.fromkeys(lost, because)
-        foreign = sorted(self._reliance.leaving(changed) & self._reliance.foreign - accepted)
+        foreign = sorted(self._usage.leaving(changed) & self._usage.foreign - accepted)
         return doubts | dict.fromkeys(foreign, f"It takes {_few(foreign)} out of the build.")
 
     def _covered_by(self, candidate: Candidate) -> Iterable[str]:
         """The options whose change the lever's text accounts for."""
         for name in candidate.lever.settings if candidate.is_understood else ():
-            yield from self._kconfig.members.get(self._board.choice_of(name) or "") or [name]
+            yield from self._kconfig.members.get(self._evaluator.choice_of(name) or "") or [name]
         for entry in candidate.takes:
             yield from self._defined_in(entry) if "/" in entry else [f"CONFIG_{entry}"]
 
@@ -123,9 +123,9 @@ class Vetting:
         for stake in self._stakes_of(name, value):
             if any(self._tree.config.get(user) == "y" for user in stake.users):
                 return stake.because
-            if stake.code and self._reliance.has_code(stake.code):
+            if stake.code and self._usage.has_code(stake.code):
                 return stake.because
-        if source := self._reliance.tested.get(name):
+        if source := self._usage.tested.get(name):
             return f"What {source} does with {name} is not known."
         return None
 
@@ -140,15 +140,15 @@ class Vetting:
         settings = candidate.lever.settings
 
         def left_with(held: Mapping[str, str]) -> set[str]:
-            return set(self.unaccounted(self._board.after(settings | dict(held)), [candidate]))
+            return set(self.unaccounted(self._evaluator.after(settings | dict(held)), [candidate]))
 
         loose = left_with({})
         if not loose or not loose.isdisjoint(settings):
             return {}
         held = {name: value for name in sorted(loose) if (value := self._holding_value(name))}
-        while refused := self._board.refused(settings | held).keys() & held.keys():
+        while refused := self._evaluator.refused(settings | held).keys() & held.keys():
             held = {name: value for name, value in held.items() if name not in refused}
-        if self._board.refused(settings | held):
+        if self._evaluator.refused(settings | held):
             return {}
         left = left_with(held)
         for name in reversed(list(held)):
@@ -160,5 +160,5 @@ class Vetting:
     def _holding_value(self, name: str) -> str | None:
         """What a fragment would say to keep the option as it is, if it can."""
         value = self._tree.offered.get(name, "n")
-        is_passed_over = value == "n" and self._board.choice_of(name)
-        return value if self._board.can_be_set(name) and not is_passed_over else None
+        is_passed_over = value == "n" and self._evaluator.choice_of(name)
+        return value if self._evaluator.can_be_set(name) and not is_passed_over else None

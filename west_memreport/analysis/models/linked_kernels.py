@@ -143,9 +143,8 @@ def _by_references(
     """Nothing if the build's object files are not at hand."""
     if not link or not link.map:
         return []
-    from ...ledger.references.graph import Node
     from ...ledger.references.image_graph import ImageGraph
-    from ...ledger.references.retention import bytes_lost, survivors
+    from ...ledger.references.retention import size_of
 
     linked = ImageGraph(image, link)
     node_of = dict(zip(image.items, linked.node_of, strict=True))
@@ -158,13 +157,12 @@ def _by_references(
         for item, node in node_of.items()
         if node and item.name.startswith("tflite::Parse")
     }
-    removed: dict[Node, int] = defaultdict(int)
-    for bit, operators in enumerate(removals):
-        for operator in operators:
-            parser = parsers.get(operator.replace("_", "").lower())
-            for node in filter(None, (*roots[operator], parser)):
-                removed[node] |= 1 << bit
-    return bytes_lost(survivors(linked.graph, removed, len(removals)), len(removals))
+    savings = []
+    for operators in removals:
+        removed = {node for operator in operators for node in roots[operator]}
+        removed.update(parsers.get(operator.replace("_", "").lower()) for operator in operators)
+        savings.append(size_of(linked.collector.leaving_with(set(filter(None, removed)))))
+    return savings
 
 
 def _by_table(

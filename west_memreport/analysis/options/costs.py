@@ -71,7 +71,7 @@ def _with_kconfig(
     from .retained import level_of, lowered, without
 
     estimator, config = Estimator(linked, tree), tree.config
-    kconfig, board = estimator.kconfig, estimator.board
+    kconfig, evaluator = estimator.kconfig, estimator.evaluator
     sized = {
         name: items
         for name, items in sized.items()
@@ -89,7 +89,7 @@ def _with_kconfig(
     pending = list(dict.fromkeys(listed))
     for option in pending:
         # A hidden option is a capability or a helper, which users do not think of as a parent.
-        around = [name for name in board.enclosing(option) if kconfig.prompt(name)]
+        around = [name for name in evaluator.enclosing(option) if kconfig.prompt(name)]
         around += by_cmake.lineage(option)[1:]
         # LOG_CMDS depends on both LOG and SHELL, and is looked for under the one it is named after.
         ownership.nest(option, sorted(around, key=partial(_unlikeness, option)))
@@ -99,7 +99,7 @@ def _with_kconfig(
     for cost in own_costs(linked.image.items, ownership, sized, tree.config):
         name = cost.name
         cost = replace(
-            cost, prompt=kconfig.prompt(name), selected_by=tuple(board.selected_by(name))
+            cost, prompt=kconfig.prompt(name), selected_by=tuple(evaluator.selected_by(name))
         )
         if outcome := outcome_of(name):
             saves, _, how, doubt, _, _ = outcome.estimate

@@ -12,7 +12,7 @@ from ...ledger.lines import Lines
 from ...ledger.paths import PathNames
 from ...ledger.references.graph import Node
 from ...ledger.references.image_graph import ImageGraph
-from ...ledger.references.removal import Collector, Loss, Removal
+from ...ledger.references.removal import Loss, LossCounter, Removal
 from ...readers.conditions import holds, names_in
 from ...readers.kconfig import config_int
 from ...records.options import SizedItem
@@ -23,7 +23,7 @@ from .mentions import Mentions
 from .printf import VARIANTS, swap_printf
 from .resizing import Resizing
 from .source_tree import SourceTree
-from .switching import OFF, Switchboard, with_changes
+from .switching import OFF, KconfigEvaluator, with_changes
 
 _WHOLE_PROGRAM = re.compile(
     r"CONFIG_(?:LTO\w*|\w+_OPTIMIZATIONS\w*|\w+_LIBC|NEWLIB_LIBC_\w+|PICOLIBC(?:_IO_\w+|_USE_\w+)?"
@@ -72,7 +72,7 @@ class Estimator:
     def __init__(self, linked: ImageGraph, tree: SourceTree, *, lines: bool = True) -> None:
         self.linked, self._tree, self._reads_lines = linked, tree, lines
         self.kconfig = tree.kconfig()
-        self.board = Switchboard(self.kconfig, tree.config, tree.assigned)
+        self.evaluator = KconfigEvaluator(self.kconfig, tree.config, tree.assigned)
         self._files_of: dict[str, list[str]] = defaultdict(list)
         for source, condition in tree.conditions.items():
             for name in set(names_in(condition)):
@@ -90,8 +90,8 @@ class Estimator:
         return Resizing(self.linked, self._tree)
 
     @cached_property
-    def _collector(self) -> Collector:
-        return Collector(self.linked.graph)
+    def _losses(self) -> LossCounter:
+        return LossCounter(self.linked)
 
     @cached_property
     def _growth(self) -> Growth:
@@ -101,7 +101,7 @@ class Estimator:
     def guarded(self) -> GuardedLines | None:
         if not (self._reads_lines and self.linked.measures):
             return None
-        return GuardedLines(Lines(self.linked.graph), self._collector.literals, self._tree)
+        return GuardedLines(Lines(self.linked.graph), self._losses.literals, self._tree)
 
     @cached_property
     def _mentions(self) -> Mentions:
@@ -115,13 +115,13 @@ class Estimator:
         """The options that are on and have a prompt, and that files or lines depend on."""
         named = {*self._files_of, *messages.OPTIONS, *self._mentions.names}
         named.update(self.guarded.conditions if self.guarded else ())
-        board = self.board
+        evaluator = self.evaluator
         return [
             name
-            for name in board.enabled
-            if board.can_be_set(name)
-            and not board.choice_of(name)
-            and (name in named or not named.isdisjoint(board.after({name: OFF}, force=True)))
+            for name in evaluator.enabled
+            if evaluator.can_be_set(name)
+            and not evaluator.choice_of(name)
+            and (name in named or not named.isdisjoint(evaluator.after({name: OFF}, force=True)))
         ]
 
     def log_levels(self) -> dict[str, int]:
@@ -133,7 +133,7 @@ class Estimator:
 
     def estimate(self, settings: Mapping[str, str]) -> Estimate:
         """Of the settings together. One that Kconfig would not take has no effect."""
-        changed = self.board.after(settings)
+        changed = self.evaluator.after(settings)
         asked = [n for n, value in settings.items() if value != self._tree.config.get(n, OFF)]
         if asked and not changed:
             return Estimate(None, {}, f"Kconfig would not take {asked[0]}", None, {}, ())
@@ -158,7 +158,7 @@ class Estimator:
         swapped = not VARIANTS.keys().isdisjoint(changed) and swap_printf(
             self.linked, changed, removal
         )
-        loss = self._collector.loss(removal)
+        loss = self._losses.loss(removal)
 
         seen: Counter[str] = Counter()
         for region, size in (pair for sizes in loss.sizes.values() for pair in sizes.items()):

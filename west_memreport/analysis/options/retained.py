@@ -26,8 +26,8 @@ def without(estimator: Estimator, option: str, config: Mapping[str, str]) -> Out
         return lowered(estimator, option, 0)
     if config.get(option) != "y":
         return None
-    outcome = estimator.outcome(estimator.board.after({option: OFF}, force=True))
-    if estimator.board.choice_of(option):
+    outcome = estimator.outcome(estimator.evaluator.after({option: OFF}, force=True))
+    if estimator.evaluator.choice_of(option):
         how = "it is one of a choice, and another would take its place"
         estimate = outcome.estimate._replace(saves=None, how=how, rough_because=None)
         return outcome._replace(estimate=estimate)
@@ -35,4 +35,4 @@ def without(estimator: Estimator, option: str, config: Mapping[str, str]) -> Out
 
 
 def lowered(estimator: Estimator, option: str, level: int) -> Outcome:
-    return estimator.outcome(estimator.board.after({option: str(level)}, force=True))
+    return estimator.outcome(estimator.evaluator.after({option: str(level)}, force=True))

@@ -30,7 +30,7 @@ def with_changes(config: Mapping[str, str], changed: Mapping[str, str]) -> dict[
     return values
 
 
-class Switchboard:
+class KconfigEvaluator:
     """The options of one build, and what gives each of them its value."""
 
     def __init__(

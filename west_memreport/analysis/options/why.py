@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from ...base.errors import nearest
 from ...ledger.references.graph import LTO, NO_OBJECT, UNSEEN, Node
 from ...ledger.references.image_graph import ImageGraph
-from ...ledger.references.retention import leaving_with, referrers_of, size_of
+from ...ledger.references.retention import size_of
 from ...records.report import Item
 from ...records.why import Answer, Kept, Step, Subject
 
@@ -78,7 +78,7 @@ class Inquiry:
                 index_there = linked.item_at(parent, parent.edges[node])
                 chain.insert(0, self._step(parent, index_there, parent.parent))
                 node, root = parent, parent.root
-        referrers = referrers_of(linked.graph)
+        referrers = linked.collector.referrers
         others = {
             self._step(referrer, linked.item_at(referrer, referrer.edges[node]))
             for node in nodes
@@ -87,7 +87,10 @@ class Inquiry:
         }
         shown = {(step.name, step.source) for step in chain[-2:-1]}
         others = {step for step in others if (step.name, step.source) not in shown}
-        leaving = leaving_with(linked.graph, nodes) if nodes and linked.measures else None
+        leaving = None
+        if nodes and linked.measures:
+            gone = linked.collector.leaving_with(set(nodes))
+            leaving = [node for node in linked.graph.nodes if node in gone]
         by_source: dict[str | None, list[Node]] = defaultdict(list)
         for node in leaving or ():
             if node not in nodes and node.sizes and node.source:

@@ -12,7 +12,7 @@ from ...records.report import Image
 from ..link import Link
 from .footprint import weigh
 from .graph import LTO, Graph, Node
-from .retention import referrers_of, retained_by_each
+from .retention import Collector, retained_by_each
 
 _MAX_HIDDEN = 0.1
 """With more of the code than this out of sight, retained sizes are unknown."""
@@ -24,6 +24,10 @@ class ImageGraph:
         self.node_of = weigh(self.graph, link, image.items)
         self.objects = link.objects
         self._has_script = link.script is not None
+
+    @cached_property
+    def collector(self) -> Collector:
+        return Collector(self.graph)
 
     @cached_property
     def complete(self) -> bool:
@@ -72,7 +76,7 @@ class ImageGraph:
         return next(inside, running[0] if running else None)
 
     def record(self) -> References:
-        referrers = referrers_of(self.graph)
+        referrers = self.collector.referrers
         retained = retained_by_each(self.graph) if self.measures else {}
         parents, lists, sizes = [], [], []
         roots: dict[str, list[int]] = defaultdict(list)

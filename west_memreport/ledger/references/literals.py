@@ -53,9 +53,11 @@ class Literals:
         """Returns where each section's literals start."""
         pooled = [node for node in graph.nodes if node.merged or node.name == SHARED]
         regions = Counter(region for node in pooled for region in node.sizes)
+        if not regions:
+            return {}
         known: dict[bytes, Literal] = {}
         strings, starts = set(), {}
-        for node in pooled if regions else ():
+        for node in pooled:
             held = self.held_by[node] = []
             if not node.member or not node.section:
                 continue

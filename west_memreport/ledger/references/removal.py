@@ -6,9 +6,9 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .graph import Graph, Node
+from .graph import Node
+from .image_graph import ImageGraph
 from .literals import Literals, Use
-from .retention import referrers_of
 
 
 @dataclass
@@ -35,16 +35,12 @@ def bits(start: int, end: int) -> int:
     return (1 << end) - (1 << start)
 
 
-class Collector:
-    """Repeats the linker's garbage collection, but only below what a removal touches."""
+class LossCounter:
+    """Counts the bytes of what the linker would collect, and of the parts and strings that go."""
 
-    def __init__(self, graph: Graph) -> None:
-        self.literals = Literals(graph)
-        self._referrers = referrers_of(graph)
-        self._children: dict[Node, list[Node]] = defaultdict(list)
-        for node in graph.nodes:
-            if node.parent:
-                self._children[node.parent].append(node)
+    def __init__(self, linked: ImageGraph) -> None:
+        self.literals = Literals(linked.graph)
+        self._collector = linked.collector
 
     def loss(self, removal: Removal) -> Loss:
         parts = {node: self._with_pool(node, mask) for node, mask in removal.parts.items()}
@@ -58,7 +54,7 @@ class Collector:
             - {target for at, target, _ in node.uses if at not in offsets}
             for node, offsets in cut.items()
         }
-        gone = self._unreached(removal.nodes, broken)
+        gone = self._collector.leaving_with(removal.nodes, broken)
 
         sizes: dict[str | None, Counter[str]] = defaultdict(Counter)
         for node in gone - self.literals.held_by.keys():
@@ -67,13 +63,16 @@ class Collector:
         for node in (parts.keys() | removal.trimmed.keys()) - gone:
             count = parts.get(node, 0).bit_count() + removal.trimmed[node]
             whole = node.section.size if node.section else 0
-            for region, size in node.sizes.items() if whole else ():
+            if not whole:
+                continue
+            for region, size in node.sizes.items():
                 # A linker that relaxes code makes a section smaller than its object has it.
                 sizes[node.source][region] += min(count, whole) * min(size, whole) // whole
         self._add_literals(sizes, gone, cut, removal)
+        referrers = self._collector.referrers
         dangling = [
             (node, offset, target)
-            for node in {r for n in removal.nodes for r in self._referrers.get(n, ())} - gone
+            for node in {r for n in removal.nodes for r in referrers.get(n, ())} - gone
             for offset, target, _ in node.uses
             if target in removal.nodes and offset not in cut.get(node, ())
         ]
@@ -87,30 +86,6 @@ class Collector:
             else:
                 mask &= ~(15 << word)
         return mask
-
-    def _unreached(self, removed: set[Node], broken: dict[Node, set[Node]]) -> set[Node]:
-        """Only a node whose shortest chain to a root is cut can be lost."""
-        order = [*removed, *(t for n, ts in broken.items() for t in ts if t.parent is n)]
-        doubted = set(order)
-        for node in order:
-            children = [child for child in self._children.get(node, ()) if child not in doubted]
-            doubted.update(children)
-            order += children
-        saved = [
-            node
-            for node in doubted - removed
-            if node.root
-            or any(
-                referrer not in doubted and node not in broken.get(referrer, ())
-                for referrer in self._referrers.get(node, ())
-            )
-        ]
-        doubted.difference_update(saved)
-        for node in saved:
-            reached = (node.edges.keys() & doubted) - removed - broken.get(node, set())
-            doubted -= reached
-            saved += reached
-        return doubted
 
     def _add_literals(
         self,

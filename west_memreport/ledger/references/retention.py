@@ -3,58 +3,52 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from heapq import heappop, heappush
+from collections.abc import Iterable, Mapping, Sequence, Set
 
 from .graph import Graph, Node
 
 
-def survivors(graph: Graph, removed: dict[Node, int], count: int) -> dict[Node, int]:
-    """Plays `count` removals at once. Bit n of `removed[node]` says that removal n takes the node
-    out, and bit n of the result that the node is still reached after it."""
-    nodes = graph.nodes
-    number = {node: position for position, node in enumerate(nodes)}
-    every = (1 << count) - 1
-    alive = {node: every & ~removed.get(node, 0) if node.root else 0 for node in nodes}
-    pending = [number[node] for node in nodes if node.root]
-    waiting = set(pending)
-    while pending:
-        waiting.remove(position := heappop(pending))
-        bits = alive[nodes[position]]
-        for target in nodes[position].edges:
-            if new := bits & ~alive[target] & ~removed.get(target, 0):
-                alive[target] |= new
-                if number[target] not in waiting:
-                    waiting.add(number[target])
-                    heappush(pending, number[target])
-    return alive
+class Collector:
+    """Repeats the linker's garbage collection, but only below what a removal touches."""
 
+    def __init__(self, graph: Graph) -> None:
+        self.referrers = referrers_of(graph)
+        self._children: dict[Node, list[Node]] = defaultdict(list)
+        for node in graph.nodes:
+            if node.parent:
+                self._children[node.parent].append(node)
 
-def bytes_lost(alive: dict[Node, int], count: int) -> list[dict[str, int]]:
-    """For each removal, the bytes by region that it does not leave."""
-    alike: dict[int, Counter[str]] = defaultdict(Counter)
-    for node, bits in alive.items():
-        for region, size in node.sizes.items():
-            alike[bits][region] += size
-    lost: list[Counter[str]] = [Counter() for _ in range(count)]
-    for bits, sizes in alike.items():
-        for removal in each_bit(~bits & ((1 << count) - 1)):
-            for region, size in sizes.items():
-                lost[removal][region] += size
-    return [dict(sorted(sizes.items())) for sizes in lost]
-
-
-def each_bit(bits: int) -> Iterable[int]:
-    while bits:
-        lowest = bits & -bits
-        yield lowest.bit_length() - 1
-        bits ^= lowest
-
-
-def leaving_with(graph: Graph, nodes: Collection[Node]) -> list[Node]:
-    """These nodes, and those that only they keep."""
-    alive = survivors(graph, dict.fromkeys(nodes, 1), 1)
-    return [node for node, bits in alive.items() if not bits]
+    def leaving_with(
+        self, removed: Set[Node], broken: Mapping[Node, Set[Node]] | None = None
+    ) -> set[Node]:
+        """The `removed` nodes, and those that no root reaches without them. `broken` has, for a
+        node that stays, the nodes that it no longer refers to."""
+        broken = broken or {}
+        # Only a node whose shortest chain to a root is cut can be lost.
+        order = list(removed)
+        for node, targets in broken.items():
+            order += (target for target in targets if target.parent is node)
+        doubted = set(order)
+        for node in order:
+            children = [child for child in self._children.get(node, ()) if child not in doubted]
+            doubted.update(children)
+            order += children
+        # Of those, a node stays if it is a root, or if a node that stays refers to it.
+        saved = [
+            node
+            for node in doubted - removed
+            if node.root
+            or any(
+                referrer not in doubted and node not in broken.get(referrer, ())
+                for referrer in self.referrers.get(node, ())
+            )
+        ]
+        doubted.difference_update(saved)
+        for node in saved:
+            reached = (node.edges.keys() & doubted) - removed - broken.get(node, set())
+            doubted -= reached
+            saved += reached
+        return doubted
 
 
 def size_of(nodes: Iterable[Node]) -> dict[str, int]:
@@ -84,8 +78,10 @@ def retained_by_each(graph: Graph) -> dict[Node, Counter[str]]:
     while changed:
         changed = False
         for node in reversed(order):
+            if node.root:
+                continue
             found = -1
-            for referrer in () if node.root else referrers[node]:
+            for referrer in referrers[node]:
                 other = number[referrer]
                 if dominator[other] < 0:
                     continue

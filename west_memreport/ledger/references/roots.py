@@ -37,7 +37,8 @@ class Roots:
         self._linker = linker_of(link)
         self.collects = "--gc-sections" in arguments
         self.wrapped = set(option_values(arguments, "--wrap=", "--wrap"))
-        texts = [script.commands, *(s.body for s in script.sections)] if script else []
+        sections = script.sections if script else []
+        texts = [script.commands if script else "", *(section.body for section in sections)]
         # Only the map shows what a compiler's specs file passes on, as picolibc's does for printf.
         texts += _MAP_ASSIGNMENT.findall(read_optional(link.files.map))
         texts += option_values(arguments, "--defsym=", "--defsym")
@@ -57,7 +58,7 @@ class Roots:
                 self.symbols.setdefault(name.strip('"'), "EXTERN in the linker script")
 
         self._keeps: dict[str, list[_Keep]] = defaultdict(list)
-        for section in script.sections if script else ():
+        for section in sections:
             for start in _KEEP.finditer(section.body):
                 for keep in _read_keep(section.body, start.end(), section.name):
                     self._keeps[re.split(r"[*?\[]", keep.section)[0]].append(keep)

@@ -7,11 +7,10 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-import yaml
-
+from ....readers.conditions import holds, parse_kconfig
 from ....readers.debug_info.scopes import Inlined
 from ....readers.stack_facts import read_facts
-from ....readers.yaml_nodes import NodeReader, read_nodes
+from ....readers.yaml_nodes import NodeReader, plain_value, read_nodes
 from ....records.stacks import Fact, FactKind
 from ..code.program import Program, plain_name
 from ..code.routine import Routine
@@ -50,11 +49,11 @@ def _built_in() -> _BuiltIn:
     lists = reader.mapping(root, ("facts", "kernel", "expected"), "")
     parts = [
         Part(row["role"], row["function"], tuple(row.get("arguments", ())), row.get("stack", ""))
-        for row in yaml.SafeLoader("").construct_document(lists["kernel"])
+        for row in plain_value(lists["kernel"], path)
     ]
     expected = [
         Expected(tuple(row["any"]), row.get("if"), row.get("with"), row["for"])
-        for row in yaml.SafeLoader("").construct_document(lists["expected"])
+        for row in plain_value(lists["expected"], path)
     ]
     return _BuiltIn(read_facts(reader, lists["facts"], stated=False), parts, expected)
 
@@ -91,10 +90,7 @@ class Knowledge:
         """Paths that are excluded only while some function is running."""
         self._facts: dict[FactKind, list[Fact]] = {}
         for fact in (*stated, *_built_in().facts):
-            condition = fact.condition
-            if condition and (
-                not config or (config.get(condition.lstrip("!")) == "y") == (condition[0] == "!")
-            ):
+            if fact.condition and not (config and holds(parse_kconfig(fact.condition), config)):
                 continue
             if not (fact.unless and routines.program.has(fact.unless)):
                 (self.bans if fact.under else self._facts.setdefault(fact.kind, [])).append(fact)
