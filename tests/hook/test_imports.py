@@ -21,13 +21,12 @@ OURS = {
     "readers": "archive cmake_cache compile_commands devicetree elf kconfig link_command objects saved_report script script_expression wildcards",
     "readers.maps": "formats gnu link_map lld",
     "records": "budgets diff flash notice options owners report serial",
-    "render": "brief document html html_data html_overview summary templating",
+    "render": "brief document html html_cards html_data html_figures html_images html_overview markup summary",
 }
 FOR_ZEPHYR = {
     "analysis.options": "costs own remembered sizing source_tree",
     "readers": "conditions",
 }
-LIBRARIES = {"jinja2", "markupsafe"}
 SLOW = {
     "argparse",
     "asyncio",
@@ -80,10 +79,7 @@ def test_the_report_after_a_link_imports_only_these(project):
     names = imported("linked", project.build_dir, "logger")
     assert ours(names) == listed(OURS)
     tops = {name.partition(".")[0] for name in names}
-    assert {top for top in tops - sys.stdlib_module_names if top[0] != "_"} == {
-        *LIBRARIES,
-        "west_memreport",
-    }
+    assert {top for top in tops - sys.stdlib_module_names if top[0] != "_"} == {"west_memreport"}
     assert not tops & SLOW
 
 

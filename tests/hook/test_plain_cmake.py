@@ -225,7 +225,7 @@ def test_a_target_that_was_not_built_is_named(project):
     ]
 
 
-def test_without_any_package_the_json_is_written_and_the_pip_command_given(project, tmp_path):
+def test_without_any_package_both_reports_are_written(project, tmp_path):
     venv.create(tmp_path / "bare", symlinks=os.name != "nt")
     python = next((tmp_path / "bare").glob("*/python"))
     project.configure(f"-DPython3_EXECUTABLE={python}")
@@ -233,9 +233,8 @@ def test_without_any_package_the_json_is_written_and_the_pip_command_given(proje
     done = project.build()
 
     assert figures(project.report["images"][0]) == linker_table(done.output)
-    assert re.findall(r"warning: .*", done.output) == [
-        f"warning: memreport.html is not written: Jinja2 is not installed; run: {python} -m pip install Jinja2"
-    ]
+    assert "The firmware fits" in (project.build_dir / "memreport.html").read_text("utf-8")
+    assert "warning" not in done.output
 
 
 def test_without_pyyaml_a_budget_fails_the_build(project, tmp_path):

@@ -9,8 +9,6 @@ import sys
 _DISTRIBUTIONS = {
     "ai_edge_litert": "ai-edge-litert",
     "elftools": "pyelftools",
-    "jinja2": "Jinja2",
-    "markupsafe": "Jinja2",
     "serial": "pyserial",
     "tflite_micro": "tflite-micro",
     "yaml": "PyYAML",

@@ -12,7 +12,6 @@ from pathlib import Path
 from ..base.dataclasses import replace
 from ..base.errors import InputError, WriteError
 from ..base.files import read_bytes, refuse_to_replace, write_atomic
-from ..base.requirements import install_hint
 from ..builds.image_files import ImageFiles
 from ..builds.layout import build_root, images_of_build
 from ..readers.saved_report import read_report
@@ -124,12 +123,9 @@ def write_files(report: Report, stems: list[Path], reuse: bool) -> None:
     _write_pairs(report, places, page)
 
 
-def _page(report: Report) -> Iterable[str] | None:
-    try:
-        from ..render.html import html_parts
-    except ModuleNotFoundError as error:
-        log.warning("%s is not written: %s", HTML_NAME, install_hint(error.name))
-        return None
+def _page(report: Report) -> Iterable[str]:
+    from ..render.html import html_parts
+
     return html_parts(report)
 
 

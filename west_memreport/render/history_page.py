@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import base64
-import hashlib
 import json
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Sequence
 
-from markupsafe import Markup
-
-from ..records.history import History
+from ..base.dataclasses import dataclass
+from ..records.history import History, ImageAt
 from .document import byte_count, percent, printable, signed_bytes
 from .history_words import (
     Rows,
@@ -22,9 +18,8 @@ from .history_words import (
     sentences,
     stars,
 )
-from .templating import template
+from .markup import Html, json_element, page_parts, static, tag
 
-_HERE = Path(__file__).parent
 _NEAR_THE_LIMIT = 0.5
 
 
@@ -107,24 +102,100 @@ def _details(rows: Rows) -> list[dict[str, object]]:
 
 def render_page(history: History) -> str:
     images = by_image(history)
-    script, theme, style = (
-        (_HERE / "static" / name).read_text(encoding="utf-8")
-        for name in ("history.js", "theme.css", "history.css")
+    part = history.path or history.symbol
+    title = f"Memory history of {printable(part)}" if part else "Memory history"
+    sections = [_section(history, n, label, rows) for n, (label, rows) in enumerate(images.items())]
+    main = tag(
+        "main",
+        tag("h1", title),
+        (tag("p.warning", "Warning: ", printable(notice.message)) for notice in history.warnings),
+        (tag("p.muted", printable(line)) for line in legend(history)),
+        sections or tag("p", "There is no commit in this range."),
     )
     data = json.dumps([_details(rows) for rows in images.values()], separators=(",", ":"))
-    page = template("history.html", cause=cause_of, notes=notes_of).render(
-        history=history,
-        part=history.path or history.symbol,
-        images=[
-            (label, rows, [_chart(rows, name) for name in regions_in_use(rows)])
-            for label, rows in images.items()
-        ],
-        sentences=sentences,
-        star=stars(history),
-        legend=list(legend(history)),
-        style=Markup(theme + style),
-        script=Markup(script),
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        data=Markup(data.replace("<", "\\u003c")),
+    parts = page_parts(
+        title=title,
+        icon="data:,",
+        style=static("theme.css") + static("history.css"),
+        script=static("history.js"),
+        body=main,
+        data=[json_element("data", data)],
     )
-    return page.encode("utf-8", "replace").decode()  # A file name can hold lone surrogates.
+    return "".join(parts)
+
+
+def _section(history: History, number: int, label: str, rows: Rows) -> Html:
+    charts = [_chart(rows, name) for name in regions_in_use(rows)]
+    return tag(
+        "section",
+        tag("h2", printable(label)),
+        (tag("p", printable(sentence)) for sentence in sentences(history, label)),
+        tag("div.charts", (_figure(chart, rows) for chart in charts)),
+        tag("div.details", aria_live="polite", hidden=True),
+        tag(
+            "div.scroll.commits",
+            _commit_table(history, number, rows, [chart.region for chart in charts]),
+            tabindex=0,
+            role="region",
+            aria_label=f"Commits of {printable(label)}",
+        ),
+    )
+
+
+def _figure(chart: _Chart, rows: Rows) -> Html:
+    region = printable(chart.region)
+    filled = None if chart.gauge is None else tag("div", tag("i", style=f"width: {chart.gauge}%"))
+    ends = [chart.top, chart.bottom] if chart.top > chart.bottom else [chart.bottom]
+    broken = [n for n, (_, image) in enumerate(rows) if image.status != "ok"]
+    drawing = tag(
+        "svg",
+        tag("rect.chosen", width=0, height=100),
+        (tag("rect.broken", x=n, width=1, height=100) for n in broken),
+        tag("path.limit", d=chart.limit) if chart.limit else None,
+        tag("path.line", d=chart.line),
+        viewBox=f"0 0 {len(rows)} 100",
+        preserveAspectRatio="none",
+        role="img",
+        aria_label=f"{region} at each commit; the table below has the figures",
+    )
+    axis = tag("div.axis", (tag("span", byte_count(end)) for end in ends))
+    dates = tag("div.dates", (tag("span", commit.date[:10]) for commit, _ in (rows[0], rows[-1])))
+    return tag(
+        "figure",
+        tag("figcaption", tag("b", region), " ", tag("span", chart.caption)),
+        tag("div.gauge", filled, tag("span", chart.limit_label)),
+        tag("div.plot", axis, drawing, dates),
+        data_region=region,
+    )
+
+
+def _commit_table(history: History, number: int, rows: Rows, regions: Sequence[str]) -> Html:
+    head = tag(
+        "tr",
+        (tag("th", title) for title in ("Commit", "Date", "Subject")),
+        ((tag("th.num", printable(region)), tag("th.num", "Change")) for region in regions),
+        tag("th", "Largest cause"),
+    )
+    star = stars(history)
+    lines = []
+    for index, (commit, image) in enumerate(rows):
+        notes = tag("span.bad", printable("; ".join(notes_of(image))))
+        cells = (
+            tag("td", tag("a", commit.commit[:10], href=f"#{number}-{commit.commit}"), star(image)),
+            tag("td", commit.date[:10]),
+            tag("td.words", printable(commit.subject)),
+            (_region_cells(image, region) for region in regions),
+            tag("td.words", printable(cause_of(image)), " ", notes),
+        )
+        lines.append(tag("tr", cells, data_index=index))
+    return tag("table", tag("thead", head), tag("tbody", reversed(lines)))
+
+
+def _region_cells(image: ImageAt, name: str) -> tuple[Html, Html]:
+    region = next((region for region in image.regions if region.name == name), None)
+    delta = region.delta if region else None
+    tone = "muted" if not delta else "grown" if delta > 0 else "shrunk"
+    return (
+        tag("td.num", byte_count(region.used) if region else "-"),
+        tag(f"td.num.{tone}", None if delta is None else signed_bytes(delta)),
+    )

@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
-import base64
-import hashlib
+import json
 import re
-from pathlib import Path
-
-from markupsafe import Markup
 
 from ..records.report import Report
-from .document import percent
+from .html_cards import overview_cards
 from .html_data import abridge, page_data
-from .html_overview import KINDS, link, overview
-from .templating import template
+from .html_overview import KINDS, overview
+from .markup import Html, joined, json_element, page_parts, static, tag
 
-_HERE = Path(__file__).parent
 _STYLES = ("theme", "layout", "overview", "browser", "views")
 # Each after those that it imports. They share one scope in the page, so top-level names are unique.
 _SCRIPTS = (
@@ -23,10 +18,19 @@ _SCRIPTS = (
     *("matching", "scope", "browser", "details", "places", "explore", "changes", "map", "model"),
     *("stacks", "runtime", "overview", "search", "main"),
 )
-_DATA = "<!--data-->"
-"""Stands for the data, which is too large to copy through the template. No text can pass for it,
-because `<` is escaped."""
-_MODULE_SYNTAX = re.compile(r"^(?:import [^;]*;\n|export )", re.MULTILINE)
+_ICON = (
+    "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 16 16'%3E"
+    "%3Cpath fill='%234a86d8' d='M1 1h8v14H1z'/%3E%3Cpath fill='%233fb0a2' d='M10 1h5v8h-5z'/%3E"
+    "%3Cpath fill='%23e3a936' d='M10 10h5v5h-5z'/%3E%3C/svg%3E"
+)
+_TOOLS = Html("""<div class="tools scripted">
+<input id="search" type="search" aria-label="Search symbols and paths"
+ placeholder="Search symbols (press /)" autocomplete="off" spellcheck="false">
+<div id="units" class="switch" role="group" aria-label="Unit"><button type="button"
+ value="B">B</button><button type="button" value="KiB">KiB</button></div>
+<button id="theme" type="button" aria-label="Dark theme" title="Light or dark"></button>
+</div>""")
+_MODULE_SYNTAX = re.compile(r"\n(?:(?:import [^;]*;\n)+(?:export )?|export )")
 
 
 def render_html(report: Report, *, start: str = "overview") -> str:
@@ -34,35 +38,49 @@ def render_html(report: Report, *, start: str = "overview") -> str:
     return "".join(html_parts(report, start=start))
 
 
-def html_parts(report: Report, *, start: str = "overview") -> tuple[str, str, str]:
-    """`render_html` as what stands before the data, the data, and what follows."""
+def html_parts(report: Report, *, start: str = "overview") -> tuple[str, ...]:
+    """`render_html` in parts, so that a large page is not copied to join them."""
     report, omissions = abridge(report)
     if report.profile and not report.images:  # Measurements of the host have no overview.
         start = "runtime"
     if _has_only_models(report):
         start = "models"
-    script = "".join(_MODULE_SYNTAX.sub("", _static(f"{name}.js")) for name in _SCRIPTS)
-    page = template("page.html", percent=percent).render(
-        report=report,
-        overview=overview(report),
-        omissions=omissions,
-        views=_views(report),
-        start=start,
-        kinds=KINDS,
-        link=link,
-        style=Markup("".join(_static(f"{name}.css") for name in _STYLES)),
-        script=Markup(script),
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        data=Markup(_DATA),
+    summary = overview(report)
+    unscripted = "This is the overview. Enable JavaScript for the other views. "
+    footer = tag(
+        "footer", tag("span.unscripted", unscripted), "west-memreport ", report.tool_version
     )
-    # A file name that is not UTF-8 reaches us with lone surrogates, which cannot be written.
-    page = page.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    before, _, after = page.partition(_DATA)
-    return before, page_data(report), after
+    cards = joined("\n", overview_cards(report, summary, omissions))
+    main = tag(
+        "main", tag("div.sheet", cards, footer, id="overview"), tag("div", id="view", hidden=True)
+    )
+    return page_parts(
+        title=f"{summary.headline} · Memory report",
+        icon=_ICON,
+        style="".join(static(f"{name}.css") for name in _STYLES),
+        script=_script(),
+        body=(_header(report), main),
+        data=(
+            json_element("kinds", json.dumps(list(KINDS.items()))),
+            json_element("data", page_data(report)),
+        ),
+        start=start,
+    )
 
 
-def _static(name: str) -> str:
-    return (_HERE / "static" / name).read_text(encoding="utf-8")
+def _script() -> str:
+    """The modules as one. The pattern starts with a newline, because `^` is far slower to find."""
+    modules = "".join(static(f"{name}.js") for name in _SCRIPTS)
+    return _MODULE_SYNTAX.sub("\n", "\n" + modules)[1:]
+
+
+def _header(report: Report) -> Html:
+    tabs = (
+        tag("a", title, href=f"#view={view}", data_view=view)
+        for view, title in _views(report).items()
+    )
+    navigation = tag("nav.scripted", joined("\n", tabs), aria_label="Views")
+    return tag("header.top", tag("h1", tag("span.logo"), "Memory report"), navigation, _TOOLS)
 
 
 def _has_only_models(report: Report) -> bool:

@@ -62,14 +62,14 @@ def _beyond_limit(counts: Iterable[tuple[int, int]]) -> list[int]:
 
 
 def page_data(report: Report) -> str:
-    """JSON that is safe inside a script element."""
     data = {
         "images": [_image(image) for image in report.images],
         "changes": [_diff(diff) for diff in report.changes.images] if report.changes else (),
         "profile": report.profile,
     }
-    text = json.dumps(data, default=_record, separators=(",", ":"), allow_nan=False)
-    return text.replace("<", "\\u003c")
+    return json.dumps(
+        data, default=_record, separators=(",", ":"), allow_nan=False, check_circular=False
+    )
 
 
 def _record(record: object) -> dict[str, object]:

@@ -6,9 +6,9 @@ import heapq
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from operator import attrgetter
-from typing import NamedTuple
 from urllib.parse import urlencode
 
+from ..base.dataclasses import dataclass
 from ..records.diff import Change, ImageDiff
 from ..records.owners import largest_subsystems
 from ..records.report import Image, Item, Region, Report
@@ -30,7 +30,8 @@ _CARDS = 6
 """With more images than this, the overview is one table of them."""
 
 
-class Entry(NamedTuple):
+@dataclass(frozen=True)
+class Entry:
     """A line of a ranking."""
 
     name: str
@@ -41,7 +42,8 @@ class Entry(NamedTuple):
     estimated: bool = False
 
 
-class RegionRow(NamedTuple):
+@dataclass(frozen=True)
+class RegionRow:
     region: Region
     link: str | None
     delta: int | None
@@ -51,7 +53,8 @@ class RegionRow(NamedTuple):
     """On overflow, where along the bar the region ends."""
 
 
-class Ranking(NamedTuple):
+@dataclass(frozen=True)
+class Ranking:
     """The largest things in one region."""
 
     region: Region
@@ -62,7 +65,8 @@ class Ranking(NamedTuple):
     """Only for a region that overflows."""
 
 
-class Summary(NamedTuple):
+@dataclass(frozen=True)
+class Summary:
     number: int
     """The image's place in the report."""
     image: Image
@@ -74,7 +78,8 @@ class Summary(NamedTuple):
     diff: ImageDiff | None
 
 
-class Overview(NamedTuple):
+@dataclass(frozen=True)
+class Overview:
     tone: str
     headline: str
     fullest: tuple[Image, Region] | None
