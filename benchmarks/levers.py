@@ -23,7 +23,6 @@ from pathlib import Path
 from west_memreport.analysis.options.estimator import Estimator
 from west_memreport.base.errors import MemreportError
 from west_memreport.pipeline.inputs import open_input
-from west_memreport.pipeline.inspection import linked_images
 
 MAX_MEDIAN_ERROR, MAX_ERROR, NOTABLE = 0.15, 0.5, 1024
 _CASE = re.compile(r"(.+?)((?::\w+=[^:]*)+)")
@@ -46,9 +45,9 @@ def saved_by_rebuild(build: Path, lever: str, scratch: str) -> dict[str, int]:
 
 
 def estimator_of(build: Path) -> Estimator:
-    for _, tree, linked in linked_images(build, open_input(build), None, [], tfm=False):
-        if linked and tree.at_hand:
-            return Estimator(linked, tree)
+    for analysis in open_input(build).analyses():
+        if analysis.references and analysis.sources.at_hand:
+            return Estimator(analysis.references, analysis.sources)
     sys.exit(f"{build}: is not a Zephyr build with its map and its sources")
 
 

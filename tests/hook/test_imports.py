@@ -1,5 +1,6 @@
 """What the hook imports on a plain build. Every build pays for it, so add to this with care."""
 
+import shutil
 import sys
 
 import pytest
@@ -11,20 +12,19 @@ OURS = {
     "analysis": "diff table_check",
     "analysis.flash": "layout partitions",
     "analysis.models": "attach",
-    "analysis.options": "attach",
-    "base": "dataclasses errors files requirements revisions settings sizes text version",
-    "builds": "cmake_images failure finished identity image_files layout state zephyr_folders zephyr_images",
+    "base": "dataclasses errors files observed requirements revisions settings sizes text version",
+    "builds": "cmake_images failure finished identity image_files layout result_cache state zephyr_folders zephyr_images",
     "cli": "console hook verdicts",
     "ledger": "demangle inferred kinds ledger link names paths pieces placed placement pointers sources stored strings tiling",
     "ledger.linkers": "gnu lld rules",
-    "pipeline": "analyzer budgeting folders inputs last_good refresh report_files",
+    "pipeline": "analyzer budgeting folders image inputs last_good linker_tables refresh report_files",
     "readers": "archive cmake_cache compile_commands devicetree elf kconfig link_command objects saved_report script script_expression wildcards",
     "readers.maps": "formats gnu link_map lld",
     "records": "budgets diff flash notice options owners report serial",
     "render": "brief document html html_cards html_data html_figures html_images html_overview markup summary",
 }
 FOR_ZEPHYR = {
-    "analysis.options": "costs own remembered sizing source_tree",
+    "analysis.options": "costs own sizing source_tree",
     "readers": "conditions",
 }
 SLOW = {
@@ -70,8 +70,8 @@ def listed(*tables):
 def project(tmp_path):
     project = Project(tmp_path)
     project.build()
-    for name in ("memreport.html", ".memreport/logger/good.id"):  # So that nothing is reused.
-        (project.build_dir / name).unlink()
+    (project.build_dir / "memreport.html").unlink()  # So that nothing is reused.
+    shutil.rmtree(project.build_dir / ".memreport/logger")
     return project
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import os
 import stat
 import sys
@@ -11,6 +12,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import IO
 
+from . import observed
 from .errors import InputError, WriteError
 from .text import decode
 
@@ -55,15 +57,23 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
     """The content of a regular file, or an InputError."""
     if inputs := _inputs.get():
         inputs.read.add(path)
+    content = None
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
             raise InputError(path, "is not a regular file")
         if status.st_size > limit:
             raise InputError(path, f"is larger than the limit of {limit >> 20} MiB")
-        return path.read_bytes()
+        content = path.read_bytes()
     except OSError as error:
         raise InputError(path, error.strerror or str(error)) from error
+    finally:
+        observed.note_content(path, content)
+    return content
+
+
+def sha256_of(path: Path) -> str:
+    return hashlib.sha256(read_bytes(path)).hexdigest()
 
 
 def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from ..base import observed
 from ..readers.cmake_cache import read_cmake_cache
 from .image_files import ImageFiles
 from .zephyr_folders import top_of
@@ -41,10 +41,10 @@ def application_in(cache: Mapping[str, str]) -> Path | None:
 
 
 def _within_repository(folder: Path) -> str | None:
-    if not os.path.isdir(folder):
+    if not observed.is_dir(folder):
         return None
-    folder = Path(os.path.realpath(folder))
-    top = next((p for p in (folder, *folder.parents) if os.path.exists(p / ".git")), None)
+    folder = Path(observed.real_path(folder))
+    top = next((p for p in (folder, *folder.parents) if observed.exists(p / ".git")), None)
     return folder.relative_to(top).as_posix() if top else None
 
 

@@ -6,6 +6,7 @@ import os
 from functools import cached_property
 from pathlib import Path
 
+from ..base import observed
 from ..base.dataclasses import dataclass, field
 from ..base.files import read_optional
 from ..base.settings import Settings
@@ -82,7 +83,7 @@ class ImageFiles:
     def zephyr_file(self, name: str) -> Path | None:
         """A file in the `zephyr` folder of a Zephyr build, if it exists."""
         path = self.build_dir / "zephyr" / name if self.build_dir else None
-        return path if path and path.is_file() else None
+        return path if path and observed.is_file(path) else None
 
     @cached_property
     def config(self) -> dict[str, str]:

@@ -19,7 +19,7 @@ BUDGET_BROKEN = "budget-broken"
 """Touched in the state folder each time that the budget step fails a build."""
 # In an image's folder within it.
 FAILED, GOOD, PREVIOUS, GOOD_ID = "failed.txt", "good.json", "previous.json", "good.id"
-ANNOUNCED, OPTIONS = "announced.id", "options.cache"
+ANNOUNCED, CACHE = "announced.id", "cache"
 
 _OF_A_STEP = re.compile(r".*\.(budget(\.d|\.used)?|linking)")
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from ..base import observed
 from ..base.errors import InputError
 from ..base.files import read_optional
 from ..readers.cmake_cache import read_cmake_cache
@@ -19,32 +20,37 @@ _MAX_NESTING = 4  # The deepest child image, b0n, is at 2.
 def is_zephyr_build(path: Path) -> bool:
     """Whether `path` is a Zephyr build directory, or holds the link's files kept from one."""
     folder = path / "zephyr"
-    if (path / CONFIGURED / "targets").is_dir() and "ZEPHYR_BASE" not in read_cmake_cache(path):
+    has_targets = observed.is_dir(path / CONFIGURED / "targets")
+    if has_targets and "ZEPHYR_BASE" not in read_cmake_cache(path):
         return False  # Plain CMake, whatever its targets and folders are called.
-    if any((folder / name).is_file() for name in ("zephyr.elf", "zephyr.map", "zephyr_pre0.map")):
+    if _has_any(folder, "zephyr.elf", "zephyr.map", "zephyr_pre0.map"):
         return True
-    if (path / "CMakeCache.txt").is_file():
-        return any((folder / name).is_file() for name in (".config", "zephyr.dts")) or (
-            (path / "zephyr_modules.txt").is_file() and not is_sysbuild(path)
+    if observed.is_file(path / "CMakeCache.txt"):
+        return _has_any(folder, ".config", "zephyr.dts") or (
+            observed.is_file(path / "zephyr_modules.txt") and not is_sysbuild(path)
         )
     kernel = read_config(folder / ".config").get("CONFIG_KERNEL_BIN_NAME")
-    return bool(kernel) and any((folder / f"{kernel}.{end}").is_file() for end in ("elf", "map"))
+    return bool(kernel) and _has_any(folder, f"{kernel}.elf", f"{kernel}.map")
+
+
+def _has_any(folder: Path, *names: str) -> bool:
+    return any(observed.is_file(folder / name) for name in names)
 
 
 def is_sysbuild(path: Path) -> bool:
     """Whether `path` has what only sysbuild makes. Files kept from one may lack that."""
-    return (path / "_sysbuild").is_dir()
+    return observed.is_dir(path / "_sysbuild")
 
 
 def _zephyr_builds_in(path: Path) -> list[Path]:
-    folders = (folder.parent for folder in sorted(path.glob("*/zephyr")))
+    folders = (folder.parent for folder in observed.glob(path, "*/zephyr"))
     return [folder for folder in folders if is_zephyr_build(folder)]
 
 
 def read_domains(path: Path) -> list[str]:
     """The names of a sysbuild's images, the main application first; none for another folder."""
     file = path / "domains.yaml"
-    if not file.is_file():
+    if not observed.is_file(file):
         return []
     certain = is_sysbuild(path)
     builds = set() if certain else {folder.name for folder in _zephyr_builds_in(path)}

@@ -14,10 +14,11 @@ from ..analysis.profiles.target import target_profile, version_mismatch
 from ..base.errors import InputError, MemreportError
 from ..builds.image_files import ImageFiles
 from ..builds.layout import build_root, find_images
+from ..pipeline.image import ImageAnalysis
 from ..pipeline.refresh import refresh
 from ..pipeline.report_files import HTML_NAME
 from ..pipeline.saved_profile import save_profile
-from ..pipeline.wanted_stacks import with_marks, with_stacks
+from ..pipeline.wanted_stacks import with_marks
 from ..readers.dumps import DumpReader
 from ..readers.elf import read_elf
 from ..readers.log import clean_lines, read_lines
@@ -87,7 +88,7 @@ def _with_bounds(profile: Profile, build: _Build) -> Profile:
         return profile
     for files, firmware in zip(build.files, build.firmware, strict=True):
         if firmware.image.name == profile.image:
-            image, notices = with_stacks(firmware.image, files, keep=True)
+            image, notices = ImageAnalysis(files, keep=True).with_stacks(firmware.image)
             image, alarms = with_marks(image, profile)
             profile = with_bounds(profile, image.stacks, [*notices, *alarms])
             break

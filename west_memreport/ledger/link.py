@@ -7,6 +7,7 @@ from collections import defaultdict
 from functools import cached_property
 from typing import NamedTuple
 
+from ..base import observed
 from ..base.dataclasses import dataclass, field
 from ..base.errors import InputError
 from ..builds.image_files import ImageFiles
@@ -69,7 +70,7 @@ class Link:
             paths = []
             for name in option_values(self.arguments, "-T", "--script"):
                 places = (locate(name), *(folder / name for folder in search if folder))
-                paths += [path for path in places if path and path.is_file()][:1]
+                paths += [path for path in places if path and observed.is_file(path)][:1]
         try:
             script = read_script(paths, [folder for folder in search if folder])
         except InputError as error:

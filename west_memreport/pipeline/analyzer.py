@@ -3,19 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from ..analysis.flash.partitions import attach_partitions, share_partitions
-from ..analysis.models.attach import attach_models
-from ..analysis.options.attach import attach_options
-from ..analysis.table_check import check_against_tables
+from ..analysis.flash.partitions import share_partitions
 from ..base.dataclasses import replace
 from ..base.errors import InputError
 from ..base.revisions import revision_in
 from ..base.settings import Settings
-from ..builds.failure import mtime
-from ..builds.identity import application_in, identity_of
+from ..builds.identity import application_in
 from ..builds.image_files import ImageFiles
 from ..builds.layout import (
     build_root,
@@ -26,13 +22,13 @@ from ..builds.layout import (
     is_elf,
     programs_in,
 )
-from ..ledger.ledger import build_ledger
-from ..ledger.link import Link, load_link
 from ..readers.cmake_cache import read_cmake_cache
 from ..records.notice import Notice
-from ..records.report import Image, Report
+from ..records.report import Report
 from .folders import empty_members, in_folder, joined, name_in_folder, saved_reports_in
+from .image import ImageAnalysis
 from .inputs import open_input
+from .linker_tables import tables_in_build_log, with_tables
 
 Progress = Callable[[int, int, str], None]
 _STOPPED = ("ninja: build stopped", "Configuring incomplete", "make: ***", "FATAL ERROR")
@@ -48,10 +44,10 @@ def analyze(
     source = open_input(Path(path))
     if not source.images:
         return source.report or _analyze_folder(Path(path), settings, progress)
-    report = combine(analyze_image(files, settings) for files in source.images)
+    report = combine(ImageAnalysis(files, settings).report for files in source.images)
     if source.build_dir:
         report = replace(report, warnings=(*report.warnings, *not_built(source.set_up)))
-        report = with_tables(report, tables_in_log(source.build_dir, source.images))
+        report = with_tables(report, tables_in_build_log(source.build_dir, source.images))
     return report
 
 
@@ -82,71 +78,6 @@ def not_built(images: Iterable[ImageFiles]) -> list[Notice]:
     ]
 
 
-def ledger_of(files: ImageFiles) -> tuple[Image, Link] | None:
-    """An image's ledger and the link behind it; None if the build failed and left nothing."""
-    try:
-        link = load_link(files) if files.elf or files.map else None
-    except InputError:
-        if not files.failed:
-            raise
-        link = None  # A link can fail before its map is whole.
-    return (build_ledger(link), link) if link else None
-
-
-def analyze_image(
-    files: ImageFiles, settings: Settings | None = None, cache_file: Path | None = None
-) -> Report:
-    """The report of one image. `settings` go on top of the build's own. `cache_file` keeps what
-    the source tree says from one build to the next."""
-    if settings:
-        files = replace(files, settings=files.settings.overridden_by(settings))
-    if not (found := ledger_of(files)):
-        return _without_figures(files)
-    image, link = found
-    image = _identified(image, files)
-    image, partition_notices = attach_partitions(image, files)
-    image, model_notices = attach_models(image, link.elf, files.settings, link)
-    image, option_notices = attach_options(image, link, cache_file)
-    stack_notices: list[Notice] = []
-    if files.settings.stacks and not files.failed:
-        from .image_stacks import attach_stacks
-
-        image, stack_notices = attach_stacks(image, files, link)
-    notices = (*link.notices, *partition_notices, *model_notices, *option_notices, *stack_notices)
-    report = Report(images=(image,), warnings=tuple(replace(n, image=image.name) for n in notices))
-    return with_tables(report, [replace(t, name=image.name) for t in _tables(files.errors)])
-
-
-def _tables(log: Iterable[str] | str) -> list[Image]:
-    if not log:  # Most builds have none, and need not load its reader.
-        return []
-    from ..readers.log import parse_memory_usage
-
-    return parse_memory_usage(log)
-
-
-def _lines_of(log: Path) -> Iterable[str]:
-    from ..readers.log import read_lines
-
-    return read_lines(log)
-
-
-def _identified(image: Image, files: ImageFiles) -> Image:
-    application, variant = identity_of(files)
-    aliases = files.aliases if files.build_dir else None  # A lone file lacks its build's names.
-    return replace(image, application=application, variant=variant, aliases=aliases)
-
-
-def _without_figures(files: ImageFiles) -> Report:
-    """A build that failed and left no map: only what the linker's errors say."""
-    image = _identified(Image(files.name, files.role, files.board, None, "failed"), files)
-    for table in _tables(files.errors):
-        if table.status == "overflow":
-            image = replace(image, status="overflow", regions=table.regions)
-    notice = Notice("not-linked", "the build failed before the linker wrote a map", image.name)
-    return Report(images=(image,), warnings=(notice,))
-
-
 def combine(reports: Iterable[Report]) -> Report:
     """One report of a build's images."""
     parts = list(reports)
@@ -154,20 +85,6 @@ def combine(reports: Iterable[Report]) -> Report:
         images=share_partitions([image for part in parts for image in part.images]),
         warnings=tuple(notice for part in parts for notice in part.warnings),
     )
-
-
-def with_tables(report: Report, tables: Sequence[Image]) -> Report:
-    """The report, with a warning wherever it differs from what the linker printed."""
-    notices = (*report.warnings, *check_against_tables(report.images, tables))
-    return replace(report, warnings=tuple(dict.fromkeys(notices)))
-
-
-def tables_in_log(build_dir: Path, images: Sequence[ImageFiles]) -> list[Image]:
-    """Twister keeps the build's output. One that is older than a link is another build's."""
-    log = build_dir / "build.log"
-    if not log.is_file() or mtime(log) < max(mtime(files.map) for files in images):
-        return []
-    return _tables(_lines_of(log))
 
 
 def _analyze_folder(folder: Path, settings: Settings | None, progress: Progress | None) -> Report:
@@ -207,15 +124,20 @@ def _analyze_member(folder: Path, build: Path, settings: Settings | None) -> Rep
             return Report(images=(), warnings=(notice,))
         # Twister leaves the folders of builds that it filtered out, and logs why others stopped.
         log = build / "build.log"
-        stopped = log.is_file() and any(w in line for line in _lines_of(log) for w in _STOPPED)
-        if not (stopped or (failed_to_configure(build) and not log.is_file())):
+        if not (_says_that_it_stopped(log) or (failed_to_configure(build) and not log.is_file())):
             is_filtered = log.is_file() and not (build / ".ninja_log").exists()
             code = "skipped-build" if is_filtered else "not-built"
             return Report(images=(), warnings=(Notice(code, f"{place}: {error.cause}"),))
         cache = read_cmake_cache(build)
         board = cache.get("CACHED_BOARD") or cache.get("BOARD")
-        report = _without_figures(ImageFiles(board=board, build_dir=build))
+        report = ImageAnalysis(ImageFiles(board=board, build_dir=build)).report
     return in_folder(report, place)
+
+
+def _says_that_it_stopped(log: Path) -> bool:
+    from ..readers.log import read_lines
+
+    return log.is_file() and any(words in line for line in read_lines(log) for words in _STOPPED)
 
 
 def _has_output(build: Path) -> bool:

@@ -14,10 +14,10 @@ from ..base.errors import InputError
 from ..base.requirements import install_hint
 from ..base.settings import Settings
 from ..builds.image_files import BUDGET_NAME, ImageFiles
-from ..ledger.link import load_link
 from ..records.budgets import BudgetResult, Outcome
 from ..records.notice import Notice
 from ..records.report import Image, Report
+from .image import ImageAnalysis
 
 # The rest is imported where it is used: it needs PyYAML, and most builds have no budget.
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ class Budgeting:
         self.notices: list[Notice] = []
         self._report, self._files, self._given, self._facts = report, files, baseline, facts
         self._may_warn_only = may_warn_only
-        self._definitions = cache(self._open_link)
+        self._analyses = {name: ImageAnalysis(own) for name, own in files.items()}
         self._images = {image.name: image for image in report.images}
         self._unlinked = [
             Image(
@@ -160,21 +160,18 @@ class Budgeting:
 
     def _stacks(self, image: Image) -> Sequence[Stack] | str | None:
         from ..analysis.budgets.selection import image_names
-        from .image_stacks import facts_about
+        from .stack_facts import facts_about
         from .wanted_stacks import stacks_for_budget
 
         # An application's facts are not about the bootloader that is built with it.
         others = (other for other in self.images if other.build == image.build)
         is_meant = image.role == "app" or not any(other.role == "app" for other in others)
         facts = facts_about(image_names(image), self._facts, is_meant=is_meant)
-        return stacks_for_budget(image, self._files.get(image.name), facts, self.notices)
+        return stacks_for_budget(image, self._analyses.get(image.name), facts, self.notices)
 
-    def _open_link(self, name: str) -> LinkDefinitions | None:
-        from ..ledger.definitions import LinkDefinitions
-
-        files = self._files.get(name)
+    def _definitions(self, name: str) -> LinkDefinitions | None:
         try:
-            return LinkDefinitions(load_link(files)) if files and files.has_run else None
+            return self._analyses[name].definitions if name in self._analyses else None
         except InputError:
             return None
 

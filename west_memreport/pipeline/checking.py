@@ -15,8 +15,9 @@ from ..builds.layout import build_root, images_beside, images_of_build
 from ..readers.budget_file import BudgetFile, read_budget_file, read_definition
 from ..records.budgets import EXPECTED, BudgetResult, Outcome
 from ..records.report import Report
-from .analyzer import analyze_image, combine
+from .analyzer import combine
 from .budgeting import Budgeting, budget_files, budgets_of_build, misnamed_files
+from .image import ImageAnalysis
 
 _WITHOUT_FIGURES = {"unreadable-build": "can be read", "not-built": "is built"}
 
@@ -134,7 +135,7 @@ def with_the_rest_of_its_build(report: Report, files: Mapping[str, ImageFiles]) 
     others = [other for other in every if other.name not in files]
     if not any(other.budget_file for other in others) or not files.keys() & {f.name for f in every}:
         return report
-    analysed = [analyze_image(other) for other in others if other.has_run]
+    analysed = [ImageAnalysis(other).report for other in others if other.has_run]
     results, _ = budgets_of_build(combine([report, *analysed]), every)
     return replace(report, budgets=tuple(result for result in results if result.image in files))
 

@@ -23,6 +23,7 @@ from ..readers.maps.formats import is_only_in_a_map, starts_a_map
 from ..readers.saved_report import read_report
 from ..records.notice import Notice, without_home
 from ..records.report import Report
+from .image import ImageAnalysis
 
 
 class Input(NamedTuple):
@@ -35,6 +36,11 @@ class Input(NamedTuple):
     build_dir: Path | None = None
     set_up: Sequence[ImageFiles] = ()
     """Every image of `build_dir`, linked or not."""
+
+    def analyses(self, only: str | None = None) -> list[ImageAnalysis]:
+        """One for each of `images`, or for the one that is called `only`."""
+        check_name(only, [files.name for files in self.images])
+        return [ImageAnalysis(files) for files in self.images if only in (None, files.name)]
 
 
 def open_input(path: Path, like: Report | None = None, applications: Sequence[Path] = ()) -> Input:
@@ -55,6 +61,16 @@ def open_input(path: Path, like: Report | None = None, applications: Sequence[Pa
         return Input(find_images(path))
     except OSError as error:
         raise InputError(error.filename or path, error.strerror or str(error)) from error
+
+
+def open_images(path: Path, only: str | None, refusal: str) -> list[ImageAnalysis]:
+    """For a verb that needs a link's files. `refusal` says so of a saved report, a log or a
+    revision, which have none."""
+    if revisions.revision_in(path) is not None or (source := open_input(path)).report:
+        raise InputError(path, refusal)
+    if not source.images:
+        raise InputError(path, "is not a build directory, and holds no ELF")
+    return source.analyses(only)
 
 
 def open_build(build_dir: Path, named: Path | None = None) -> Input:

@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from pathlib import Path
 
-from ..analysis.options.attach import NO_MAP
-from ..analysis.options.costs import option_costs
 from ..analysis.options.own import charge_files
-from ..analysis.options.source_tree import SourceTree
 from ..analysis.options.standing import Standing
 from ..analysis.options.why import Inquiry
+from ..base.dataclasses import replace
 from ..base.errors import InputError, MemreportError
 from ..ledger.references.image_graph import ImageGraph
 from ..records.notice import Notice
 from ..records.options import ImageOptions, Options
-from ..records.report import Image
 from ..records.why import Answer, Why
-from .analyzer import ledger_of
+from .image import ImageAnalysis
 from .inputs import Input, check_name, open_input
 
 _NO_TREE = (
@@ -26,19 +22,16 @@ _NO_TREE = (
 )
 
 
-def linked_images(
-    path: Path, source: Input, only: str | None, notices: list[Notice], *, tfm: bool
-) -> Iterator[tuple[Image, SourceTree, ImageGraph | None]]:
+def _linked(path: Path, source: Input, only: str | None) -> list[ImageAnalysis]:
     if not source.images:
         raise InputError(path, "is not a build directory, and holds no ELF")
-    check_name(only, [files.name for files in source.images])
-    for files in source.images:
-        if only in (None, files.name) and (tfm or not files.parent) and (read := ledger_of(files)):
-            image, link = read
-            linked = ImageGraph(image, link) if link.map else None
-            found = [*link.notices, *(linked.notices() if linked else [NO_MAP])]
-            notices += [Notice(notice.code, notice.message, image.name) for notice in found]
-            yield image, SourceTree(files), linked
+    return source.analyses(only)
+
+
+def _notices_of(analysis: ImageAnalysis) -> list[Notice]:
+    """Those of the link, its ledger and its references."""
+    of_references = analysis.reference_notices()  # First, because it can add to the link's.
+    return [replace(n, image=analysis.name) for n in (*analysis.link_notices(), *of_references)]
 
 
 def options_of(path: Path, only: str | None = None) -> Options:
@@ -50,10 +43,11 @@ def options_of(path: Path, only: str | None = None) -> Options:
         check_name(only, [image.name for image in saved])
         found = [(image, image.options) for image in saved if only in (None, image.name)]
     else:
-        found = [
-            (image, option_costs(image, tree, linked))
-            for image, tree, linked in linked_images(path, source, only, notices, tfm=False)
-        ]
+        found = []
+        for analysis in _linked(path, source, only):
+            if not analysis.files.parent and analysis.link:  # TF-M's images have no options.
+                notices += _notices_of(analysis)
+                found.append((analysis.ledger, analysis.option_costs(retained=True)))
     if not any(costs for _, costs in found):
         raise InputError(path, f"has no Kconfig options: {_NO_TREE}")
     images = []
@@ -80,9 +74,12 @@ def why(path: Path, name: str, only: str | None = None) -> Why:
     answers: list[Answer] = []
     unset: set[str] = set()
     inquiries: list[tuple[Inquiry, ImageGraph]] = []
-    for image, tree, linked in linked_images(path, source, only, notices, tfm=True):
-        if linked:
-            sources = {item.source for item in image.items if item.source}
+    for analysis in _linked(path, source, only):
+        if analysis.link:
+            notices += _notices_of(analysis)
+        if linked := analysis.references:
+            tree = analysis.sources
+            sources = {item.source for item in analysis.ledger.items if item.source}
             conditions = tree.conditions if tree.at_hand else {}
             owner = charge_files(sources, conditions, tree.config).owner
             inquiry = Inquiry(linked, owner, Standing(linked, tree) if tree.at_hand else None)

@@ -6,38 +6,30 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..analysis.flash.partitions import attach_partitions
 from ..analysis.levers.advice import advice_for
 from ..analysis.levers.candidate import Candidate, in_order, lasting
-from ..analysis.levers.catalogue import Catalogue
 from ..analysis.levers.goals import Standing, Target, limits_of, standing
 from ..analysis.levers.known import knowledge
 from ..analysis.levers.sizes import heap_levers, stack_levers
-from ..analysis.models.attach import attach_models
-from ..analysis.options.attach import attach_options
-from ..analysis.options.source_tree import SourceTree
 from ..base.errors import InputError, MemreportError, did_you_mean
 from ..builds.image_files import ImageFiles
-from ..ledger.link import Link
-from ..ledger.references.image_graph import ImageGraph
+from ..builds.overrides import pinned_in
 from ..readers.kconfig import read_as_spelt
 from ..records.budgets import BudgetResult
-from ..records.levers import Lever
 from ..records.notice import Notice
 from ..records.report import Image, Report
 from ..records.shrink import ImageShrink, Shrink
 from ..records.stacks import Stack
-from .analyzer import ledger_of
 from .budgeting import budgets_of_build
-from .inputs import check_name, open_input
+from .image import Described, ImageAnalysis
+from .inputs import open_input
 from .saved_profile import load_profile
-from .wanted_stacks import with_marks, with_stacks, with_wanted_stacks
+from .wanted_stacks import with_marks, with_wanted_stacks
 
 _NEEDS = (
     "levers need a Zephyr build directory, with its .config, its map and compile_commands.json, "
     "and the sources where they were when it was built"
 )
-_FEW = 5
 _QUICK_CODE = 64 << 10
 """With more code than this, analysing the stacks takes longer than all the rest."""
 
@@ -46,10 +38,13 @@ _QUICK_CODE = 64 << 10
 class Reading:
     """One image of one build, with what its targets are held against."""
 
-    files: ImageFiles
+    analysis: ImageAnalysis
     image: Image
-    link: Link
     budgets: Sequence[BudgetResult]
+
+    @property
+    def files(self) -> ImageFiles:
+        return self.analysis.files
 
     def standing(self, limits: Mapping[str, int]) -> Standing:
         """A budget that could not be checked is a target that the image is not shown to reach."""
@@ -69,27 +64,25 @@ class Reading:
 
     def stacks(self) -> tuple[Sequence[Stack] | None, list[Notice]]:
         """Those that the build has kept, if it has, with what a saved profile measured."""
-        image, notices = self.image, list[Notice]()
+        image, notices = Described(self.image, [])
         if image.stacks is None:
-            image, notices = with_stacks(image, self.files)
-        if self.files.build_dir:
-            image, _ = with_marks(image, load_profile(self.files.build_dir, [image])[0])
+            image, notices = self.analysis.with_stacks(image)
+        image, _ = with_marks(image, self.analysis.measurements[0])
         return image.stacks, [notice for notice in notices if notice.code == "no-stacks"]
 
 
-def read_image(files: ImageFiles, set_up: Sequence[ImageFiles]) -> Reading | None:
+def read_image(analysis: ImageAnalysis, set_up: Sequence[ImageFiles]) -> Reading | None:
     """None if the build left no figures."""
-    if not (found := ledger_of(files)):
+    if not analysis.link:
         return None
-    image, link = found
-    image, _ = attach_partitions(image, files)
-    image, _ = attach_models(image, link.elf, files.settings, link)
+    image = analysis.placed.image
     report = Report(images=(image,))
-    if files.budget_file:  # A rule can be about an option or a stack.
-        report = Report(images=(attach_options(image, link)[0],))
-        report = with_wanted_stacks(report, [files], None, keep=False)
-    budgets, _ = budgets_of_build(report, set_up or [files])
-    return Reading(files, report.images[0], link, [b for b in budgets if b.image == image.name])
+    if analysis.files.budget_file:  # A rule can be about an option or a stack.
+        costs = analysis.option_costs(retained=analysis.files.settings.references)
+        report = Report(images=(replace(image, options=costs),))
+        report = with_wanted_stacks(report, [analysis], None)
+    budgets, _ = budgets_of_build(report, set_up or [analysis.files])
+    return Reading(analysis, report.images[0], [b for b in budgets if b.image == image.name])
 
 
 def read_build(path: Path, only: str | None) -> list[Reading]:
@@ -98,27 +91,13 @@ def read_build(path: Path, only: str | None) -> list[Reading]:
     if not source.images:
         what = "a saved report or a log" if source.report else "not a build directory"
         raise InputError(path, f"is {what}; {_NEEDS}")
-    check_name(only, [files.name for files in source.images])
-    chosen = [f for f in source.images if only in (None, f.name) and not f.parent]
-    if not (chosen := [files for files in chosen if SourceTree(files).at_hand]):
+    chosen = [a for a in source.analyses(only) if not a.files.parent and a.sources.at_hand]
+    if not chosen:
         raise InputError(path, f"has no Kconfig options: {_NEEDS}")
-    readings = (read_image(files, source.set_up) for files in chosen)
+    readings = (read_image(analysis, source.set_up) for analysis in chosen)
     if not (usable := [r for r in readings if r and r.image.status != "failed"]):
         raise InputError(path, "failed for a reason other than its size; mend that first")
     return usable
-
-
-def pinned_in(files: ImageFiles) -> set[str]:
-    """The options that the command line sets, which no fragment can override."""
-    given = files.zephyr_file("misc/generated/extra_kconfig_options.conf")
-    return set(read_as_spelt(given)) if given else set()
-
-
-def _fixed_in(files: ImageFiles) -> set[str]:
-    """The options that neither a fragment nor the command line can override."""
-    late = [*files.build_dir.glob("*.conf")] if files.build_dir else []
-    late += filter(None, [files.zephyr_file(".config.sysbuild")])
-    return {name for path in late for name in read_as_spelt(path)}
 
 
 class Survey:
@@ -134,18 +113,15 @@ class Survey:
     ) -> None:
         self.reading, self.image = reading, reading.image
         self._users = users = users or reading.files
-        if not reading.link.map:
+        if not (references := reading.analysis.references):
             raise InputError(reading.files.build_dir or reading.image.name, f"has no map: {_NEEDS}")
         self.limits = limits_of(targets, self.image)
         self.standing = reading.standing(self.limits)
-        self._linked = ImageGraph(self.image, reading.link)
-        self.notices = [replace(n, image=self.image.name) for n in self._linked.notices()]
-        tree = SourceTree(reading.files)
-        config = reading.files.zephyr_file(".config")
-        self.settings = read_as_spelt(config) if config else {}
+        self._references = references
+        self.notices = [replace(n, image=self.image.name) for n in references.notices()]
+        self.settings = read_as_spelt(reading.files.zephyr_file(".config"))
         self.pinned = pinned_in(users)
-        kept = {*keep, *_fixed_in(users)}
-        self.catalogue = Catalogue(self._linked, tree, kept, self.pinned, allow)
+        self.catalogue = reading.analysis.levers(keep, allow, users)
         self.stacks: Sequence[Stack] | None = None
         self._targets = targets
 
@@ -182,7 +158,7 @@ class Survey:
             self.image.name,
             tuple(candidate.lever for candidate in in_order(candidates)),
             None,
-            advice_for(self._linked),
+            advice_for(self._references, self.image),
             tuple(lasting({region.name: region.used or 0 for region in self.image.regions})),
             self.standing.unmet,
         )
@@ -229,23 +205,3 @@ def estimate(
     images = tuple(survey.record(survey.candidates(quick=True)) for survey in surveys)
     notices = [notice for survey in surveys for notice in survey.notices]
     return Shrink(images=images, warnings=(*notices, *idle_allowances(allow, images)))
-
-
-def best_levers(image: Image, files: ImageFiles) -> tuple[Lever, ...]:
-    """Of the levers whose loss is known, those that go furthest for an image that does not fit."""
-    if not (found := ledger_of(files)):
-        return ()
-    survey = Survey(Reading(files, *found, ()))
-    short = {name: over for name, over in standing(image).short.items() if over > 0}
-
-    def reach(candidate: Candidate) -> float:
-        return sum(min(1, candidate.expected.get(name, 0) / over) for name, over in short.items())
-
-    best: list[Candidate] = []
-    known = (candidate for candidate in survey.catalogue.known() if candidate.lever.automatic)
-    for candidate in sorted(known, key=lambda c: (-reach(c), c.cost)):
-        if reach(candidate) > 0 and not any(
-            candidate.lever.settings.keys() == other.lever.settings.keys() for other in best
-        ):
-            best.append(candidate)
-    return tuple(candidate.lever for candidate in in_order(best[:_FEW]))

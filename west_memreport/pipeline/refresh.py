@@ -12,14 +12,16 @@ from ..analysis.table_check import check_against_tables
 from ..base.dataclasses import replace
 from ..base.settings import Settings
 from ..builds.image_files import ImageFiles
-from ..builds.state import OPTIONS, PROFILE, STATE
+from ..builds.state import PROFILE, STATE
 from ..records.diff import Diff, ImageDiff
 from ..records.notice import Notice
 from ..records.report import Image, Report, part_of
-from .analyzer import analyze_image, combine, not_built, tables_in_log
+from .analyzer import combine, not_built
 from .budgeting import budgets_of_build
+from .image import ImageAnalysis
 from .inputs import open_build
 from .last_good import LastGood
+from .linker_tables import tables_in_build_log
 from .report_files import own_stem, write_files
 
 if TYPE_CHECKING:
@@ -27,10 +29,13 @@ if TYPE_CHECKING:
 
 
 class _Part(NamedTuple):
-    files: ImageFiles
-    report: Report
+    analysis: ImageAnalysis
     changes: ImageDiff | None
     remedy: Remedy | None
+
+    @property
+    def files(self) -> ImageFiles:
+        return self.analysis.files
 
 
 def refresh(
@@ -49,19 +54,18 @@ def refresh(
     top = Path(os.path.abspath(build_dir))
     build = open_build(build_dir)
     every, linked = build.set_up, build.images
-    parts = [_part(files, settings or Settings(), reuse, write) for files in linked]
+    analyses = [ImageAnalysis(files, settings, reuse=reuse, keep=write) for files in linked]
+    parts = [_part(analysis, write) for analysis in analyses]
     # Among all the images at once: within one domain, another's table could pass for its own.
-    images = [part.report.images[0] for part in parts]
-    mismatches = list(check_against_tables(images, tables or tables_in_log(top, linked)))
+    images = [part.analysis.report.images[0] for part in parts]
+    mismatches = list(check_against_tables(images, tables or tables_in_build_log(top, linked)))
 
     # A sysbuild domain is a build directory too, with its own reports.
     domains: dict[Path, list[_Part]] = {}
     for part in parts:
         domains.setdefault((part.files.parent or part.files).build_dir or top, []).append(part)
-    reports = {
-        folder: _assemble(folder, group, mismatches, write) for folder, group in domains.items()
-    }
-    whole = reports[top] if list(reports) == [top] else _assemble(top, parts, mismatches, write)
+    reports = {folder: _assemble(folder, group, mismatches) for folder, group in domains.items()}
+    whole = reports[top] if list(reports) == [top] else _assemble(top, parts, mismatches)
     results, notices = budgets_of_build(whole, every)
     warnings = (*whole.warnings, *(n for r in reports.values() for n in r.warnings), *notices)
     whole = replace(
@@ -88,28 +92,21 @@ def refresh(
     return reports[top]
 
 
-def _part(files: ImageFiles, settings: Settings, reuse: bool, write: bool) -> _Part:
-    last_good = LastGood(files, settings)
-    cached = last_good.cached() if reuse else None
-    cache_file = files.state_dir / OPTIONS if files.state_dir and reuse and write else None
-    report = cached or analyze_image(files, settings, cache_file)
-    image = report.images[0]
+def _part(analysis: ImageAnalysis, write: bool) -> _Part:
+    files, image = analysis.files, analysis.report.images[0]
+    last_good = LastGood(files)
     baseline = last_good.baseline(image) if image.items else None
-    if write and not cached:
-        last_good.record(report)
+    if write and image.fits is not False and image.elf_sha256:
+        last_good.record(image.elf_sha256, analysis.baseline_json)
     changes = diff_images(baseline, image) if baseline else None
     if changes and files.failed and files.config:
         changes = without_first_link_artefacts(changes)
-    remedy = None
-    if image.status == "overflow" or (image.status == "ok" and image.fits is False):
-        from .remedies import remedy_of
-
-        remedy = remedy_of(image, files, reuse=reuse, write=write)
-    return _Part(files, report, changes, remedy)
+    is_too_large = image.status == "overflow" or (image.status == "ok" and image.fits is False)
+    return _Part(analysis, changes, analysis.remedy if is_too_large else None)
 
 
-def _assemble(folder: Path, parts: list[_Part], mismatches: list[Notice], write: bool) -> Report:
-    report = combine(part.report for part in parts)
+def _assemble(folder: Path, parts: list[_Part], mismatches: list[Notice]) -> Report:
+    report = combine(part.analysis.report for part in parts)
     own = [n for n in mismatches if any(n.image == image.name for image in report.images)]
     changes = tuple(part.changes for part in parts if part.changes)
     profile = None
@@ -121,7 +118,7 @@ def _assemble(folder: Path, parts: list[_Part], mismatches: list[Notice], write:
     if profile or any(part.files.budget_file for part in parts):
         from .wanted_stacks import with_wanted_stacks
 
-        report = with_wanted_stacks(report, [part.files for part in parts], profile, keep=write)
+        report = with_wanted_stacks(report, [part.analysis for part in parts], profile)
     return replace(
         report,
         warnings=tuple(dict.fromkeys((*report.warnings, *own))),

@@ -2,41 +2,43 @@
 
 from __future__ import annotations
 
-import contextlib
 import logging
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-from ..base.errors import InputError
-from ..base.files import read_text, write_atomic
-from ..builds.failure import mtime
-from ..builds.image_files import ImageFiles
-from ..records.levers import Remedy
+from ..records.levers import Lever, Remedy
 from ..records.report import Image
-from ..records.serial import from_data, parse_json, to_json
+
+if TYPE_CHECKING:
+    from ..analysis.levers.catalogue import Catalogue
 
 log = logging.getLogger("west_memreport")
 
-_SAVED = "remedy.json"
+_FEW = 5
 
 
-def remedy_of(image: Image, files: ImageFiles, *, reuse: bool, write: bool) -> Remedy | None:
-    """None outside Zephyr. One link is reported on several times, so the answer is kept."""
-    if files.parent or not files.map or not files.config:
-        return None
-    from ..analysis.options.source_tree import SourceTree
-
-    if not SourceTree(files).at_hand:
-        return None
-    saved = files.state_dir / _SAVED if files.state_dir else None
-    if saved and reuse and mtime(saved) > mtime(files.map):
-        with contextlib.suppress(InputError):
-            return from_data(Remedy, parse_json(read_text(saved), saved), saved)
+def or_no_levers(image: str, find: Callable[[], Remedy]) -> Remedy:
+    """The report of the overflow matters more than its levers, so no fault of theirs stops it."""
     try:
-        from .levers import best_levers
-
-        remedy = Remedy(image.name, best_levers(image, files))
-    except Exception as error:  # The report of the overflow matters more than its levers.
+        return find()
+    except Exception as error:
         log.warning("no levers are shown: %r", error)
-        return Remedy(image.name, ())
-    if saved and write:
-        write_atomic(saved, to_json(remedy))
-    return remedy
+        return Remedy(image, ())
+
+
+def best_levers(image: Image, catalogue: Catalogue) -> tuple[Lever, ...]:
+    """Of the levers whose loss is known, those that go furthest for an image that does not fit."""
+    from ..analysis.levers.candidate import Candidate, in_order
+    from ..analysis.levers.goals import standing
+
+    short = {name: over for name, over in standing(image).short.items() if over > 0}
+
+    def reach(candidate: Candidate) -> float:
+        return sum(min(1, candidate.expected.get(name, 0) / over) for name, over in short.items())
+
+    helpful = [c for c in catalogue.known() if c.lever.automatic and reach(c) > 0]
+    best_by_options: dict[frozenset[str], Candidate] = {}
+    for candidate in sorted(helpful, key=lambda c: (-reach(c), c.cost)):
+        best_by_options.setdefault(frozenset(candidate.lever.settings), candidate)
+    best = list(best_by_options.values())[:_FEW]
+    return tuple(candidate.lever for candidate in in_order(best))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import logging
 import os
 from collections.abc import Iterable, Sequence
@@ -11,7 +10,7 @@ from pathlib import Path
 
 from ..base.dataclasses import replace
 from ..base.errors import InputError, WriteError
-from ..base.files import read_bytes, refuse_to_replace, write_atomic
+from ..base.files import read_bytes, refuse_to_replace, sha256_of, write_atomic
 from ..builds.image_files import ImageFiles
 from ..builds.layout import build_root, images_of_build
 from ..readers.saved_report import read_report
@@ -80,7 +79,7 @@ def _identities(report: Report) -> list[tuple[str, str | None]]:
 
 
 def _sha256(elf: Path | None) -> str | None:
-    return hashlib.sha256(read_bytes(elf)).hexdigest() if elf else None
+    return sha256_of(elf) if elf else None
 
 
 def _with_the_rest(report: Report, saved_path: Path) -> Report:

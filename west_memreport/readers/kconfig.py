@@ -11,7 +11,7 @@ from ..base.files import read_optional
 _SETTING = re.compile(r"^(?:((?:SB_)?CONFIG_\w+)=(.*)|# ((?:SB_)?CONFIG_\w+) is not set)$", re.M)
 
 
-def read_as_spelt(path: Path) -> dict[str, str]:
+def read_as_spelt(path: Path | None) -> dict[str, str]:
     """Each value as the file spells it, and `n` for what is not set."""
     settings = _SETTING.findall(read_optional(path))
     return {name or unset: value or "n" for name, value, unset in settings}

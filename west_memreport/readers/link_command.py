@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from ..base import observed
 from ..base.files import read_optional
 
 # A backslash escapes only what a shell treats specially. Otherwise it is Windows's slash.
@@ -50,7 +51,7 @@ def _from_ninja(build_dir: Path, target: str) -> str:
     # CMake spells a character that Ninja does not allow in a rule's name as `.` and its code.
     rule = re.sub(r"[^A-Za-z0-9_-]", lambda match: f".{ord(match[0]):02x}", target)
     statement = re.compile(rf"_EXECUTABLE_LINKER__{re.escape(rule)}(?:_[A-Za-z]*)? .*((?:\n  .*)*)")
-    for file in (build_dir / "build.ninja", *sorted(build_dir.glob("CMakeFiles/impl-*.ninja"))):
+    for file in (build_dir / "build.ninja", *observed.glob(build_dir, "CMakeFiles/impl-*.ninja")):
         if found := statement.search(read_optional(file)):
             values = re.findall(
                 r"\n  (?:FLAGS|LINK_FLAGS|LINK_PATH|LINK_LIBRARIES) = (.*)", found[1]

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from ..base import observed
 from ..base.dataclasses import dataclass, field
 from ..base.errors import InputError
 from ..base.files import read_text
@@ -97,20 +98,14 @@ def read_script(paths: Sequence[Path], search: Sequence[Path] = ()) -> Script:
 
         def included(match: re.Match[str]) -> str:
             name = match[1] or match[2]
-            found = next((d / name for d in (*search, path.parent) if _is_file(d / name)), None)
+            places = (folder / name for folder in (*search, path.parent))
+            found = next(filter(observed.is_file, places), None)
             return load(found, depth + 1) if found else ""
 
         text = _COMMENT.sub(lambda match: match[1] or " ", read_text(path, _MAX_BYTES))
         return _INCLUDE.sub(included, text)
 
     return parse_script("\n".join(load(path, 0) for path in paths))
-
-
-def _is_file(path: Path) -> bool:
-    try:
-        return path.is_file()
-    except (OSError, ValueError):
-        return False
 
 
 def parse_script(text: str) -> Script:

@@ -6,8 +6,6 @@ from tests.support.configurable import Product, part
 from west_memreport.analysis.levers.side_effects import SideEffects
 from west_memreport.analysis.levers.usage import SourceUsage
 from west_memreport.analysis.options.estimator import Estimator
-from west_memreport.analysis.options.source_tree import SourceTree
-from west_memreport.ledger.references.image_graph import ImageGraph
 from west_memreport.pipeline.levers import estimate, read_build
 
 KCONFIG = """
@@ -113,7 +111,7 @@ def levers_of(product, *allow):
 
 def test_each_change_loses_only_the_side_effects_that_it_removes(product):
     (reading,) = read_build(product.build_dir, None)
-    linked, tree = ImageGraph(reading.image, reading.link), SourceTree(reading.files)
+    linked, tree = reading.analysis.references, reading.analysis.sources
     effects = SideEffects(tree, Estimator(linked, tree), SourceUsage(linked, tree))
     lines = {
         name: {int(act.rpartition(":")[2]) for act in effects.lost(changed)}

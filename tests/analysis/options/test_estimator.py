@@ -18,8 +18,7 @@ from west_memreport.analysis.options.source_tree import SourceTree
 from west_memreport.analysis.options.standing import Standing
 from west_memreport.analysis.options.why import Inquiry
 from west_memreport.builds.image_files import ImageFiles
-from west_memreport.ledger.references.image_graph import ImageGraph
-from west_memreport.pipeline.analyzer import ledger_of
+from west_memreport.pipeline.image import ImageAnalysis
 from west_memreport.records.options import ImageOptions, Options
 from west_memreport.records.why import Why
 from west_memreport.render.options import render_options, render_why
@@ -222,7 +221,7 @@ class Program:
             link_dir=build,
             failed=self.failed,
         )
-        return ImageGraph(*ledger_of(files)), SourceTree(files)
+        return ImageAnalysis(files).references, SourceTree(files)
 
 
 @pytest.fixture(scope="module")

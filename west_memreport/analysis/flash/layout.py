@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from ...base import observed
 from ...base.errors import InputError
 from ...builds.image_files import ImageFiles
 from ...builds.zephyr_folders import enclosing_builds
@@ -277,4 +278,4 @@ def partition_manager_file(files: ImageFiles) -> Path | None:
     if not core or core[1] != "net":
         names.append("partitions.yml")
     folders = enclosing_builds(files.build_dir)
-    return next((d / name for name in names for d in folders if (d / name).is_file()), None)
+    return next((d / name for name in names for d in folders if observed.is_file(d / name)), None)

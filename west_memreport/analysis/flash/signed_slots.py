@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 
+from ...base import observed
 from ...base.sizes import round_up
-from ...builds.failure import mtime
 from ...builds.image_files import ImageFiles
 from ...builds.zephyr_folders import image_folders, top_of
 from ...readers.kconfig import config_int, read_config
@@ -128,8 +128,11 @@ def _is_mode_stated(files: ImageFiles) -> bool:
 
 def _signed_file_size(files: ImageFiles) -> int | None:
     """None unless the file is there and was made from this link."""
-    signed = files.elf.with_suffix(".signed.bin") if files.elf else None
-    return signed.stat().st_size if signed and mtime(signed) >= mtime(files.elf) > 0 else None
+    if not files.elf:
+        return None
+    elf = observed.size_and_time(files.elf)
+    signed = observed.size_and_time(files.elf.with_suffix(".signed.bin"))
+    return signed.size if elf and signed and signed.time >= elf.time > 0 else None
 
 
 def _left_for_a_swap(geometry: Geometry) -> int:

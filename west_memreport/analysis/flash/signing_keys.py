@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import base64
 import binascii
-import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from ...base import observed
 from ...base.files import read_optional
 from ...builds.image_files import ImageFiles
 from ...builds.zephyr_folders import top_of
@@ -71,7 +71,9 @@ def _places(name: str, files: ImageFiles) -> list[Path]:
     variables = _cmake_variables(files)
 
     def value(match: re.Match[str]) -> str:
-        return (os.environ if match[1] else variables).get(match[2] or match[3], match[0])
+        name = match[2] or match[3]
+        found = observed.variable(name) if match[1] else variables.get(name)
+        return match[0] if found is None else found
 
     path = Path(_VARIABLE.sub(value, name))
     if path.is_absolute():
@@ -92,6 +94,6 @@ def _cmake_variables(files: ImageFiles) -> dict[str, str]:
         variables["CMAKE_SOURCE_DIR"] = source
         variables.setdefault("APPLICATION_CONFIG_DIR", source)
     if base := variables.get("ZEPHYR_BASE"):
-        tops = (folder for folder in Path(base).parents if os.path.isdir(folder / ".west"))
+        tops = (folder for folder in Path(base).parents if observed.is_dir(folder / ".west"))
         variables.setdefault("WEST_TOPDIR", str(next(tops, Path(base).parent)))
     return variables

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from ...base import observed
 from ...base.errors import InputError
 from ...base.files import read_bytes, read_optional
 from ...builds.image_files import ImageFiles
@@ -47,7 +47,7 @@ def source_uses(
     sources = [p for p in _linked(tree, image) if not p.startswith(passed_over)]
     own = [path for path in sources if not _is_zephyrs(path, tree)]
     sources = [p for p in sources if not _ESP32_LOADER.search(p)]
-    at_hand = bool(tree.paths) and all(tree.read(p) or Path(p).is_file() for p in sources)
+    at_hand = bool(tree.paths) and all(tree.read(p) or observed.is_file(p) for p in sources)
     at_hand = at_hand and any(map(tree.read, tree.paths.values()))
     if not at_hand and image and (saved := _as_built(files, image, wanted)) is not None:
         yield from saved
@@ -126,7 +126,7 @@ def _blind_library(
         paths = [normalise(name, place) for place in names.folders(f"{folder}/")]
         if any(path.startswith(passed_over) for path in paths):
             continue
-        if not (path := next(filter(os.path.isfile, paths), None)):
+        if not (path := next(filter(observed.is_file, paths), None)):
             if has_driver:
                 return f"the library {archive} is not here to be read"
             continue

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from ...ledger.references.graph import Node
 from ...ledger.references.image_graph import ImageGraph
 from ...readers.elf import SHF_EXECINSTR, SHF_WRITE
+from ...records.report import Image
 from ...records.shrink import Advice
 from .usage import is_own
 
@@ -18,8 +19,8 @@ _MIN_COPY = 32
 _MOST = 5
 
 
-def advice_for(linked: ImageGraph) -> tuple[Advice, ...]:
-    found = [*_soft_float(linked), *_writable_tables(linked), *_copies(linked), *_models(linked)]
+def advice_for(linked: ImageGraph, image: Image) -> tuple[Advice, ...]:
+    found = [*_soft_float(linked), *_writable_tables(linked), *_copies(linked), *_models(image)]
     return tuple(sorted(found, key=lambda advice: -sum((advice.saves or {}).values())))
 
 
@@ -103,9 +104,9 @@ def _copies(linked: ImageGraph) -> Iterator[Advice]:
         )
 
 
-def _models(linked: ImageGraph) -> Iterator[Advice]:
-    if linked.image.inference or linked.image.models:
+def _models(image: Image) -> Iterator[Advice]:
+    if image.inference or image.models:
         from ..models.advice import savings
 
-        for saving in savings(linked.image):
+        for saving in savings(image):
             yield Advice(saving.what, saving.how, saving.regions or None)

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 
+from ...base import observed
 from ...ledger.paths import PathNames, normalise
 from ...ledger.references.graph import Node
 from ...ledger.references.image_graph import ImageGraph
@@ -29,10 +30,13 @@ def is_own(source: str | None) -> bool:
 
 
 def headers_under(folder: str) -> Iterator[str]:
-    for parent, children, names in os.walk(folder):
-        if "CMakeCache.txt" in names:
-            children.clear()
-        yield from (normalise(n, parent) for n in names if n.endswith((".h", ".hpp")))
+    names = observed.names_in(folder)
+    for name in names:
+        path = normalise(name, folder)
+        if name.endswith((".h", ".hpp")):
+            yield path
+        elif "CMakeCache.txt" not in names and observed.is_dir(path) and not os.path.islink(path):
+            yield from headers_under(path)
 
 
 class SourceUsage:

@@ -12,6 +12,7 @@ from enum import IntEnum
 from itertools import islice
 from pathlib import Path
 
+from ...base import observed
 from ...base.errors import InputError
 from ...base.files import read_bytes
 from ...readers.models.flatbuffer import FormatError
@@ -75,7 +76,7 @@ def _graph_at(path: Path | None) -> Graph | None:
 
 def _sources_of(run: Run) -> list[Graph]:
     """The files that the run is named after. By default, Vela writes to a folder beside one."""
-    folder = run.path.resolve().parent
+    folder = Path(observed.real_path(run.path)).parent
     name = Path(run.name).name + ".tflite"
     return [graph for place in (folder, folder.parent) if (graph := _graph_at(place / name))]
 

@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from functools import cache, partial
 from itertools import takewhile
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...base.dataclasses import replace
+from ...builds.result_cache import NO_CACHE, ResultCache
 from ...records.options import OptionCost, SizedItem
 from ...records.report import Image
 from .own import Ownership, charge_files, own_costs
-from .remembered import Remembered
 from .sizing import sized_items
 from .source_tree import SourceTree
 
@@ -22,15 +21,15 @@ if TYPE_CHECKING:
 
 
 def option_costs(
-    image: Image, tree: SourceTree, linked: ImageGraph | None, cache_file: Path | None = None
+    image: Image, tree: SourceTree, linked: ImageGraph | None, results: ResultCache = NO_CACHE
 ) -> tuple[OptionCost, ...]:
     """Largest first. The graph brings retained costs, and with them the Kconfig files are read for
     prompts and nesting, and the line tables, which would take too long in every build. What the
-    source tree says is kept in `cache_file`."""
+    source tree says is kept in `results`."""
     if not tree.at_hand:
         return ()
     sources = {item.source for item in image.items if item.source}
-    remembered = Remembered(tree, cache_file)
+    remembered = results.open("options", (tree.config, tree.files.cache, tree.modules))
 
     def charged() -> list[Any]:
         found = charge_files(sources, tree.conditions, tree.config)
@@ -38,7 +37,7 @@ def option_costs(
 
     ownership = Ownership(*map(dict, remembered.answer((sorted(sources), tree.paths), charged)))
     sized = sized_items(image.items, tree, remembered)
-    remembered.keep()
+    remembered.save()
     # A count of one cannot be lowered.
     sized = {option: items for option, items in sized.items() if tree.config.get(option) != "1"}
     for option, items in sized.items():

@@ -12,11 +12,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import partial
 
+from ...builds.result_cache import NO_CACHE, CacheFile
 from ...readers.conditions import Condition, all_of, holds, parse
 from ...readers.kconfig import config_int
 from ...records.options import SizedItem
 from ...records.report import Item
-from .remembered import Remembered
 from .source_tree import SourceTree
 
 MIN_BYTES = 128
@@ -58,10 +58,10 @@ _MAX_DEPTH, _MAX_USES = 5, 40
 
 
 def sized_items(
-    items: Iterable[Item], tree: SourceTree, remembered: Remembered | None = None
+    items: Iterable[Item], tree: SourceTree, remembered: CacheFile | None = None
 ) -> dict[str, list[SizedItem]]:
     """By option, the items in whose size it has a part."""
-    remembered = remembered or Remembered(tree, None)
+    remembered = remembered or NO_CACHE.open("options")
     sized: dict[str, list[SizedItem]] = defaultdict(list)
     for item in items:
         if item.size < MIN_BYTES or item.kind not in ("bss", "data") or item.run_address:

@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ...base import observed
 from ...base.text import decode
 from ...builds.image_files import ImageFiles
 from ...ledger.paths import PathNames, normalise
@@ -29,14 +30,16 @@ _FRAGMENT = re.compile(r"^ +- '?(.+(?:\.conf|_defconfig))'?$", re.M)
 
 def _read(path: str) -> str:
     """For thousands of small files; `read_optional` takes three times as long over each."""
+    content = None
     try:
         status = os.stat(path)
-        if not stat.S_ISREG(status.st_mode) or status.st_size > _MAX_BYTES:
-            return ""
-        with open(path, "rb", buffering=0) as file:
-            return decode(file.read(status.st_size))
+        if stat.S_ISREG(status.st_mode) and status.st_size <= _MAX_BYTES:
+            with open(path, "rb", buffering=0) as file:
+                content = file.read(status.st_size)
     except (OSError, ValueError):
-        return ""
+        pass
+    observed.note_content(path, content)
+    return decode(content) if content else ""
 
 
 def _identifier(module: str) -> str:
@@ -52,9 +55,7 @@ class SourceTree:
         self.zephyr = normalise(cache.get("ZEPHYR_BASE", ""))
         self.application = normalise(cache.get("APPLICATION_SOURCE_DIR", ""))
         self._build = normalise(cache.get("CMAKE_CACHEFILE_DIR", ""))
-        self._texts: dict[str, str] = {}
-        self.asked: list[str] = []
-        """Every path that `read` was given, in order."""
+        self._read_once = observed.memoised(self._read_afresh)
 
     @property
     def at_hand(self) -> bool:
@@ -64,14 +65,13 @@ class SourceTree:
 
     def read(self, path: str) -> str:
         """A file's text; empty if it cannot be read. The build directory may have moved."""
-        self.asked.append(path)
-        if path not in self._texts:
-            place = path
-            if self.files.build_dir and path.startswith(self._build + "/"):
-                place = f"{self.files.build_dir}{path[len(self._build) :]}"
-            # Opening another machine's share would use the network.
-            self._texts[path] = "" if place.startswith("//") else _read(place)
-        return self._texts[path]
+        return self._read_once(path)
+
+    def _read_afresh(self, path: str) -> str:
+        if self.files.build_dir and path.startswith(self._build + "/"):
+            path = f"{self.files.build_dir}{path[len(self._build) :]}"
+        # Opening another machine's share would use the network.
+        return "" if path.startswith("//") else _read(path)
 
     @cached_property
     def paths(self) -> dict[str, str]:
@@ -90,7 +90,7 @@ class SourceTree:
                 roots = (self.application, self.zephyr, *(root for _, root, _ in listed))
                 spellings = dict.fromkeys((name, name.lower(), _identifier(name).lower()))
                 places = (f"{root}/modules/{s}" for root in roots for s in spellings)
-                entry = next((p for p in places if os.path.isfile(f"{p}/CMakeLists.txt")), "")
+                entry = next((p for p in places if observed.is_file(f"{p}/CMakeLists.txt")), "")
             modules.append((_identifier(name), normalise(folder), entry and normalise(entry)))
         return modules
 
@@ -153,7 +153,7 @@ class SourceTree:
         if not star:
             return [pattern]
         folder, _, stem = start.rpartition("/")
-        for place in (folder, normalise(os.path.realpath(folder))):
+        for place in (folder, normalise(observed.real_path(folder))):
             files, start = self._kconfig_files, f"{place}/{stem}"
             if near := files[bisect_left(files, start) : bisect_left(files, start + "\uffff")]:
                 depth = start.count("/") + rest.count("/")

@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
+from ...base import observed
 from ...base.files import read_text
 from ...builds.image_files import ImageFiles
 from ...ledger.link import Link, load_link
@@ -42,13 +43,8 @@ class Analysed(NamedTuple):
     calls: tuple[IndirectCall, ...] | None = None
 
 
-def stacks_of(link: Link, facts: Sequence[Fact] = ()) -> tuple[tuple[Stack, ...], list[Notice]]:
-    """Raises UnsupportedError for an ELF of another architecture or without symbols."""
-    stacks, notices, _ = analyse(link, facts)
-    return stacks, notices
-
-
 def analyse(link: Link, facts: Sequence[Fact] = (), *, with_calls: bool = False) -> Analysed:
+    """Raises UnsupportedError for an ELF of another architecture or without symbols."""
     assert link.elf
     architecture_of(link.elf)
     with _without_collection():
@@ -118,7 +114,7 @@ def _priority_bits(files: ImageFiles) -> str | None:
 def _regions(link: Link) -> list[range]:
     """The linker's, from the map if there is one beside the ELF."""
     link_map, elf = link.map, link.files.elf
-    if not link_map and elf and elf.with_suffix(".map").is_file():
+    if not link_map and elf and observed.is_file(elf.with_suffix(".map")):
         link_map = load_link(replace(link.files, map=elf.with_suffix(".map"), given=elf)).map
     regions = link_map.regions if link_map else ()
     return [range(one.origin, one.origin + one.size) for one in regions if one.size]

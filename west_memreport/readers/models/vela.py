@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ...base import observed
 from ...base.errors import InputError
 from ...records.models import Layer
 from .vela_csv import Summary, read_vela_csv
@@ -41,9 +42,9 @@ def read_runs(paths: Iterable[Path]) -> list[Run]:
     runs: dict[tuple[Path, str], Run] = {}
     loose: list[Run] = []
     for path in paths:
-        for run in _folder_runs(path) if path.is_dir() else _file_runs(path):
+        for run in _folder_runs(path) if observed.is_dir(path) else _file_runs(path):
             if run.summary or _network(run.path):
-                runs.setdefault((run.path.resolve(), run.name), run)
+                runs.setdefault((Path(observed.real_path(run.path)), run.name), run)
             else:
                 loose.append(run)
     found = list(runs.values())
@@ -55,7 +56,8 @@ def read_runs(paths: Iterable[Path]) -> list[Run]:
 
 def csv_files(folder: Path) -> list[Path]:
     """The files in a folder that are named as Vela names its CSVs."""
-    return sorted(path for path in folder.iterdir() if _network(path) and path.is_file())
+    paths = (folder / name for name in observed.names_in(folder))
+    return sorted(path for path in paths if _network(path) and observed.is_file(path))
 
 
 def _network(path: Path) -> str | None:
@@ -88,7 +90,7 @@ def _runs(files: list[Path]) -> list[Run]:
     tables = {path: tuple(rows) for path, (found, rows) in contents.items() if not found}
     network = _network(files[0])
     compiled = files[0].with_name(f"{network}_vela.tflite")
-    model = compiled if network and compiled.is_file() else None
+    model = compiled if network and observed.is_file(compiled) else None
     if not summaries:
         return [Run(network or path.stem, path, None, rows, model) for path, rows in tables.items()]
     runs = []

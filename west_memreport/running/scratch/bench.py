@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 
 from ...base.text import decode
 from ...builds.layout import images_of_build
+from ...pipeline.image import ImageAnalysis
 from ...pipeline.levers import Reading, read_image
 from ..outcome import BuildWatch
 from ..process import HiddenRun
@@ -82,7 +83,7 @@ class Bench(Trial):
         watch.settle(status == 0, domains)
         set_up = images_of_build(path)
         own = [f for f in set_up if not f.parent and f.build_dir == path / self._folder]
-        reading = read_image(own[0], set_up) if own else None
+        reading = read_image(ImageAnalysis(own[0]), set_up) if own else None
         if not reading or reading.image.status == "failed":
             raise BuildError(status or 1)
         if status and reading.standing({}).fits:  # Its size does not explain the failure.

@@ -1,22 +1,25 @@
-"""The stacks of an image as part of its report. The analysis is imported only when it runs."""
+"""What goes into the analysis of an image's stacks, and what comes out."""
 
 from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
-from ..base.errors import InputError
-from ..base.requirements import install_hint
+from ..base.dataclasses import dataclass, replace
 from ..builds.image_files import ImageFiles
 from ..builds.layout import images_beside
-from ..ledger.link import Link, load_link
 from ..records.notice import Notice
-from ..records.report import Image
-from ..records.stacks import Fact
+from ..records.stacks import Fact, IndirectCall, Stack
 
 _UPPER_LIMITS = ("depth", "dynamic", "outside")
+
+
+@dataclass(frozen=True)
+class StackFindings:
+    stacks: tuple[Stack, ...]
+    warnings: tuple[Notice, ...]
+    calls: tuple[IndirectCall, ...] | None = None
 
 
 def facts_of(files: ImageFiles, given: Path | None = None) -> list[Fact]:
@@ -58,25 +61,3 @@ def digests_of(facts: Iterable[Fact]) -> tuple[str, ...]:
 def _statement(fact: Fact) -> Fact:
     """What a fact says, wherever it is written."""
     return replace(fact, origin=None, reason=None, image=None)
-
-
-def attach_stacks(
-    image: Image, files: ImageFiles, link: Link | None = None, more_facts: Sequence[Fact] = ()
-) -> tuple[Image, list[Notice]]:
-    """The image with its stacks, or without them and a warning that says why."""
-    if files.failed or not files.elf:
-        cause = "its last build failed" if files.failed else "it has no ELF"
-        return image, [Notice("no-stacks", f"the stacks are not known: {cause}", image.name)]
-    try:
-        from ..analysis.stacks.image import stacks_of
-
-        link = link or load_link(replace(files, map=None))
-        facts = merged_facts(facts_of(files), more_facts)
-        stacks, notices = stacks_of(link, facts)
-        image = replace(image, stacks=stacks, stack_facts=digests_of(facts))
-        return image, [replace(n, image=image.name) for n in notices]
-    except InputError as error:
-        cause = f"{Path(error.path).name}{f':{error.line}' if error.line else ''} {error.cause}"
-    except ModuleNotFoundError as error:
-        cause = install_hint(error.name, portable=True)
-    return image, [Notice("no-stacks", f"the stacks are not known: {cause}", image.name)]
