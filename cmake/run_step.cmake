@@ -8,7 +8,6 @@
 #   cmake -P KEY.cmake -- linked-and-verdict [CONFIG]   where one command does both
 #   cmake -P KEY.cmake -- linked-and-budget [CONFIG]    likewise
 #   cmake -P KEY.cmake -- refuse                        in place of all these, with an obstacle
-#   cmake -P KEY.cmake -- stamp [CONFIG]                from `budget`, if there is no budget
 #   cmake -P KEY.cmake -- link COMMAND...               as the linker's launcher on Windows
 #
 # That script sets `key`, `python`, `budget`, `required`, `warn_only`, `obstacle` and `steps_dir`.
@@ -19,21 +18,24 @@ cmake_policy(VERSION 3.20)
 include("${CMAKE_CURRENT_LIST_DIR}/forget.cmake")
 
 set(hook "${CMAKE_CURRENT_LIST_DIR}/hook.py")
+set(stamp_script "${CMAKE_CURRENT_LIST_DIR}/stamp.cmake")
 get_filename_component(build_dir "${steps_dir}/../../.." ABSOLUTE)
 set(state "${build_dir}/.memreport")
 
-# Sets `outcome` to what hook.py says, and `cause` if that is "fault".
+# Sets `outcome` to what hook.py says, `cause` if that is "fault", and `paths` to what it wants
+# watched, one a line.
 function(run_python step)
-  look_for_budgets()
   set(ENV{PYTHONIOENCODING} utf-8)
   execute_process(
-    COMMAND "${python}" "${hook}" ${step} "${build_dir}" "${key}" "${budget}" ${has_file}
+    COMMAND "${python}" "${hook}" ${step} "${build_dir}" "${key}"
     RESULT_VARIABLE status OUTPUT_VARIABLE answer ERROR_VARIABLE messages
     ERROR_STRIP_TRAILING_WHITESPACE ENCODING UTF-8
   )
-  if(answer MATCHES "memreport-outcome: ([a-z]+) ?([^\r\n]*)")
+  if(answer MATCHES "memreport-outcome: ([a-z]+) ?([^\r\n]*)\r?\n?(.*)")
     set(outcome "${CMAKE_MATCH_1}" PARENT_SCOPE)
     set(cause "${CMAKE_MATCH_2}" PARENT_SCOPE)
+    string(REPLACE "\r" "" paths "${CMAKE_MATCH_3}")
+    set(paths "${paths}" PARENT_SCOPE)
     if(NOT messages STREQUAL "")
       message(NOTICE "${messages}")
     endif()
@@ -70,7 +72,8 @@ function(fail status reason)
 endfunction()
 
 # A rule in any budget file of the build can be about this image. Sets `has_file`, `has_rules`,
-# `is_binding` if those do more than warn, and `watched` to the files' folders, one a line.
+# `is_binding` if those do more than warn, and `watched` to the files and their folders, one a line.
+# The time of its folder tells when a budget file appears, or an older one takes its place.
 function(look_for_budgets)
   set(top "${steps_dir}")
   set(pattern "*.cmake")
@@ -89,6 +92,9 @@ function(look_for_budgets)
     set(file "${CMAKE_MATCH_1}")
     get_filename_component(folder "${file}" DIRECTORY)
     string(APPEND watched "${folder}\n")
+    if(EXISTS "${file}")
+      string(APPEND watched "${file}\n")
+    endif()
     if(EXISTS "${file}" OR IS_SYMLINK "${file}" OR settings MATCHES "required \\[====\\[1")
       set(has_file 1)
       # In a second process, because a file that cannot be read would stop this script.
@@ -107,22 +113,6 @@ function(look_for_budgets)
   endforeach()
 endfunction()
 
-# As hook.py does it: the time of its folder tells when a budget file appears.
-function(stamp_without_budget)
-  set(stamp "${state}/${key}.budget")
-  if(NOT "${CMAKE_ARGV5}" STREQUAL "")
-    set(stamp "${state}/${key}.${CMAKE_ARGV5}.budget")
-  endif()
-  look_for_budgets()
-  if(NOT "${stamp}\n${watched}" MATCHES "[][!\"#$%&'*;<=>?^`|\\\t\r]|[^\n][^\n]:")
-    string(REPLACE " " "\\ " target "${stamp}")
-    string(REPLACE " " "\\ " folders "${watched}")
-    string(REPLACE "\n" " " folders "${folders}")
-    file(WRITE "${stamp}.d" "${target}: ${folders}\n")
-    file(TOUCH "${stamp}")
-  endif()
-endfunction()
-
 function(fail_unchecked)
   if(is_binding)
     fail(2 "memreport: the build has a memory budget, which could not be checked; see above. \
@@ -130,19 +120,45 @@ BUDGET_WARN_ONLY lets such a build pass.")
   endif()
 endfunction()
 
-function(check_budget)
-  # A stamp that outlived a broken Python would keep the next build from checking.
-  file(REMOVE "${state}/${key}.budget" "${state}/${key}.$ENV{MEMREPORT_CONFIGURATION}.budget")
-  look_for_budgets()
-  if(NOT has_file AND NOT EXISTS "${state}/${key}.budget.used" AND EXISTS "${build_dir}/memreport.json"
-     AND NOT EXISTS "${state}/${key}/failed.txt" AND NOT EXISTS "${state}/@${key}/failed.txt")
-    # In a second process, because a file that cannot be written would stop this script.
-    execute_process(
-      COMMAND "${CMAKE_COMMAND}" -P "${steps_dir}/${key}.cmake" -- stamp ${CMAKE_ARGV5} ERROR_QUIET
-    )
-    return()
+# Whether a fault removed the report, or it tells of a failure that is over.
+function(is_report_behind result)
+  _memreport_note_of(note "${build_dir}" "${key}.cmake")
+  set(${result} FALSE PARENT_SCOPE)
+  if(EXISTS "${note}" OR NOT EXISTS "${build_dir}/memreport.json")
+    set(${result} TRUE PARENT_SCOPE)
   endif()
-  run_python(budget)
+endfunction()
+
+# The stamp is written only when every rule was applied and kept, so the next build repeats whatever
+# this one had to say. Python starts only if there is a budget file, or a report to renew.
+function(check_budget)
+  set(stamp "${state}/${key}.budget")
+  if(NOT "${CMAKE_ARGV5}" STREQUAL "")
+    set(stamp "${state}/${key}.${CMAKE_ARGV5}.budget")
+  endif()
+  set(used "${state}/${key}.budget.used")
+  file(REMOVE "${stamp}")
+  look_for_budgets()
+  is_report_behind(is_behind)
+  set(outcome done)
+  set(paths "")
+  if(has_file OR EXISTS "${used}" OR is_behind)
+    run_python(budget)
+  endif()
+
+  set(ENV{MEMREPORT_USED} "")
+  set(ENV{MEMREPORT_STAMP} "")
+  if(has_file)
+    set(ENV{MEMREPORT_USED} "${used}")
+  elseif(NOT outcome STREQUAL "fault")
+    file(REMOVE "${used}")
+  endif()
+  if(outcome STREQUAL "done")
+    set(ENV{MEMREPORT_STAMP} "${stamp}")
+  endif()
+  set(ENV{MEMREPORT_WATCHED} "${watched}${paths}")
+  execute_process(COMMAND "${CMAKE_COMMAND}" -P "${stamp_script}" ERROR_QUIET)
+
   if(outcome STREQUAL "broken")
     fail(1 "memreport: a memory budget is broken, or cannot be checked; see above.")
   elseif(outcome STREQUAL "fault" AND has_rules)
@@ -187,8 +203,6 @@ endfunction()
 
 if(CMAKE_ARGV4 STREQUAL "link")
   link()
-elseif(CMAKE_ARGV4 STREQUAL "stamp")
-  stamp_without_budget()
 elseif(CMAKE_ARGV4 STREQUAL "stopped")
   _memreport_note_failure("${build_dir}" compiling)
 elseif(CMAKE_ARGV4 STREQUAL "refuse")

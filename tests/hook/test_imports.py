@@ -48,7 +48,7 @@ print(*set(sys.modules) - before)
 
 
 def imported(step, build_dir, key):
-    hook = (PROJECT / "cmake" / "hook.py", step, build_dir, key, build_dir / "memreport.yaml", 0)
+    hook = (PROJECT / "cmake" / "hook.py", step, build_dir, key)
     outcome, names = run(sys.executable, "-c", _LIST_IMPORTS, *hook).stdout.splitlines()
     assert outcome == "memreport-outcome: done"
     return set(names.split())
@@ -86,7 +86,3 @@ def test_the_report_after_a_link_imports_only_these(project):
 def test_a_kconfig_file_adds_only_the_option_costs(project):
     (project.build_dir / "logger.config").write_text("CONFIG_LOG=y\n")
     assert ours(imported("linked", project.build_dir, "logger")) == listed(OURS, FOR_ZEPHYR)
-
-
-def test_the_budget_step_imports_nothing_without_a_budget(project):
-    assert not ours(imported("budget", project.build_dir, "logger"))
