@@ -5,7 +5,10 @@ zephyr_include_directories(include)
 
 if(CONFIG_MEMREPORT_PROFILE)
   zephyr_library_named(memreport_profile)
-  zephyr_library_sources(src/dump.c src/spans.c src/stack.c src/zephyr_heaps.c src/zephyr_port.c)
+  zephyr_library_sources(
+    src/dump.c src/open_spans.c src/problems.c src/record.c src/spans.c src/stack.c
+    src/zephyr_dump.c src/zephyr_heaps.c src/zephyr_port.c
+  )
   zephyr_library_sources_ifdef(CONFIG_MEMREPORT_PROFILE_STACKS src/zephyr_stacks.c)
 
   # Before 4.1 Zephyr keeps no list of heaps, so the library notes each sys_heap_init() itself.

@@ -1,8 +1,15 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
 /*
- * The core (spans.c, stack.c, dump.c) knows no operating system. This is what it offers a port
- * (zephyr_*.c). What it needs from one is in port.h.
+ * The core knows no operating system. This is what it offers a port (zephyr_*.c). What it needs
+ * from one is in port.h. A file calls only the files on the lines below its own:
+ *
+ *     zephyr_dump.c
+ *     dump.c
+ *     spans.c
+ *     zephyr_heaps.c, zephyr_stacks.c
+ *     open_spans.c, problems.c, record.c, stack.c, zephyr_heap_list.c
+ *     zephyr_port.c
  */
 
 #ifndef MEMREPORT_CORE_H_
@@ -14,7 +21,7 @@
 
 #include "port.h"
 
-/* spans.c: the tables */
+/* spans.c, open_spans.c and problems.c: the tables */
 
 enum { MEMREPORT_NAME, MEMREPORT_BACKEND, MEMREPORT_DEVICE, MEMREPORT_MODEL, MEMREPORT_TEXTS };
 
@@ -82,12 +89,16 @@ void memreport_stack_refill(const struct memreport_stack *stack, uint8_t *lowest
 uint8_t *memreport_stack_lowest_since(const struct memreport_stack *stack, uint8_t *lowest,
 				      uint8_t *mark);
 
-/* dump.c: a record is memreport_record(), its fields, then memreport_record_end() */
+/* record.c: a record is memreport_record(), its fields, then memreport_record_end() */
 
 void memreport_record(const char *kind);
 void memreport_field_text(const char *key, const char *text);
 void memreport_field(const char *key, uint64_t value);
+void memreport_field_signed(const char *key, int64_t value);
 void memreport_record_end(void);
+
+/* The records that follow get the next dump's number, and are counted from 0. */
+void memreport_number_next_dump(void);
 
 /* How many bytes a text takes in a record. */
 size_t memreport_text_length(const char *text);
@@ -96,8 +107,8 @@ size_t memreport_text_length(const char *text);
 uint32_t memreport_checksum(uint32_t sum, const uint8_t *from, const uint8_t *to);
 
 /*
- * A port's memreport_dump() is these in order, with its own records before the problems. If the
- * start returns an errno, nothing follows.
+ * dump.c: a port's memreport_dump() is these in order, with its own records before the problems. If
+ * the start returns an errno, nothing follows.
  */
 int memreport_dump_start(void);
 void memreport_dump_measurements(void);

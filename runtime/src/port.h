@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/* All that the core needs from a port. None of these functions calls the core. */
+/* All that the core needs from a port. core.h says which file may call which. */
 
 #ifndef MEMREPORT_PORT_H_
 #define MEMREPORT_PORT_H_

@@ -1,58 +1,19 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 
-/* The tables of cases, open spans, figures and failures. */
+/* Starting and stopping spans, and the tables of cases and figures. */
 
 #include <errno.h>
 #include <string.h>
 
-#include "core.h"
-
-#define FOR_EACH_SPAN(span)                                                                        \
-	for (struct span *span = spans; span < spans + CONFIG_MEMREPORT_PROFILE_OPEN_SPANS; span++)
-
-/* Once a thread has taken a slot, only that thread changes it. */
-struct span {
-	uint64_t rough_start;
-	uint64_t order;
-	uint32_t start;
-	/* NULL in a free slot. */
-	const void *context;
-	struct memreport_case *totals;
-	ptrdiff_t heap;
-	ptrdiff_t heap_peak;
-	/* The caller's stack pointer; NULL if the stack is not measured. */
-	uint8_t *base;
-	uint8_t *mark;
-	uint8_t *lowest;
-};
+#include "open_spans.h"
 
 static struct memreport_case cases[CONFIG_MEMREPORT_PROFILE_CASES];
-static struct span spans[CONFIG_MEMREPORT_PROFILE_OPEN_SPANS];
 static struct memreport_figure figures[CONFIG_MEMREPORT_PROFILE_FIGURES];
-static struct memreport_problem problems[MEMREPORT_PROBLEM_KINDS];
 static char texts[CONFIG_MEMREPORT_PROFILE_TEXT_SIZE];
 static size_t case_count, figure_count, text_size;
 static uint64_t starts;
 /* Starts that failed and were reported. Their stops are not a second mistake. */
 static uint32_t refused_starts;
-
-int memreport_fail(enum memreport_problem_kind kind, const char *name)
-{
-	struct memreport_problem *problem = &problems[kind];
-
-	if (problem->count == 0 && name != NULL) {
-		for (size_t i = 0; i < sizeof(problem->name) - 1 && name[i] != '\0'; i++) {
-			problem->name[i] = name[i];
-		}
-	}
-	if (problem->count < UINT32_MAX) {
-		problem->count++;
-	}
-	if (kind == MEMREPORT_BAD_NAME) {
-		return -EINVAL;
-	}
-	return kind == MEMREPORT_UNMATCHED_STOP ? -ENOENT : -ENOMEM;
-}
 
 void memreport_find_heaps(void)
 {
@@ -280,20 +241,6 @@ int memreport_stop(const char *name)
 	return error;
 }
 
-void memreport_heap_changed(ptrdiff_t bytes)
-{
-	const void *context = memreport_port_context();
-
-	memreport_port_lock();
-	FOR_EACH_SPAN(span) {
-		if (span->context == context) {
-			span->heap += bytes;
-			span->heap_peak = span->heap > span->heap_peak ? span->heap : span->heap_peak;
-		}
-	}
-	memreport_port_unlock();
-}
-
 static int keep_figure(struct memreport_figure given)
 {
 	struct memreport_figure *figure = figures;
@@ -369,12 +316,4 @@ bool memreport_read_figure(size_t index, struct memreport_figure *copy)
 	}
 	memreport_port_unlock();
 	return exists;
-}
-
-bool memreport_read_problem(enum memreport_problem_kind kind, struct memreport_problem *copy)
-{
-	memreport_port_lock();
-	*copy = problems[kind];
-	memreport_port_unlock();
-	return copy->count > 0;
 }

@@ -10,7 +10,6 @@
 
 K_KERNEL_STACK_ARRAY_DECLARE(z_interrupt_stacks, CONFIG_MP_MAX_NUM_CPUS, CONFIG_ISR_STACK_SIZE);
 extern struct k_thread z_main_thread;
-extern const k_tid_t memreport_dumper;
 
 /* The word that CONFIG_STACK_SENTINEL keeps at the bottom of a stack. */
 #define SENTINEL_SIZE (IS_ENABLED(CONFIG_STACK_SENTINEL) ? 4 : 0)
@@ -71,11 +70,6 @@ static void copy_thread(const struct k_thread *thread, void *data)
 
 static void dump_copy(void)
 {
-#if CONFIG_MEMREPORT_PROFILE_AUTO_DUMP_MS
-	if (copy.thread == memreport_dumper) {
-		return;
-	}
-#endif
 	dump_stack(copy.name, copy.start, copy.size,
 		   !IS_ENABLED(CONFIG_NO_UNUSED_STACK_INSPECTION) ||
 			   copy.thread != k_current_get());
@@ -102,11 +96,13 @@ static void dump_if_permanent(const struct k_thread *thread)
 	}
 }
 
-void memreport_dump_stacks(void)
+void memreport_dump_stacks(const struct k_thread *left_out)
 {
 	dump_if_permanent(&z_main_thread);
 	STRUCT_SECTION_FOREACH(_static_thread_data, data) {
-		dump_if_permanent(data->init_thread);
+		if (data->init_thread != left_out) {
+			dump_if_permanent(data->init_thread);
+		}
 	}
 
 	/* One walk a thread: printing may sleep, and the list may change meanwhile. */
@@ -116,7 +112,7 @@ void memreport_dump_stacks(void)
 		if (copy.thread == NULL) {
 			break;
 		}
-		if (!is_permanent(copy.thread)) {
+		if (copy.thread != left_out && !is_permanent(copy.thread)) {
 			dump_copy();
 		}
 	}

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import pytest
 
+from tests.runtime.call_direction import not_downward, uses_between
 from tests.support.needs import PROJECT, run, tool
 from west_memreport.analysis.profiles.target import target_profile
 from west_memreport.readers.dumps import DumpReader
 
 HERE = Path(__file__).parent
 RUNTIME = PROJECT / "runtime"
-CORE = [RUNTIME / "src" / name for name in ("dump.c", "spans.c", "stack.c")]
+CORE = [path for path in sorted(RUNTIME.glob("src/*.c")) if not path.name.startswith("zephyr_")]
 WARNINGS = ["-Wall", "-Wextra", "-Werror", "-I", RUNTIME / "include"]
 SIZES = {"CASES": 6, "OPEN_SPANS": 4, "FIGURES": 2, "TEXT_SIZE": 256}
 ON = ["-DCONFIG_MEMREPORT_PROFILE=1"]
@@ -185,3 +186,11 @@ def test_the_core_needs_only_what_the_port_header_declares(tmp_path):
     needed = re.findall(r"memreport_\w+", run(tool("nm"), "-u", tmp_path / "core.o").stdout)
     declared = re.findall(r"(memreport_\w+)\(", (RUNTIME / "src" / "port.h").read_text())
     assert sorted(needed) == sorted(declared)
+
+
+def test_the_core_s_files_call_only_downward(tmp_path):
+    for source in CORE:
+        run(tool("gcc"), "-c", *WARNINGS, *ON, source, "-o", tmp_path / f"{source.name}.o")
+    uses = uses_between(list(tmp_path.glob("*.o")))
+    assert ("dump.c", "spans.c") in uses
+    assert not not_downward(uses)

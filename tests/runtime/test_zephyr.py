@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.runtime.call_direction import not_downward, uses_between
 from tests.support.needs import PROJECT, memreport, run, tool
 
 SAMPLE = PROJECT / "samples" / "profile"
@@ -16,10 +17,10 @@ CHUNK_OVERHEAD, FRAME_OVERHEAD, TICK_MS = 16, 32, 10
 pytestmark = [pytest.mark.zephyr, pytest.mark.skipif(not ZEPHYR, reason="ZEPHYR_BASE is not set")]
 
 
-def profile(board, application, build_dir, *options, env=None):
+def profile(board, application, build_dir, *options, settings=(), env=None):
     arguments = ("-b", board, "-d", build_dir, application, "--format", "json", *options)
     module = f"-DEXTRA_ZEPHYR_MODULES={PROJECT}"
-    done = memreport("profile", *arguments, "--", module, cwd=ZEPHYR, env=env)
+    done = memreport("profile", *arguments, "--", module, *settings, cwd=ZEPHYR, env=env)
     data = json.loads(done.stdout)
     return data, {case["function"]: case for case in data["cases"]}, done.stderr
 
@@ -77,3 +78,16 @@ def test_stacks_agree_with_the_thread_analyzer_and_a_crash_dumps(tmp_path):
     *alarms, crash, open_span = data["warnings"]
     assert (crash["code"], open_span["code"]) == ("profile-crash", "profile-open-span")
     assert all("STACK interrupts IS IN DOUBT" in alarm["message"] for alarm in alarms)
+
+
+def test_the_library_calls_only_downward_and_leaves_out_its_own_thread(tmp_path):
+    tool("qemu-system-arm")
+    settings = ["-DCONFIG_MEMREPORT_PROFILE=y", "-DCONFIG_MEMREPORT_PROFILE_AUTO_DUMP_MS=100"]
+    application = PROJECT / "samples" / "zephyr_app"
+    data, _, _ = profile("qemu_cortex_m3", application, tmp_path, settings=settings)
+    stacks = {usage["name"] for usage in data["usage"] if usage["kind"] == "stack"}
+    assert stacks == {"main", "idle", "ISR0"}
+
+    uses = uses_between(list(tmp_path.glob("**/memreport_profile.dir/**/*.obj")))
+    assert {("spans.c", "zephyr_heaps.c"), ("zephyr_heaps.c", "open_spans.c")} <= uses
+    assert not not_downward(uses)

@@ -1,4 +1,4 @@
-"""A console's lines, sorted into the dumps that `runtime/src/dump.c` prints.
+"""A console's lines, sorted into the dumps that `runtime/src/record.c` prints.
 
 A record is `MEMREPORT/1 <dump>.<line> <kind> key=value ... *<CRC-32>`, anywhere in a line. Dumps
 count up from 1 after each boot, and each holds the totals since that boot.
