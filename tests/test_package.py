@@ -64,6 +64,13 @@ def test_reports_of_every_release_open_whole(path):
     assert contains(json.loads(to_json(west_memreport.analyze(path))), json.loads(path.read_text()))
 
 
+def test_a_stored_suggestion_that_met_no_bound_opens_with_a_caution():
+    path = PROJECT / "tests" / "released" / "report-1-profile.json"
+    cautions = {(u.kind, u.caution) for u in west_memreport.analyze(path).profile.usage}
+    unknown = "the bound is unknown, so more may be needed"
+    assert cautions == {("stack", unknown), ("heap", None), ("arena", None)}
+
+
 def test_a_wheel_runs_the_hook_outside_the_checkout(tmp_path):
     pytest.importorskip("hatchling")
     run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", tmp_path, PROJECT)

@@ -82,8 +82,10 @@ def test_the_sentinel_that_zephyr_counts_as_used_is_counted_once(program, tmp_pa
 
 @pytest.mark.parametrize(("fatal_bound", "state"), [(1600, "IS IN DOUBT"), (1400, "IS WRONG")])
 def test_a_crash_leaves_a_passed_bound_in_doubt_if_it_can_explain_the_mark(fatal_bound, state):
-    stack = Stack("a", "a_stack", 2048, None, 500, None, 512, "holds", fatal_bound=fatal_bound)
-    usage = [Usage("stack", "a", 2048, 1500, symbol="a_stack")]
+    stack = Stack(
+        "a", "a_stack", 2048, None, 500, None, 512, "holds", address=64, fatal_bound=fatal_bound
+    )
+    usage = [Usage("stack", "a", 2048, 1500, symbol="a_stack", address=64)]
 
     (stack,), (notice,) = with_measured([stack], usage, crashed=True)
 

@@ -45,6 +45,8 @@ def load_profile(build_dir: Path, images: Sequence[Image]) -> tuple[Profile | No
         if isinstance(data, dict) and data.get("version", VERSION) != VERSION:
             raise InputError(path, "was written by another version of memreport")
         profile = from_data(_Saved, data, path).profile
+        if any(usage.address is None for usage in profile.usage):
+            raise InputError(path, "does not say where its stacks and heaps are")
     except InputError as error:
         return None, [Notice("profile-unreadable", f"{error}; run `memreport profile` again")]
     if profile.elf_sha256 and any(

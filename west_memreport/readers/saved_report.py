@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 from ..base.errors import InputError
@@ -26,4 +27,18 @@ def read_report(path: Path) -> Report:
         for item in image.items:
             if item.region not in regions or item.size < 0:
                 raise InputError(path, f"is damaged: item {item.name} has no region or no size")
-    return report
+    return _with_cautions(report)
+
+
+def _with_cautions(report: Report) -> Report:
+    """The earliest reports suggest sizes for stacks without holding them against any bound. Such a
+    suggestion gets the caution that it would have today."""
+    if not report.profile:
+        return report
+    usage = tuple(
+        replace(one, caution="the bound is unknown, so more may be needed")
+        if one.kind == "stack" and one.suggested and one.bound is None and not one.caution
+        else one
+        for one in report.profile.usage
+    )
+    return replace(report, profile=replace(report.profile, usage=usage))

@@ -142,6 +142,13 @@ def test_saved_results_come_back_for_their_firmware_alone(built, tmp_path):
     assert load_profile(tmp_path, [replace(firmware.image, elf_sha256="def")]) == (None, [])
 
 
+def test_saved_results_that_cannot_be_tied_to_stacks_are_refused_aloud(tmp_path):
+    profile = profile_of(dump("stack used=48 size=2048 at=8"))
+    save_profile(tmp_path, replace(profile, usage=(replace(profile.usage[0], address=None),)))
+    profile, (notice,) = load_profile(tmp_path, [])
+    assert profile is None and "run `memreport profile` again" in notice.message
+
+
 @pytest.mark.parametrize("text", ["", "[]", '{"version": 1}', '{"version": 2}', '{"vers'])
 def test_unreadable_saved_results_are_one_warning(tmp_path, text):
     profile_path(tmp_path).parent.mkdir()

@@ -166,7 +166,9 @@ def test_a_path_that_the_run_did_not_take_can_overflow(stacks, marks):
 
 def test_a_mark_above_the_bound_withdraws_it_loudly(stacks, marks):
     usage = [
-        Usage("stack", name, 1792, marks[name], symbol=f"{name}_stack")
+        Usage(
+            "stack", name, 1792, marks[name], symbol=f"{name}_stack", address=stacks[name].address
+        )
         for name in ("recursive", "checked")
     ]
 

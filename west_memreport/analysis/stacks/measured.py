@@ -47,10 +47,14 @@ def with_measured(
 
 
 def _mark(stack: Stack, usage: Sequence[Usage]) -> int | None:
-    """An older profile does not tell which element of an array a thread had, so each gets the
-    most."""
-    start, size = stack.address or 0, stack.size or 0
-    own = [u for u in usage if u.kind == "stack" and u.symbol and u.symbol == stack.symbol]
-    own = [one for one in own if one.address is None or 0 <= one.address - start < size]
+    """The most that the run used of `stack`. The address tells an array's elements apart."""
+    start = stack.address or 0
+    addresses = range(start, start + (stack.size or 0))
+    own = [
+        one
+        for one in usage
+        if one.kind == "stack" and one.address is not None and one.address in addresses
+    ]
+    own = [one for one in own if one.symbol and one.symbol == stack.symbol]
     found = [one for one in own if one.name == stack.name] or own
     return max((one.used - stack.sentinel for one in found if one.used is not None), default=None)

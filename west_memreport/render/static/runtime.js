@@ -13,16 +13,9 @@ function toSave({ reserved, suggested, bound, path }) {
   return suggested === null ? null : reserved - Math.max(suggested, deepest);
 }
 
-/** Results that an older version saved were not held against any bound. */
-function cautionOf({ kind, suggested, bound, caution }) {
-  const unchecked = kind === "stack" && suggested !== null && bound === null;
-  return caution ?? (unchecked ? "the bound is unknown, so more may be needed" : null);
-}
-
 /** A caution stands under the name, where no window is too narrow to show it. */
-function cautioned(name, row) {
-  const caution = cautionOf(row);
-  return [name, caution && el(row.path.length ? "p.caution.bad" : "p.caution.muted", {}, caution)];
+function cautioned(name, { caution, path }) {
+  return [name, caution && el(path.length ? "p.caution.bad" : "p.caution.muted", {}, caution)];
 }
 
 function usageCard(usage) {
@@ -45,7 +38,7 @@ function usageCard(usage) {
     { key: "bound", title: "Bound", style: "num", show: exactBytes },
     { key: "to_save", title: "To save", style: "num", value: toSave, show: saving },
     { key: "option", title: "Set by", show: (option) => el("code", {}, option) },
-    { key: "caution", value: cautionOf, savedOnly: true },
+    { key: "caution", savedOnly: true },
   ];
   const note =
     "A suggested size adds a margin, and holds only for what this run did. What there is to" +
