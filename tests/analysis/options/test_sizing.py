@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 from tests.support.firmware import build, readelf_symbols, write_files
 from west_memreport import analyze
+from west_memreport.analysis.options.definitions import Definitions
 from west_memreport.analysis.options.sizing import sized_items
 from west_memreport.base.files import read_optional
 
@@ -56,6 +57,7 @@ def test_an_option_is_tied_to_exactly_the_items_that_grow_with_it(tmp_path):
         config={f"CONFIG_{name}": str(value) for name, value in VALUES.items()},
         paths={item.source: f"{tmp_path.as_posix()}/main.c" for item in image.items},
         read=lambda path: read_optional(Path(path)),
+        zephyr="",
     )
     tied = sized_items(image.items, tree)
     assert len(tied) == 4
@@ -65,3 +67,25 @@ def test_an_option_is_tied_to_exactly_the_items_that_grow_with_it(tmp_path):
             (n, sizes[n]) for n, (_, size) in changed.items() if size != sizes[n] and n != "main"
         }
         assert {(item.symbol, item.size) for item in tied.get(f"CONFIG_{option}", ())} == grown
+
+
+DECLARATIONS = """#define SLOTS CONFIG_COUNT
+K_MEM_SLAB_DEFINE(slab, CONFIG_BYTES, SLOTS, 4);
+K_MSGQ_DEFINE(queue, CONFIG_BYTES, SLOTS, 4);
+NET_BUF_POOL_DEFINE(pool, SLOTS, ROUND_UP(CONFIG_BYTES, 4), 0, NULL);
+K_HEAP_DEFINE(heap, CONFIG_BYTES);
+static char grid[SLOTS][CONFIG_BYTES];
+OWN_WORKER(worker, /* not CONFIG_FRAME; */
+           SLOTS); char next[CONFIG_BYTES];
+"""
+
+
+def test_a_definition_tells_the_count_of_elements_from_their_size():
+    definitions = Definitions("main.c", {}, lambda path: DECLARATIONS)
+    for symbol in ("_k_mem_slab_buf_slab", "_k_fifo_buf_queue", "net_buf_data_pool", "grid"):
+        assert definitions.of(symbol) == (["CONFIG_COUNT"], ["CONFIG_BYTES"])
+    assert definitions.of("kheap_heap") == ([], ["CONFIG_BYTES"])
+
+
+def test_a_macro_of_the_application_s_own_is_read_from_its_line():
+    assert Definitions("main.c", {}, lambda path: DECLARATIONS).at_line(7) == ["CONFIG_COUNT"]

@@ -11,6 +11,7 @@ from west_memreport.analysis.profiles.firmware import Firmware
 from west_memreport.pipeline.saved_profile import load_profile, profile_path, save_profile
 from west_memreport.readers.elf import read_elf
 from west_memreport.records.models import Arena, Model
+from west_memreport.records.options import OptionCost, SizedItem
 from west_memreport.records.report import Image, Item
 
 SOURCE = """
@@ -96,6 +97,17 @@ def test_an_option_is_named_only_where_its_value_and_name_fit(built, symbol, fie
     lines = dump(f"{fields} used=100 at={at[symbol]}", identity=identity)
     (usage,) = profile_of(lines, firmware).usage
     assert (usage.symbol, usage.option) == (symbol, option)
+
+
+def test_the_option_in_a_definition_comes_before_one_whose_name_fits(built):
+    firmware, at, identity = built
+    item = SizedItem("rx_thread_stack", firmware.image.items[0].source, "RAM", 1200)
+    cost = OptionCost(
+        name="CONFIG_NET_RX_STACK_SIZE", value="1200", own={}, total={}, sizes=(item,)
+    )
+    defined = replace(firmware, image=replace(firmware.image, options=(cost,)))
+    lines = dump(f"stack size=1200 used=100 at={at['rx_thread_stack']}", identity=identity)
+    assert profile_of(lines, defined).usage[0].option == "CONFIG_NET_RX_STACK_SIZE"
 
 
 @pytest.mark.parametrize(("allowance", "suggested"), [(0, 2208), (None, None)])

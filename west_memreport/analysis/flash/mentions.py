@@ -7,12 +7,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple
 
 from ...readers.c_source.macros import Macros
-from ...readers.c_source.text import Branch, CFile
-from ...readers.conditions import all_of, holds
 from ...records.flash import Partition
 from .layout import FlashLayout
 from .uses import referred_to
@@ -22,7 +20,6 @@ _EXISTS = re.compile(
     r"\b(?:(?:FIXED_PARTITION|PARTITION|FLASH_AREA_LABEL)_EXISTS|DT_HAS_CHOSEN)\(\s*(\w+)\s*\)"
     r"|\bDT_(?:NODE|FIXED_PARTITION)_EXISTS\(\s*DT_(?:NODELABEL|CHOSEN|ALIAS)\(\s*(\w+)\s*\)\s*\)"
 )
-_DEFINITION = re.compile(r"[ \t]*#[ \t]*define[ \t]+(\w+)")
 _OPEN_CALL = re.compile(r"(\w+)\s*\([^()]*$")
 
 
@@ -79,7 +76,6 @@ class Mentions:
         self._flash, self._config, self._read = flash, config, read
         self._sources, self._headers = sources, dict.fromkeys(headers)
         self._defines = defines
-        self._file = cache(lambda path: CFile(self._answered(path)))
 
     def find(self, wanted: Collection[Partition]) -> list[Mention]:
         waiting = [
@@ -94,7 +90,8 @@ class Mentions:
         seen, found = set(waiting), []
         while waiting:
             name = waiting.pop()
-            for path in [name.home] if name.home else (*self._sources, *self._headers):
+            seeing = [name.home] if name.home else [*self._sources, *self._headers]
+            for path in seeing:
                 if name.word not in self._text(path, name):
                     continue
                 for result in self._follow(name, path):
@@ -109,9 +106,9 @@ class Mentions:
         """The first match in the code of a file that this build can have compiled."""
         if not pattern.search(self._read(path)):
             return None
-        matches = pattern.finditer(self._file(path).code)
+        matches = pattern.finditer(self._macros.file(path).code)
         return next(
-            (m[1] for m in matches if self._is_compiled(path, m.start()) is not False), None
+            (m[1] for m in matches if self._macros.is_compiled(path, m.start()) is not False), None
         )
 
     def _text(self, path: str, name: _Name) -> str:
@@ -124,23 +121,25 @@ class Mentions:
 
     def _follow(self, name: _Name, path: str) -> Iterator[Mention | _Name]:
         """Each use of a name in a file, and each macro there that stands for it."""
-        code = self._file(path).code
+        file = self._macros.file(path)
+        code = file.code
         for match in re.finditer(rf"{name.word}\b(?<!\w{name.word})", code):
             start = match.start()
-            before = code[code.rfind("\n", 0, start) + 1 : start]
-            macro = _DEFINITION.match(before)
-            if before.lstrip().startswith("#") and not macro:
+            macro = file.directive_at(start)
+            if macro and not (macro.keyword == "define" and macro.word):
                 continue  # A test, or the name of the macro that is being defined.
             is_argument = self._is_argument(code, start, path)
-            is_body = bool(macro and not before[macro.end() :].strip())
+            is_body = bool(macro and not code[macro.end : start].strip())
             if name.ordinary and not (is_argument or is_body):
                 continue
-            if (compiled := self._is_compiled(path, start)) is False:
+            if (compiled := self._macros.is_compiled(path, start)) is False:
                 continue
             sure = name.sure and bool(compiled)
             if macro:
                 home = name.home or (None if path in self._headers else path)
-                yield _Name(macro[1], name.partition, home, sure, name.ordinary and not is_argument)
+                yield _Name(
+                    macro.word, name.partition, home, sure, name.ordinary and not is_argument
+                )
             else:
                 yield Mention(name.partition, path, sure)
 
@@ -152,11 +151,6 @@ class Mentions:
         if _ACCESSOR.search(call[1]):
             return True
         return any(_ACCESSOR.search(m.body) for m in self._macros.compiled(call[1], path))
-
-    def _is_compiled(self, path: str, position: int) -> bool | None:
-        file = self._file(path)
-        around = [b for b in file.branches_around(position) if not _is_guard(b, file)]
-        return holds(all_of(self._macros.taken(b, path) for b in around), self._config)
 
     @cached_property
     def _macros(self) -> Macros:
@@ -181,10 +175,3 @@ class Mentions:
         names += (*self._flash.chosen.properties, *root.child("aliases").properties)
         names += (label for node in self._flash.nodes.values() for label in node.strings("label"))
         return set(map(_token, names))
-
-
-def _is_guard(branch: Branch, file: CFile) -> bool:
-    """Whether it is an `#ifndef X` that goes on to define X."""
-    test = re.fullmatch(r"!\s*defined\b\s*\(?\s*(\w+)\s*\)?", branch.tests[0])
-    places = file.defines.get(test[1], ()) if test and len(branch.tests) == 1 else ()
-    return any(branch.start < place < branch.end for place in places)

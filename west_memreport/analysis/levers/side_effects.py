@@ -12,9 +12,10 @@ from collections.abc import Iterator, Mapping
 from functools import cache, cached_property
 
 from ...readers.c_source.acts import Acts, bound, expanded
+from ...readers.c_source.brackets import PARENTHESES
 from ...readers.c_source.calls import Calls, decided, level_of_log, logs_at
 from ...readers.c_source.macros import Macros
-from ...readers.c_source.text import PARENTHESES, split_outside
+from ...readers.c_source.text import split_outside
 from ...readers.conditions import Condition, all_of, holds, names_in, negated
 from ..options.estimator import Estimator
 from ..options.source_tree import SourceTree

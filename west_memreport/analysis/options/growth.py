@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
 from ...ledger.references.graph import Node
-from ...readers.c_source.text import CFile
+from ...readers.c_source.text import DIRECTIVE_LINE, CFile
 from .guarded import Stretch
 from .source_tree import SourceTree
 
@@ -16,7 +16,6 @@ BYTES_PER_STATEMENT = 8
 _OPTION = re.compile(r"CONFIG_\w+")
 _TEST = re.compile(r"(?:if|_ifndef)\s*\([^)]*")
 _OTHERWISE = re.compile(r"\belse|\bNOT\b|_ifndef")
-_DEFINE = re.compile(r"\n[ \t]*#.*")
 
 
 class Growth:
@@ -72,5 +71,5 @@ def new_lines(
 
 
 def _size_of(code: str) -> int:
-    code = _DEFINE.sub("", code)
+    code = DIRECTIVE_LINE.sub("", code)
     return BYTES_PER_STATEMENT * (code.count(";") - code.count("ARG_UNUSED"))

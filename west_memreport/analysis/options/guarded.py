@@ -11,10 +11,11 @@ from ...ledger.lines import FileLines, Lines, Place
 from ...ledger.references.graph import Node
 from ...ledger.references.literals import Literals, Use
 from ...ledger.references.removal import Removal, bits
+from ...readers.c_source.brackets import PARENTHESES
 from ...readers.c_source.calls import Calls
 from ...readers.c_source.macros import Macros
 from ...readers.c_source.statements import Guard, guards_in
-from ...readers.c_source.text import PARENTHESES, STRING, CFile
+from ...readers.c_source.text import STRING, CFile
 from ...readers.conditions import Condition, holds, names_in
 from ...readers.elf import SHF_EXECINSTR
 from .source_tree import SourceTree

@@ -14,11 +14,10 @@ from .source_tree import SourceTree
 
 _OPTION = re.compile(r"CONFIG_\w+")
 _LISTS_ALL = ("/autoconf.h", "/misc/generated/configs.c")
-_IS_TEST = re.compile(r"[ \t]*#[ \t]*(?:el)?if|.*\b(?:IS_ENABLED|LOG_MODULE_\w+|BUILD_ASSERT)\b")
+_TESTING_MACRO = re.compile(r"\b(?:IS_ENABLED|LOG_MODULE_\w+|BUILD_ASSERT)\b")
 _MODELLED = re.compile(r"CONFIG_(?:\w+_LOG_LEVEL|LOG_(?:DEFAULT|MAX)_LEVEL|ASSERT(?:_LEVEL)?)")
 """What these do in Zephyr's own macros is known without reading them."""
 _MIN_WITH_LINES = 0.75
-_IS_DEFINE = re.compile(r"[ \t]*#[ \t]*define")
 
 
 class Mentions:
@@ -67,8 +66,12 @@ class Mentions:
         file = self._guarded.macros.file(path) if self._guarded else CFile(self._tree.read(path))
         code = file.code
         for match in re.finditer(name + r"\b", code):
-            line = code[code.rfind("\n", 0, match.start()) + 1 : match.end()]
-            if _IS_DEFINE.match(line) or not _IS_TEST.match(line):
+            directive = file.directive_at(match.start())
+            keyword = directive.keyword if directive else ""
+            if keyword.startswith(("if", "elif")):
+                continue
+            line_start = code.rfind("\n", 0, match.start()) + 1
+            if keyword == "define" or not _TESTING_MACRO.search(code, line_start, match.end()):
                 return True
         # A branch that chooses between macros acts wherever they are used.
         tested = (b for b in file.branches if any(name in test for test in b.tests))

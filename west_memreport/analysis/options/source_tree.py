@@ -28,8 +28,10 @@ _MODULE = re.compile(r'^"([^"]+)":"([^"]+)":"([^"]*)"', re.M)
 _FRAGMENT = re.compile(r"^ +- '?(.+(?:\.conf|_defconfig))'?$", re.M)
 
 
-def _read(path: str) -> str:
+def read_source(path: str) -> str:
     """For thousands of small files; `read_optional` takes three times as long over each."""
+    if path.startswith("//"):  # Opening another machine's share would use the network.
+        return ""
     content = None
     try:
         status = os.stat(path)
@@ -70,8 +72,7 @@ class SourceTree:
     def _read_afresh(self, path: str) -> str:
         if self.files.build_dir and path.startswith(self._build + "/"):
             path = f"{self.files.build_dir}{path[len(self._build) :]}"
-        # Opening another machine's share would use the network.
-        return "" if path.startswith("//") else _read(path)
+        return read_source(path)
 
     @cached_property
     def paths(self) -> dict[str, str]:

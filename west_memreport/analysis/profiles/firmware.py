@@ -60,3 +60,12 @@ class Firmware:
     def source_of(self, symbol: Symbol) -> str | None:
         items = (i for i in self.image.items if i.address == symbol.address and i.symbol)
         return next((item.source for item in items), None)
+
+    def options_of(self, symbol: Symbol) -> list[str]:
+        """Those that the report found in a variable's definition."""
+        wanted = symbol.name, self.source_of(symbol)
+        return [
+            option.name
+            for option in self.image.options
+            if any((item.symbol, item.source) == wanted for item in option.sizes)
+        ]

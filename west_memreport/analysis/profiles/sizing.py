@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping
-
 from ...base.sizes import round_up
 from ...readers.dumps import Record
 from ...readers.elf import Symbol
 from ...readers.kconfig import config_int
 from ...records.profile import Usage, UsageKind
+from ..options.sizing import KERNEL_OPTIONS, Reservation, option_for, plain_name
 from .firmware import Firmware
 
 MARGIN_NOTE = (
@@ -18,23 +16,7 @@ MARGIN_NOTE = (
     "(at least what its models need to start)."
 )
 
-_KERNEL_OPTIONS = {
-    "z_main_stack": "CONFIG_MAIN_STACK_SIZE",
-    "z_idle_stacks": "CONFIG_IDLE_STACK_SIZE",
-    "z_interrupt_stacks": "CONFIG_ISR_STACK_SIZE",
-    "sys_work_q_stack": "CONFIG_SYSTEM_WORKQUEUE_STACK_SIZE",
-    "logging_stack": "CONFIG_LOG_PROCESS_THREAD_STACK_SIZE",
-    "kheap__system_heap": "CONFIG_HEAP_MEM_POOL_SIZE",
-    "malloc_arena": "CONFIG_COMMON_LIBC_MALLOC_ARENA_SIZE",
-}
 _HEAP_NAMES = {"_system_heap": "k_malloc", "z_malloc_heap": "malloc"}
-_OPTION_WORDS = {"stack": {"stack"}, "heap": {"heap", "pool"}, "arena": {"arena"}}
-_FILLER = {
-    *("config", "app", "k", "z", "size", "sz", "stack", "stacks", "area", "thread", "tid", "id"),
-    *("heap", "kheap", "pool", "mem", "arena", "buf", "buffer"),
-}
-_ALIGNMENT = 32
-"""A stack or arena may be rounded up from its option's value by less than this."""
 
 
 def usage_of(kind: UsageKind, record: Record, firmware: Firmware | None) -> Usage:
@@ -44,17 +26,18 @@ def usage_of(kind: UsageKind, record: Record, firmware: Firmware | None) -> Usag
     name, reserved = record.name, size
     if kind == "heap" and firmware:
         owner = firmware.symbol_at(record.numbers.get("owner"))
-        name = _HEAP_NAMES.get(_plain(owner), _plain(owner)) if owner else None
+        name = _HEAP_NAMES.get(plain_name(owner), plain_name(owner)) if owner else None
         # The dump has what can be allocated. The rest of a heap's own buffer is bookkeeping.
         if symbol and 0 <= symbol.size - size <= 512:
             reserved = symbol.size
-    name = name or (_plain(symbol) if symbol else f"{address:#x}")
+    name = name or (plain_name(symbol) if symbol else f"{address:#x}")
     option = None
     if firmware and symbol:
-        source = firmware.source_of(symbol)
-        option = option_for(kind, name, symbol, reserved, firmware.config, source)
+        source, options = firmware.source_of(symbol), firmware.options_of(symbol)
+        reservation = Reservation(kind, name, symbol, reserved, source, options)
+        option = option_for(reservation, firmware.config)
     elif firmware and name == "malloc":
-        option = _KERNEL_OPTIONS["malloc_arena"]
+        option = KERNEL_OPTIONS["malloc_arena"]
         option = option if config_int(firmware.config, option) == -1 else None
         name += " (the RAM left over)" if option else ""
     # With user mode or a large guard, a thread gets less than the option's value.
@@ -88,52 +71,6 @@ def _needed_to_start(symbol: Symbol | None, firmware: Firmware | None) -> int | 
     if not graphs:
         return None if "TFLite Micro" in runtimes else 0
     parts = [part for model in graphs for part in model.arena.pools or (model.arena,)]
-    own = [part for part in parts if symbol and part.symbol == _plain(symbol)]
+    own = [part for part in parts if symbol and part.symbol == plain_name(symbol)]
     needs = [part.most for part in own or parts]
     return None if None in needs else sum(filter(None, needs))
-
-
-def _plain(symbol: Symbol) -> str:
-    """Without the suffix of a function's static or of LTO, or the prefix of a C++ static."""
-    name = symbol.name.partition(".")[0]
-    mangled = re.fullmatch(r"_Z(?:L|N12_GLOBAL__N_1L?)\d+(\w+?)E?", name)
-    return mangled[1] if mangled else name
-
-
-def _words(text: str) -> set[str]:
-    return set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower()))
-
-
-def option_for(
-    kind: UsageKind,
-    name: str,
-    symbol: Symbol,
-    size: int,
-    config: Mapping[str, str],
-    source: str | None,
-) -> str | None:
-    """The one option whose value is this size and whose name fits; else None."""
-
-    def has_size(option: str) -> bool:
-        value = config_int(config, option)
-        return value is not None and (0 <= size - value < _ALIGNMENT or value == symbol.size)
-
-    if option := _KERNEL_OPTIONS.get(_plain(symbol)):
-        return option if has_size(option) else None
-
-    source = source or "app/"
-    own = (_words(_plain(symbol)) | _words(name)) - _FILLER
-    scores: dict[str, int] = {}
-    for option in config.keys() - _KERNEL_OPTIONS.values():
-        if not has_size(option) or not _words(option) & _OPTION_WORDS[kind]:
-            continue
-        words = _words(option) - _FILLER
-        if source.startswith("app/"):
-            # An application's `shell_helper` stack is not CONFIG_SHELL_STACK_SIZE's.
-            fits = words in (_words(_plain(symbol)) - _FILLER, _words(name) - _FILLER)
-        else:
-            fits = words <= own | _words(source)
-        if fits and words:
-            scores[option] = len(words) + len(words & own)
-    best = [option for option, score in scores.items() if score == max(scores.values())]
-    return best[0] if len(best) == 1 else None

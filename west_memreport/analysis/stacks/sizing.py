@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from ...ledger.paths import normalise
 from ...readers.elf import Symbol
 from ...readers.kconfig import config_int
-from ..profiles.sizing import option_for
+from ..options.definitions import Definitions
+from ..options.sizing import Reservation, option_for
+from ..options.source_tree import read_source
 from .advice import Sizing
 from .kernel.memories import Memory
 from .naming import Naming
-
-_ROUNDING = 64
 
 
 class Sizings:
@@ -30,26 +31,25 @@ class Sizings:
             variable = static.variable if static else None
             place = self._bounds.routines.sources.declaration(variable) if variable else None
             declaration = self._naming.line(place)
-            option = self._option(name, memory.symbol, memory.size)
+            option = self._option(name, memory.symbol, memory.size, place)
         value = config_int(self._bounds.config, option) if option else None
         return Sizing(
             option, value, not option or not is_to_be_set or self._has_prompt(option), declaration
         )
 
-    def _option(self, name: str, symbol: Symbol, size: int) -> str | None:
-        """The one that the declaration names, else one whose name fits. Its value must agree."""
-        bounds, config = self._bounds, self._bounds.config
-        static, source = bounds.program.static_at(symbol.address), None
-        reserved = bounds.overheads.reserved
-        if static and static.variable and config:
-            named = bounds.routines.sources.options_in(static.variable)
-            sizes = {option: config_int(config, option) or 0 for option in named}
-            room = 2 * reserved + _ROUNDING
-            fitting = [o for o, value in sizes.items() if value and 0 <= size - value < room]
-            if len(fitting) == 1:
-                return fitting[0]
+    def _option(
+        self, name: str, symbol: Symbol, size: int, place: tuple[str, str, int] | None
+    ) -> str | None:
+        """`place` is that of the declaration: the compile directory, the file and the line."""
+        config, source, options = self._bounds.config, None, []
+        static = self._bounds.program.static_at(symbol.address)
+        if static and static.variable:
             folder, file = static.variable.declaration[0].path
             source = self._naming.file(file, folder)
-        declared = (size - reserved, size)
-        found = (option_for("stack", name, symbol, one, config, source) for one in declared)
-        return next(filter(None, found), None)
+        if place and config:
+            folder, file, line = place
+            options = Definitions(normalise(file, folder), config, read_source).at_line(line)
+        overhead = self._bounds.overheads.reserved
+        return option_for(
+            Reservation("stack", name, symbol, size, source, options, overhead), config
+        )

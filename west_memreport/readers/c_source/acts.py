@@ -6,8 +6,9 @@ import re
 from collections.abc import Collection, Iterator
 from functools import cached_property
 
+from .brackets import BRACES, PARENTHESES
 from .macros import Macro, Macros
-from .text import BRACES, PARENTHESES, split_outside
+from .text import DIRECTIVE_LINE, split_outside
 
 _NAME = re.compile(r"\b([A-Za-z_]\w*)\b\s*(\()?")
 _CHANGE = re.compile(
@@ -127,7 +128,7 @@ def _is_alias(macro: Macro, is_called: bool) -> bool:
 
 def _without_locals(body: str) -> str:
     """A function's body without its declarations, and the changes of variables that end with it."""
-    body = re.sub(r"\n[ \t]*#.*", " ", body)
+    body = DIRECTIVE_LINE.sub(" ", body)
     body = re.sub(r"([{,])\s*(?:\[\w+\]|\.\w+)\s*=(?!=)", r"\1", body)
     names = [name for kind, name, _ in _DECLARED.findall(body) if "static" not in kind.split()]
     body = _DECLARED.sub(";", body)

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from ..conditions import Condition, all_of, any_of, holds, negated
-from .text import DEFINE, PARENTHESES, Branch, CFile, split_outside
+from .text import DEFINE, Branch, CFile, is_parenthesised, split_outside
 
 _DEFINITION = re.compile(r"(\([^)]*\))?(.*)")
 _DEFINED = re.compile(r"defined\b\s*\(?\s*(\w+)\s*\)?")
@@ -89,6 +89,12 @@ class Macros:
         macros = self.definitions(name, path)
         return [macro for macro in macros if holds(macro.when, self._config) is not False]
 
+    def is_compiled(self, path: str, position: int) -> bool | None:
+        """Whether the preprocessor reaches a place. None if the options do not decide that."""
+        file = self.file(path)
+        around = [b for b in file.branches_around(position) if not file.is_include_guard(b)]
+        return holds(all_of(self.taken(branch, path) for branch in around), self._config)
+
     def taken(self, branch: Branch, path: str) -> Condition:
         """When the preprocessor takes a branch that it reaches."""
         if len(branch.tests) == 1:
@@ -116,7 +122,7 @@ class Macros:
             return self._compare(match[1], match[2], match[3], path)
         if text.startswith("!"):
             return negated(self.test(text[1:], path))
-        if PARENTHESES.fullmatch(text):
+        if is_parenthesised(text):
             return self.test(text[1:-1], path)
         if match := _DEFINED.fullmatch(text):
             return self._is_defined(match[1], path)
@@ -125,7 +131,7 @@ class Macros:
         if number := _NUMBER.fullmatch(text):
             return number[1].strip("0xX") != ""
         use = _USE.match(text)
-        if not use or not (use.end() == len(text) or PARENTHESES.fullmatch(text, use.end())):
+        if not use or not (use.end() == len(text) or is_parenthesised(text[use.end() :])):
             return None
         if use[1].startswith("CONFIG_") and self._is_option(use[1], path):
             return use[1]

@@ -7,13 +7,13 @@ from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from ..conditions import Condition, holds, names_in, negated
+from .brackets import BRACES, PARENTHESES
 from .macros import Macros
-from .text import BRACES, PARENTHESES, split_outside
+from .text import DIRECTIVE_LINE, split_outside
 
 _IF = re.compile(r"if(?<!\wif)\s*(?=\()")
 _LOOP = re.compile(r"(?:if|for|while|switch)\s*(?=\()")
 _SPACE, _ELSE = re.compile(r"\s*"), re.compile(r"\s*else\b")
-_DIRECTIVE = re.compile(r"\n[ \t]*#.*")
 _LEAVES = re.compile(r"(?:^|[;{}])\s*(?:return|goto|break|continue)\b[^;{}]*;\s*\}?$")
 _BLOCK_END = re.compile(r"[{}]|\n[ \t]*(?:case\b[^:;]*|\w+):(?!:)")
 _AND = re.compile(r"IS_ENABLED\s*\(\s*CONFIG_\w+\s*\)(?=\s*(&&|\?))")
@@ -50,7 +50,7 @@ def guards_in(path: str, macros: Macros, config: Mapping[str, str]) -> Iterator[
     code = "".join((*pieces, file.code[done:]))
     if "CONFIG_" in code:
         yield from _arguments(code, path, macros)
-        code = _DIRECTIVE.sub(lambda match: " " * len(match[0]), code)
+        code = DIRECTIVE_LINE.sub(lambda match: " " * len(match[0]), code)
     if "CONFIG_" in code:
         yield from _ifs(code, path, macros)
         yield from _operands(code, path, macros)

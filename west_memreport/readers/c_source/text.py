@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import accumulate, count
 from operator import add
@@ -15,18 +16,20 @@ _NOT_CODE = re.compile(
     rf"/\*[^*]*\*+(?:[^/*][^*]*\*+)*/|//[^\n]*|{STRING}|'(?:[^'\\\n]|\\.)'|\\\n", re.S
 )
 _DIRECTIVE = re.compile(r"\n[ \t]*#[ \t]*(ifdef|ifndef|if|elif|else|endif)\b(.*)")
-_MAX_NESTING = 20
+DIRECTIVE_LINE = re.compile(r"\n[ \t]*#.*")
+_LINE_START = re.compile(r"[ \t]*#[ \t]*(\w*)[ \t]*(\w*)")
+_ARGUMENT_SIGN = re.compile(r"[(),]")
+_MAX_OCCURRENCES = 40
 
 
-def _balanced(opening: str, closing: str) -> re.Pattern[str]:
-    other = f"[^{opening}{closing}]*"
-    pattern = f"\\{opening}{other}\\{closing}"
-    for _ in range(_MAX_NESTING):
-        pattern = f"\\{opening}{other}(?:{pattern}{other})*\\{closing}"
-    return re.compile(pattern)
+class Directive(NamedTuple):
+    """The start of a preprocessor line."""
 
-
-PARENTHESES, BRACES = _balanced("(", ")"), _balanced("{", "}")
+    keyword: str
+    word: str
+    """What follows the keyword, such as the macro that is defined."""
+    end: int
+    """Of that word."""
 
 
 class Branch(NamedTuple):
@@ -62,6 +65,11 @@ class CFile:
 
     def line_at(self, position: int) -> int:
         return bisect_right(self.line_starts, position) - 1
+
+    def directive_at(self, position: int) -> Directive | None:
+        """As much of it as stands before the position. None on a line of ordinary code."""
+        match = _LINE_START.match(self.code, self.code.rfind("\n", 0, position) + 1, position)
+        return Directive(match[1], match[2], match.end()) if match else None
 
     @cached_property
     def defines(self) -> dict[str, list[int]]:
@@ -102,6 +110,48 @@ class CFile:
                 around.append(branch)
             index = branch.outer
         return around
+
+    def is_include_guard(self, branch: Branch) -> bool:
+        """Whether it is an `#ifndef X` that goes on to define X."""
+        test = re.fullmatch(r"!\s*defined\b\s*\(?\s*(\w+)\s*\)?", branch.tests[0])
+        if not test or len(branch.tests) > 1:
+            return False
+        return any(branch.start < place < branch.end for place in self.defines.get(test[1], ()))
+
+
+def occurrences(name: str, text: str) -> Iterator[int]:
+    """The first places at which a whole identifier stands. Compiling a pattern for each name would
+    take too long."""
+    at = text.find(name) if name else -1
+    for _ in range(_MAX_OCCURRENCES):
+        if at < 0:
+            return
+        end = at + len(name)
+        if not any(
+            edge.isalnum() or edge == "_" for edge in text[at - 1 : at] + text[end : end + 1]
+        ):
+            yield at
+        at = text.find(name, at + 1)
+
+
+def arguments_at(text: str, start: int) -> list[str]:
+    """Of the call whose first argument is at `start`."""
+    arguments, depth = [], 0
+    for sign in _ARGUMENT_SIGN.finditer(text, start):
+        if depth == 0 and sign[0] != "(":
+            arguments.append(text[start : sign.start()])
+            start = sign.end()
+        depth += (sign[0] == "(") - (sign[0] == ")")
+        if depth < 0:
+            break
+    return arguments
+
+
+def is_parenthesised(text: str) -> bool:
+    """Whether one pair of parentheses holds all of it."""
+    if not (text.startswith("(") and text.endswith(")")):
+        return False
+    return len(",".join(arguments_at(text, 1))) == len(text) - 2
 
 
 def split_outside(text: str, separator: str) -> list[str]:

@@ -17,7 +17,6 @@ _CALLED_MEMBER = re.compile(r"(?:->|\.)\s*(\w+)\s*(?:\[[^\]]*\]\s*)*\)?\s*\(")
 _CAST = re.compile(r"\bstruct\s+(\w+)\s*\*\s*\)")
 _THROUGH = re.compile(r"(?<![\w>.])(\w+)\s*->\s*\w+\s*\(")
 _ANY_CALL = re.compile(r"\b(?!(?:if|while|for|return|sizeof)\b)\w+\s*\(")
-_MACRO = re.compile(r"#\s*define\s+(\w+)\s+(.*)")
 _STATEMENT_LINES = 4
 
 
@@ -74,16 +73,6 @@ class Sources:
         text = self._statement(*place) if place else ""
         members, casts, pointers = (set(p.findall(text)) for p in (_CALLED_MEMBER, _CAST, _THROUGH))
         return Statement(members, casts, pointers, len(_ANY_CALL.findall(text)) == 1)
-
-    def options_in(self, variable: Variable) -> set[str]:
-        """The Kconfig options that a variable's declaration names, itself or through one macro."""
-        if not (place := self.declaration(variable)):
-            return set()
-        words = set(re.findall(r"\b[A-Z]\w+", self._statement(*place)))
-        for text in self._texts[Path(*place[:2])]:
-            if (macro := _MACRO.match(text)) and macro[1] in words:
-                words.update(re.findall(r"\w+", macro[2]))
-        return {word for word in words if word.startswith("CONFIG_")}
 
     def _statement(self, folder: str, file: str, line: int) -> str:
         path = Path(folder, file)
