@@ -51,19 +51,23 @@ def estimator_of(build: Path) -> Estimator:
     sys.exit(f"{build}: is not a Zephyr build with its map and its sources")
 
 
-def compare(title: str, saves: dict[str, int] | None, real: dict[str, int]) -> list[float]:
-    """Prints the region that saves most, and any other that saves 1 KB. Returns their errors, and
-    none if the estimate is unknown."""
+def compare(
+    title: str, saves: dict[str, int] | None, real: dict[str, int]
+) -> list[tuple[int, float]]:
+    """Prints the region that saves most, and any other that saves 1 KB or is estimated to. Returns
+    the estimate and the error of each, and nothing if the estimate is unknown."""
     first, *others = sorted(real, key=lambda region: -abs(real[region]))
-    errors = []
-    for region in (first, *(region for region in others if real[region] >= NOTABLE)):
+    notable = [r for r in others if max(real[r], (saves or {}).get(r, 0)) >= NOTABLE]
+    found = []
+    for region in (first, *notable):
         cells = f"unknown | {real[region]:,} | "
         if saves is not None:
             estimate = saves.get(region, 0)
-            errors.append((estimate - real[region]) / max(abs(real[region]), 1))
-            cells = f"{estimate:,} | {real[region]:,} | {errors[-1]:+.1%}"
+            error = (estimate - real[region]) / max(abs(real[region]), 1)
+            found.append((estimate, abs(error)))
+            cells = f"{estimate:,} | {real[region]:,} | {error:+.1%}"
         print(f"| {title} | {region} | {cells} |", flush=True)
-    return [abs(error) for error in errors]
+    return found
 
 
 def main() -> int:
@@ -93,11 +97,12 @@ def main() -> int:
                 saves = estimator.estimate(settings_of(lever)).saves
                 found = compare(f"{build.name} | `{lever}`", saves, results[key])
                 unknown += saves is None
-                errors += found[:1]
-                notable += found if max(results[key].values()) >= NOTABLE else []
+                errors += [error for _, error in found[:1]]
+                # A user knows only the estimate, so that is what chooses the rows.
+                notable += [error for estimate, error in found if estimate >= NOTABLE]
     median, worst = statistics.median(errors or [1.0]), max(notable, default=0.0)
     print(f"\n{len(errors)} levers estimated and {unknown} unknown; median error {median:.1%}")
-    print(f"worst error of a saving of 1 KB or more: {worst:.1%}")
+    print(f"worst error of an estimate of 1 KB or more: {worst:.1%}")
     return 0 if median <= MAX_MEDIAN_ERROR and worst <= MAX_ERROR else 1
 
 
