@@ -1,4 +1,4 @@
-"""The files that the history keeps for one build. docs/history.md describes the format.
+"""The files that the history keeps for one build. CONTRIBUTING.md describes the format.
 
 An item is a line that holds no address. The items tile their region, so addresses follow from the
 sizes, and a commit changes only the lines of what it changed. That is what lets git pack a record

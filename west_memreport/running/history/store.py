@@ -1,4 +1,4 @@
-"""The ref that holds the records. docs/history.md describes its layout.
+"""The ref that holds the records. CONTRIBUTING.md describes its layout.
 
 A record's folder is named after its content and is never changed, so two histories merge by taking
 every file of both, and no writer can replace what another wrote.
