@@ -58,7 +58,13 @@ def largest_image(
     signing: Signing,
 ) -> Limit:
     """`secondary` is None if no update passes through another slot. `bootloader` is MCUboot's
-    configuration, and empty if the build has none."""
+    configuration, and empty if the build has none.
+
+    A mode that does not swap keeps only the trailer's magic number and three flags free. A swap by
+    move or by offset rounds its trailer up to a sector, and needs one more sector to shift the
+    image into: in the primary slot for a move, and in the secondary for an offset. So two slots of
+    483,328 B, in sectors of 4,096 B, take an image of 475,136 B.
+    """
     first, second = primary.size, (secondary or primary).size
     write = geometry.write or 4
     field = max(8, config_int(bootloader, "CONFIG_MCUBOOT_BOOT_MAX_ALIGN") or write)

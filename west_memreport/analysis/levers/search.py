@@ -1,4 +1,9 @@
-"""Which set of levers to build next, given what the builds so far have shown."""
+"""Which set of levers to build next, given what the builds so far have shown.
+
+Levers are chosen by how much of the gap they close for their harm. Each build corrects the
+estimates, until a set fits. Then each harmful lever that may be needless is left out in turn. A set
+that does not compile is halved until the lever at fault is found.
+"""
 
 from __future__ import annotations
 

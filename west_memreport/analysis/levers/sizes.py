@@ -31,7 +31,11 @@ def _by_option(stacks: Iterable[Stack]) -> dict[str, list[Stack]]:
 
 
 def stack_levers(stacks: Sequence[Stack], config: Mapping[str, str]) -> Iterator[Candidate]:
-    """One for each option whose stacks all have a bound, with a margin above the deepest."""
+    """One for each option whose stacks all have a bound, with a margin above the deepest.
+
+    The margin is an eighth, or a quarter if the bound rests on assumptions. No margin covers a
+    false assumption, so such a lever is left to the user.
+    """
     for option, group in _by_option(stacks).items():
         needs = [need for stack in group if (need := _need(stack)) is not None]
         if len(needs) < len(group) or not (value := config_int(config, option)):

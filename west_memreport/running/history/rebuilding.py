@@ -182,7 +182,11 @@ class Rebuilder:
 
     def build(self, commit: str, *, afresh: bool = False) -> Report | None:
         """The report of the commit that is checked out, which may overflow. None if it does not
-        build. Raises NotTheCommitError if something else is the cause."""
+        build. Raises NotTheCommitError if something else is the cause.
+
+        Only a commit that just edits sources is built incrementally, because a configured directory
+        would miss a new overlay or a changed default.
+        """
         before, self._built = self._built, None
         self._log.write_bytes(b"")
         if afresh or not (before and self._only_sources_differ(before, commit)):
