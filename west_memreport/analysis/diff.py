@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Literal, TypeVar
 
 from ..base.dataclasses import dataclass, replace
+from ..base.patterns import lazy_pattern
 from ..records.diff import (
     FIRST_LINK_REGION,
     RECORD_WARNINGS,
@@ -25,10 +26,10 @@ from ..records.report import OWNERLESS, Image, Item, Region, Report
 T = TypeVar("T")
 
 # What the compiler appends and renumbers freely. Digits without a dot belong to the name.
-_SUFFIX = re.compile(r"\.(?:constprop|isra|part|lto_priv|cold|localalias|llvm|__uniq|\d+)\b")
-_CLONE = re.compile(r"(?<=\S) \((\.[\w.]+)\)")  # a demangled suffix: `f() (.isra.0)`
-_RUST_HASH = re.compile(r"17h[0-9a-f]{16}E$")
-_ORDINAL = re.compile(r"(?<=dts_ord_)\d+")
+_SUFFIX = lazy_pattern(r"\.(?:constprop|isra|part|lto_priv|cold|localalias|llvm|__uniq|\d+)\b")
+_CLONE = lazy_pattern(r"(?<=\S) \((\.[\w.]+)\)")  # a demangled suffix: `f() (.isra.0)`
+_RUST_HASH = lazy_pattern(r"17h[0-9a-f]{16}E$")
+_ORDINAL = lazy_pattern(r"(?<=dts_ord_)\d+")
 NOT_ITEMISED = "(not itemised)"
 UNNAMED = "(strings and other bytes without a symbol)"
 NO_SOURCES = 0.05

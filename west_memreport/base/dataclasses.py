@@ -1,8 +1,8 @@
 """`dataclass`, `field` and `replace` for the modules that every build imports.
 
 The standard library compiles up to six methods for each class as it is defined, and importing it
-brings `inspect` and `ast`. Together that was a sixth of a report's time. Here only `__init__` is
-compiled, when it is first called, and all classes share the other methods.
+brings `inspect` and `ast`. Together that was a sixth of a report's time. Here the classes share
+their methods. Only one with `slots`, which is for many instances, has its `__init__` compiled.
 
 The classes are dataclasses to mypy, and to the standard library's `fields`, `asdict` and `replace`.
 They cannot inherit fields, and have no `ClassVar` or `InitVar`.
@@ -52,7 +52,8 @@ def _dataclass(
         cls.__match_args__ = () if kw_only else names  # type: ignore[misc]
         cls.__dataclass_fields__ = _FromStandardLibrary(frozen, eq)
         cls.__dataclass_params__ = _FromStandardLibrary(frozen, eq, "__dataclass_params__")
-        cls.__init__, cls.__repr__ = _deferred_init(cls, frozen), _repr
+        cls.__init__ = _compiled_init(cls, frozen) if slots else _general_init(cls, kw_only)
+        cls.__repr__ = _repr
         if eq:
             cls.__eq__, cls.__hash__ = _equals, _hash if frozen else None
         if frozen:
@@ -81,15 +82,33 @@ def _with_slots(cls: type, names: tuple[str, ...]) -> type:
     return type(cls.__name__, cls.__bases__, {**members, "__slots__": names})
 
 
-def _deferred_init(cls: Any, frozen: bool) -> Callable[..., None]:
-    def first_call(self: object, /, *values: object, **named: object) -> None:
-        cls.__init__ = _compile_init(cls, frozen)
-        cls.__init__(self, *values, **named)
+def _general_init(cls: type, kw_only: bool) -> Callable[..., None]:
+    fields = fields_of(cls)
+    names = [field.name for field in fields]
+    most_by_position = 0 if kw_only else len(fields)
+    post_init = getattr(cls, "__post_init__", None)
 
-    return first_call
+    def __init__(self: object, /, *values: object, **named: object) -> None:
+        if len(values) > most_by_position:
+            raise TypeError(f"{cls.__name__} takes {most_by_position} positional arguments at most")
+        attributes = self.__dict__
+        attributes.update(zip(names, values))  # noqa: B905 (a keyword makes zip much slower)
+        for field in fields[len(values) :]:
+            value = named.pop(field.name, field.default)
+            if value is MISSING:
+                if field.is_required:
+                    raise TypeError(f"{cls.__name__} needs a value for {field.name!r}")
+                value = field.default_factory()
+            attributes[field.name] = value
+        if named:
+            raise TypeError(f"{cls.__name__} has no place for {', '.join(map(repr, named))}")
+        if post_init:
+            post_init(self)
+
+    return __init__
 
 
-def _compile_init(cls: type, frozen: bool) -> Any:
+def _compiled_init(cls: type, frozen: bool) -> Any:
     fields = fields_of(cls)
     scope = {"_missing": MISSING, "_set": object.__setattr__}
     parameters = ["self", "*"] if fields[0].kw_only else ["self"]

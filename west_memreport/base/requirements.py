@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shlex
 import sys
 
 _DISTRIBUTIONS = {
@@ -21,6 +20,8 @@ def install_hint(module: str | None, *, portable: bool = False) -> str:
 
     A `portable` hint goes into a report, so it leaves out the interpreter's path.
     """
+    import shlex
+
     top = (module or "west-memreport").partition(".")[0]
     if top == "west_memreport":
         return f"{module} is missing, so the installation is incomplete; install it again"

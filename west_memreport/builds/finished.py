@@ -10,36 +10,37 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ..base.files import read_optional
+from ..base.patterns import lazy_pattern
 from .failure import mtime
 
 ONE_LINK = 2 * 10**9
 """A link's ELF and maps are written within this many nanoseconds."""
 
-_OUTPUT = re.compile(r"^OUTPUT\((.*) (\S+)\)$", re.M)
-_MEMORY = re.compile(r"^(?!IDT_LIST)(\w+) +(0x[0-9a-f]+) +(0x[0-9a-f]+)(?: +[!a-z]+)?$", re.M)
+_OUTPUT = lazy_pattern(r"^OUTPUT\((.*) (\S+)\)$", re.M)
+_MEMORY = lazy_pattern(r"^(?!IDT_LIST)(\w+) +(0x[0-9a-f]+) +(0x[0-9a-f]+)(?: +[!a-z]+)?$", re.M)
 # An input section of one of the build's own libraries. The objects that each stage generates are
 # in no archive, and the toolchain's archives have absolute paths.
-_INPUT = re.compile(
+_INPUT = lazy_pattern(
     r"^ (\.(?:text|rodata|data|bss|noinit)\S*)\s+0x[0-9a-f]+ +(0x[0-9a-f]+) "
     r"(?![/\\]|\w:|\.\.|.*isr_tables)(.*\.a\(.*\))$",
     re.M,
 )
 # These change an instruction's length with its address, which differs between the stages.
-_RELAXING = re.compile(r"riscv|xtensa")
+_RELAXING = lazy_pattern(r"riscv|xtensa")
 # LTO's objects have random names, and lld has a table of its own. Both list only what was kept.
-_LTO_INPUT = re.compile(
+_LTO_INPUT = lazy_pattern(
     r"^ (\.(?:text|rodata|data|bss|noinit)\S*)\s+0x[0-9a-f]+ +(0x[0-9a-f]+) .*\.ltrans\d*\.o$",
     re.M,
 )
-_LLD_INPUT = re.compile(
+_LLD_INPUT = lazy_pattern(
     r"^ *[0-9a-f]+ +[0-9a-f]+ +([0-9a-f]+) +\d+ +"
     r"(?!.*isr_tables).*(?:\.a\(.*\)|lto\S*\.o|lto\.tmp):"
     r"\((\.(?:text|rodata|data|bss|noinit)[^)]*)\)$",
     re.M,
 )
-_RENUMBERED = re.compile(r"\.(?:lto_priv\.|llvm\.)?\d+")
-_LOGGED = re.compile(r"^\d+\t\d+\t(\d+)\t([^\t]+)\t", re.M)
-_MERGED = re.compile(r"\.(?:str|cst)\d")
+_RENUMBERED = lazy_pattern(r"\.(?:lto_priv\.|llvm\.)?\d+")
+_LOGGED = lazy_pattern(r"^\d+\t\d+\t(\d+)\t([^\t]+)\t", re.M)
+_MERGED = lazy_pattern(r"\.(?:str|cst)\d")
 
 
 def unfinished_stage(maps: Mapping[str, Path], final_map: Path, *, timed: bool) -> str | None:

@@ -7,8 +7,8 @@ import logging
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
+from ..base.dataclasses import dataclass
 from ..base.errors import WriteError
 from ..base.files import locked, read_optional, write_atomic
 from ..base.revisions import revision_in
@@ -110,7 +110,8 @@ def _announce(report: Report, own: list[ImageFiles]) -> set[str]:
     return unchanged
 
 
-class Applied(NamedTuple):
+@dataclass(frozen=True)
+class Applied:
     within: bool
     """No rule fails the build."""
     settled: bool

@@ -11,6 +11,7 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
 
 from ..base.errors import MemreportError, did_you_mean
@@ -103,16 +104,20 @@ def _run_verb(name: str, arguments: list[str], prog: str, description: str) -> i
         prog=prog,
         description=description,
         allow_abbrev=False,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
+        # Without a width, adding an argument imports shutil, to ask for the terminal's.
+        formatter_class=partial(argparse.RawDescriptionHelpFormatter, width=80),
     )
     module.add_arguments(parser)
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
     if getattr(module, "PASSES_ON_ARGUMENTS", False):
         # argparse would swallow the `--` that `west build` needs to see.
         cut = arguments.index("--") if "--" in arguments else len(arguments)
         args, rest = parser.parse_known_args(arguments[:cut])
         args.rest = rest + arguments[cut:]
     else:
-        args = parser.parse_intermixed_args(arguments)
+        args, rest = parser.parse_known_args(arguments)
+        if rest:  # Positional arguments stand on both sides of an option. This parser is slower.
+            args = parser.parse_intermixed_args(arguments)
     if not (getattr(args, "output_dir", None) or getattr(args, "output", None)):
         return int(module.run(args))
     from .outputs import sparing_the_inputs

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 
+from ..base.patterns import lazy_pattern
+
 LIBRARIES = ("pycxxfilt", "pydemumble")
 """Both wrap LLVM's demanglers, and either will do."""
 MANGLED = ("_Z", "_R")
@@ -14,19 +16,19 @@ _MAX_MANGLED = 4096
 _MAX_EXPANDED = 1 << 20
 # An identifier's length, a back-reference, or what opens a list that `E` closes. The unnamed
 # choices pass over digits and letters that mean something else.
-_CXX_TOKEN = re.compile(
+_CXX_TOKEN = lazy_pattern(
     r"L[a-z]n?\d+E|A\d+_|[CD]\d|T[A-Z]|(?P<length>\d+)|(?P<back>S[0-9A-Z]*_|T\d*_)"
     r"|(?P<opens>[FIJNX]|D[tT]|Ul)|."
 )
-_RUST_TOKEN = re.compile(
+_RUST_TOKEN = lazy_pattern(
     r"Cs[0-9a-zA-Z]*_|(?P<length>\d+)_?|(?P<back>B[0-9a-zA-Z]*_)|(?P<opens>[FIT])|."
 )
 # Rust's legacy mangling is a C++ name that ends in a hash, which changes with every compiler
 # release. LLVM may add a suffix. A linker that took it for C++ has joined its parts with `::`.
-_LEGACY = re.compile(r"_ZN(\d[\w$.]*)17h[0-9a-f]{16}E(?:\.[\w.$]+)?", re.A)
-_HALF_DEMANGLED = re.compile(r"(.+)::h[0-9a-f]{16}(?: ?\(?\.[\w.$]+\)?)?", re.A)
-_LENGTH = re.compile(r"\d{1,4}")
-_ESCAPE = re.compile(r"(?:^|(?<=::))_(?=\$)|\.\.|\$(?:u([0-9a-f]{2,5})|[A-Z]{1,2})\$")
+_LEGACY = lazy_pattern(r"_ZN(\d[\w$.]*)17h[0-9a-f]{16}E(?:\.[\w.$]+)?", re.A)
+_HALF_DEMANGLED = lazy_pattern(r"(.+)::h[0-9a-f]{16}(?: ?\(?\.[\w.$]+\)?)?", re.A)
+_LENGTH = lazy_pattern(r"\d{1,4}")
+_ESCAPE = lazy_pattern(r"(?:^|(?<=::))_(?=\$)|\.\.|\$(?:u([0-9a-f]{2,5})|[A-Z]{1,2})\$")
 _ESCAPED = {
     "_": "", "..": "::", "$SP$": "@", "$BP$": "*", "$RF$": "&", "$C$": ",",
     "$LT$": "<", "$GT$": ">", "$LP$": "(", "$RP$": ")",

@@ -9,14 +9,12 @@ from functools import cache
 from ..base.dataclasses import replace
 from ..readers.objects import is_lto_object
 from ..records.report import OWNERLESS, Image, Item, Region, Section, Status
-from .inferred import infer_regions, lay_out, sections_of
 from .kinds import LINKER_OBJECTS, without_path
 from .link import Link
 from .names import Names
 from .pieces import Cutter, Piece
 from .placed import Placed, Placement
 from .placement import declared_regions, place
-from .pointers import follow_pointers
 from .sources import Sources, needs_owner
 from .stored import stored_beyond, warn_of_strays
 from .strings import share_pools, split_literals
@@ -77,14 +75,16 @@ def build_ledger(link: Link) -> Image:
 
 
 def _placement(link: Link) -> Placement:
-    if not link.map:
+    placement = place(link, declared_regions(link)) if link.map else None
+    if placement and placement.regions:
+        return placement
+    from .inferred import infer_regions, lay_out, sections_of
+
+    if placement:
+        sections = placement.sections
+    else:
         assert link.elf
         sections = sections_of(link.elf)
-    else:
-        placement = place(link, declared_regions(link))
-        if placement.regions:
-            return placement
-        sections = placement.sections
     if link.elf and link.elf.relocatable:
         lay_out(sections)
     return infer_regions(sections)
@@ -102,6 +102,8 @@ def _finish_strings(
     keep_text = link.files.settings.strings
     if not link.elf or not (keep_text or any(needs_owner(p) for _, ps in cut for p in ps)):
         return cut
+    from .pointers import follow_pointers
+
     split: list[tuple[Placed, list[Piece]]] = []
     for section, pieces in cut:
         split.append((section, []))

@@ -5,14 +5,13 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from functools import cached_property
-from typing import NamedTuple
 
 from ..base import observed
 from ..base.dataclasses import dataclass, field
 from ..base.errors import InputError
+from ..base.patterns import lazy_pattern
 from ..builds.image_files import ImageFiles
 from ..readers.elf import SHF_EXECINSTR, SHF_WRITE, STB_GLOBAL, Elf, ElfSection, read_elf
-from ..readers.link_command import link_arguments, option_values
 from ..readers.maps.formats import UnsupportedMapError, read_map
 from ..readers.maps.link_map import LinkMap, Row
 from ..readers.objects import ObjectFiles, is_lto_object
@@ -20,10 +19,11 @@ from ..readers.script import Script, read_script
 from ..records.notice import Notice
 
 ZEROED_INPUT = re.compile(r"\.(s|t|l)?bss\b|\.s?common|COMMON|\.gnu\.linkonce\.s?b\.")
-_READ_ONLY_INPUT = re.compile(r"\.(text|s?rodata|literal|ARM\.ex|eh_frame|gcc_except_table)")
+_READ_ONLY_INPUT = lazy_pattern(r"\.(text|s?rodata|literal|ARM\.ex|eh_frame|gcc_except_table)")
 
 
-class InputFlags(NamedTuple):
+@dataclass(frozen=True)
+class InputFlags:
     allocated: bool
     has_content: bool
     writable: bool
@@ -48,6 +48,8 @@ class Link:
     @cached_property
     def arguments(self) -> list[str]:
         """The link command, if this is a CMake build."""
+        from ..readers.link_command import link_arguments
+
         files = self.files
         if files.build_dir and files.target:
             return link_arguments(files.build_dir, files.target)
@@ -66,6 +68,8 @@ class Link:
         if self.files.script:
             paths = [self.files.script]
         else:
+            from ..readers.link_command import option_values
+
             search += map(locate, option_values(self.arguments, "-L", "--library-path"))
             paths = []
             for name in option_values(self.arguments, "-T", "--script"):
@@ -90,9 +94,10 @@ class Link:
     @cached_property
     def _rows_by_object(self) -> dict[str | None, list[Row]]:
         rows = defaultdict(list)
-        for section in self.map.sections if self.map else ():
-            for row in section.rows:
-                rows[row.object].append(row)
+        if self.map:
+            for section in self.map.sections:
+                for row in section.rows:
+                    rows[row.object].append(row)
         return rows
 
     def input_section(self, row: Row) -> tuple[Elf, ElfSection] | None:
@@ -136,16 +141,22 @@ class Link:
                     free[section.name].append((member, section))
         previous = None
         for row in rows:
-            candidates = free.get(row.name)
-            best = None
-            if candidates:
-                scores = [
-                    (section.size == row.input_size, _defines(member, row), member is previous)
-                    for member, section in (candidates[:64] if len(candidates) > 1 else ())
-                ]
-                best = candidates.pop(scores.index(max(scores)) if scores else 0)
-                previous = best[0]
-            self._input_sections[row] = best
+            if candidates := free.get(row.name):
+                best = candidates.pop(_likeliest(row, candidates, previous))
+                self._input_sections[row], previous = best, best[0]
+            else:
+                self._input_sections[row] = None
+
+
+def _likeliest(row: Row, candidates: list[tuple[Elf, ElfSection]], previous: Elf | None) -> int:
+    """Which of the sections of its name a row is. `previous` is the object of the row before."""
+    if len(candidates) == 1:
+        return 0
+    scores = [
+        (section.size == row.input_size, _defines(member, row), member is previous)
+        for member, section in candidates[:64]
+    ]
+    return scores.index(max(scores))
 
 
 def _defines(member: Elf, row: Row) -> bool:
@@ -198,12 +209,14 @@ def _difference(elf: Elf, link_map: LinkMap) -> str | None:
     for section in shared:
         if (section.name, section.address, section.size) not in places:
             return f"section {section.name} differs"
-    if elf.relocatable:
+    if elf.relocatable or not link_map.only_globals:
         return None
     addresses = {s.name: s.address for s in elf.named_symbols if s.binding == STB_GLOBAL and s.size}
-    for map_section in link_map.sections if link_map.only_globals else ():
+    for map_section in link_map.sections:
         for row in map_section.rows:
-            for address, name in row.symbols if row.size and row.size == row.input_size else ():
+            if not row.size or row.size != row.input_size:
+                continue  # Merging or relaxing has moved its symbols.
+            for address, name in row.symbols:
                 if addresses.get(name, address) | 1 != address | 1:
                     return f"{name} has another address"
     return None

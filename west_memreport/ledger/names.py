@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import sys
-import sysconfig
 from collections.abc import Callable
 from functools import cached_property
 
@@ -55,8 +54,6 @@ class Names:
             return demangle
         # pycxxfilt has no release for Python 3.10.
         hint = install_hint(LIBRARIES[sys.version_info < (3, 11)], portable=True)
-        if sysconfig.get_platform() == "win-arm64":
-            hint += " (on Windows for Arm, that needs a C++ compiler)"
         self._link.warn("missing-package", f"C++ and Rust names stay mangled, because {hint}")
         return str
 

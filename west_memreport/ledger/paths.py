@@ -10,24 +10,26 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import cache
 
 from ..base.files import read_optional
+from ..base.patterns import lazy_pattern
 from ..builds.image_files import ImageFiles
 from ..readers.objects import split_member
 
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
-_HOME = re.compile(
+_HOME = lazy_pattern(
     r"(?:[A-Za-z]:)?/(?:(?:var/|usr/|mnt/\w/)?(?:home|Users)/[^/]+|root)(?=/|$)", re.I
 )
 # CMake spells an outside source's path into its object's, and Zephyr into a library's name.
-_SPELT_HOME = re.compile(
+_SPELT_HOME = lazy_pattern(
     r"(?:(?<=\.dir/)|(?<=\.\.__))(?:[A-Za-z]_(?:/|__))?(?:(?:home|Users)(?:/|__)[^/]+?|root)(?=/|__)"
 )
-_TOOLCHAIN = re.compile(
+_TOOLCHAIN = lazy_pattern(
     r"/(lib(c|g|m|gcc|gcc_eh|stdc\+\+|supc\+\+|c\+\+|c\+\+abi|nosys|unwind|clang_rt[^/]*)(_nano)?\.a"
     r"|\w*crt\w*\.o)$|/lib/gcc(-cross)?/|-(eabi|elf)/(lib|bin)/|/(newlib|picolibc)/[^/]+/lib/"
 )
-_TOOLCHAIN_SOURCE = re.compile(r"/(libgcc|newlib|libstdc\+\+-v3|compiler-rt)/")
+_TOOLCHAIN_SOURCE = lazy_pattern(r"/(libgcc|newlib|libstdc\+\+-v3|compiler-rt)/")
 
 
 def normalise(path: str, directory: str = "") -> str:
@@ -39,9 +41,11 @@ def normalise(path: str, directory: str = "") -> str:
 
 
 def _within(path: str, root: str) -> str | None:
-    head = path[: len(root) + 1]
-    same = head == root + "/" or (root[1:2] == ":" and head.lower() == root.lower() + "/")
-    return path[len(root) + 1 :] if same else None
+    if root[1:2] == ":":  # Windows ignores case.
+        is_inside = path[: len(root) + 1].lower() == root.lower() + "/"
+    else:
+        is_inside = path.startswith(root + "/")
+    return path[len(root) + 1 :] if is_inside else None
 
 
 class PathNames:
@@ -53,16 +57,17 @@ class PathNames:
         self._application = next((root for root, label in named if label == "app"), None)
         self._workspace = normalise(workspace).rstrip("/") if workspace else None
         self._own_home = normalise(os.path.expanduser("~")).rstrip("/")
+        self._library = cache(self._name_library)  # Each has many members.
 
     @classmethod
     def of_build(cls, files: ImageFiles) -> PathNames:
         # TF-M is a CMake build of its own, inside the Zephyr build that knows the workspace.
         outer = files.parent or files
-        cache = outer.cache
-        zephyr = cache.get("ZEPHYR_BASE")
+        cmake = outer.cache
+        zephyr = cmake.get("ZEPHYR_BASE")
         roots = [
-            (cache.get("APPLICATION_SOURCE_DIR") or cache.get("CMAKE_HOME_DIRECTORY"), "app"),
-            (cache.get("CMAKE_CACHEFILE_DIR"), "build"),
+            (cmake.get("APPLICATION_SOURCE_DIR") or cmake.get("CMAKE_HOME_DIRECTORY"), "app"),
+            (cmake.get("CMAKE_CACHEFILE_DIR"), "build"),
             (zephyr, "zephyr"),
         ]
         if not zephyr or not outer.build_dir:
@@ -128,7 +133,7 @@ class PathNames:
             return None
         return library if member is None else f"{library}/{posixpath.basename(normalise(member))}"
 
-    def _library(self, path: str) -> str:
+    def _name_library(self, path: str) -> str:
         if not _ABSOLUTE.match(path):
             return self._without_home(path)
         if named := self._in_root(path):
@@ -144,6 +149,8 @@ class PathNames:
         return None
 
     def _without_home(self, path: str) -> str:
+        if ".dir/" not in path and "..__" not in path:
+            return path
         if own := self._own_home.lstrip("/").replace(":", "_"):
             path = path.replace(f".dir/{own}/", ".dir/~/")
             path = path.replace(f"..__{own.replace('/', '__')}__", "..__~__")

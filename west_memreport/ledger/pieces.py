@@ -11,6 +11,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from ..base.dataclasses import dataclass
+from ..base.patterns import lazy_pattern
 from ..readers import elf as elf_format
 from ..readers.elf import (
     STB_GLOBAL,
@@ -38,12 +39,12 @@ from .link import Link
 from .placed import Placed
 
 # Without a map to list the script's symbols, their usual names give them away.
-_MARKER = re.compile(
+_MARKER = lazy_pattern(
     r".[a-zA-Z0-9]_+(start|end|begin|size|load|limit|top|base|used)_*$|^_*[se](text|data|bss|idata)$"
     r"|^_*end_*$|^__global_pointer",
     re.I,
 )
-_OF_MANY_OBJECTS = re.compile(r"text|data|bss|noinit|_area$|^\.?(ER_|RW_)", re.I)
+_OF_MANY_OBJECTS = lazy_pattern(r"text|data|bss|noinit|_area$|^\.?(ER_|RW_)", re.I)
 _TEXT = re.compile(rb"(?:[\t\n\r\x1b\x20-\x7e]{2,}\0+)+")
 
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 
+from ..base.patterns import lazy_pattern
 from ..readers.elf import SHF_TLS, ElfSection
 from ..readers.maps.link_map import MapSection, MemoryRegion
 from ..readers.script import ScriptSection
@@ -17,7 +18,7 @@ from .linkers import linker_of
 from .linkers.rules import NEVER_ALLOCATED, Linker
 from .placed import Placed, Placement
 
-_ZEROED_OUTPUT = re.compile(r"bss|no_?init|uninit|heap$|stacks?$|dummy", re.I)
+_ZEROED_OUTPUT = lazy_pattern(r"bss|no_?init|uninit|heap$|stacks?$|dummy", re.I)
 
 
 def declared_regions(link: Link) -> list[MemoryRegion]:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+from ..base.patterns import lazy_pattern
 from ..readers.elf import SHF_WRITE
 from ..readers.maps.link_map import MemoryRegion
 from .kinds import without_path
@@ -17,7 +17,7 @@ _NEAR = 1 << 16
 _FAR = 16 << 20
 """Where regions have no size, a section this far from the program inflates its binary."""
 _LEFT_OUT_BY_ZEPHYR = (".intList",)
-_OF_ESPRESSIF = re.compile(r"[id]r[ao]m\d?(_\d)?_seg$|\.flash\.appdesc$|\.[id]ram0\.")
+_OF_ESPRESSIF = lazy_pattern(r"[id]r[ao]m\d?(_\d)?_seg$|\.flash\.appdesc$|\.[id]ram0\.")
 """The regions and sections of the scripts for the ESP8266 and the ESP32 family."""
 
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from ..analysis.diff import diff_images, without_first_link_artefacts
 from ..analysis.table_check import check_against_tables
-from ..base.dataclasses import replace
+from ..base.dataclasses import dataclass, replace
 from ..base.settings import Settings
 from ..builds.image_files import ImageFiles
 from ..builds.state import PROFILE, STATE
@@ -28,7 +28,8 @@ if TYPE_CHECKING:
     from ..records.levers import Remedy
 
 
-class _Part(NamedTuple):
+@dataclass(frozen=True)
+class _Part:
     analysis: ImageAnalysis
     changes: ImageDiff | None
     remedy: Remedy | None

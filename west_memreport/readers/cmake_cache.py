@@ -6,20 +6,23 @@ import re
 from pathlib import Path
 
 from ..base.files import read_optional
+from ..base.patterns import lazy_pattern
 
-_ENTRY = re.compile(r"^(//No help, variable specified.*\n)?([\w.+-]+):([A-Z]+)=(.*)$", re.M)
+# Both start with a newline, because `^` is far slower to find.
+_ENTRY = re.compile(r"\n([\w.+-]+):[A-Z]+=(.*)")
+_MARKED_ENTRY = lazy_pattern(r"\n(//No help, variable specified.*\n)?([\w.+-]+):([A-Z]+)=")
 
 
-def _entries(build_dir: Path | None) -> list[tuple[str, str, str, str]]:
-    return _ENTRY.findall(read_optional(build_dir / "CMakeCache.txt" if build_dir else None))
+def _text(build_dir: Path | None) -> str:
+    return "\n" + read_optional(build_dir / "CMakeCache.txt" if build_dir else None)
 
 
 def read_cmake_cache(build_dir: Path | None) -> dict[str, str]:
     """The cache's values by name; empty if there is no cache."""
-    return {name: value for _, name, _, value in _entries(build_dir)}
+    return dict(_ENTRY.findall(_text(build_dir)))
 
 
 def names_given(build_dir: Path) -> set[str]:
     """The variables that, by CMake's own marks, came from a command line."""
-    entries = _entries(build_dir)
-    return {name for given, name, kind, _ in entries if given or kind == "UNINITIALIZED"}
+    entries = _MARKED_ENTRY.findall(_text(build_dir))
+    return {name for given, name, kind in entries if given or kind == "UNINITIALIZED"}

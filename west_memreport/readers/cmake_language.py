@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+from ..base.patterns import lazy_pattern
+
 _QUOTED = r'"[^"\\]*(?:\\.[^"\\]*)*"'
-_BRACKETS = re.compile(r"#?\[(=*)\[.*?\]\1\]", re.S)
-_COMMENT = re.compile(rf"#[^\n]*|({_QUOTED})", re.S)
+_BRACKETS = lazy_pattern(r"#?\[(=*)\[.*?\]\1\]", re.S)
+_CODE_OR_COMMENT = re.compile(rf'((?:[^#"]+|{_QUOTED}|")+)|#[^\n]*', re.S)
 _OPENING = re.compile(r"(\w+)[ \t]*\((?:([^()\"]*)\))?")
 _PARENTHESIS = re.compile(rf"{_QUOTED}|\\.|[()]", re.S)
 _WORD = re.compile(rf'[()]|(?:{_QUOTED}|\\.|[^\s()"\\])+', re.S)
@@ -28,7 +30,7 @@ def parse_cmake(text: str) -> list[Command]:
     """What is malformed is passed over: CMake has already accepted the file."""
     if "[[" in text or "[=" in text:
         text = _BRACKETS.sub(" ", text)
-    text = "".join(filter(None, _COMMENT.split(text)))
+    text = "".join(_CODE_OR_COMMENT.findall(text))
     blocks: list[list[Command]] = [[]]
     position = 0
     while opening := _OPENING.search(text, position):

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,16 +21,21 @@ class Compilation(NamedTuple):
     """Both paths are as the build wrote them: absolute, or relative to `directory`."""
 
 
-def read_compile_commands(build_dir: Path | None) -> list[Compilation]:
+def read_compile_commands(build_dir: Path | None) -> Sequence[Compilation]:
     """Empty if the file is absent or damaged, since DWARF can stand in for it."""
+    return _parse(read_optional(build_dir / "compile_commands.json")) if build_dir else ()
+
+
+@lru_cache(maxsize=1)  # A report asks twice: for the ledger, and for the options' costs.
+def _parse(text: str) -> Sequence[Compilation]:
     try:
-        entries = (
-            json.loads(read_optional(build_dir / "compile_commands.json")) if build_dir else []
-        )
+        entries = json.loads(text)
     except (ValueError, RecursionError):
-        return []
+        return ()
+    if not isinstance(entries, list):
+        return ()
     compilations = []
-    for entry in entries if isinstance(entries, list) else ():
+    for entry in entries:
         try:
             if "command" in entry:
                 at = entry["command"].rindex(" -o ")
@@ -41,4 +48,4 @@ def read_compile_commands(build_dir: Path | None) -> list[Compilation]:
             )
         except (AttributeError, LookupError, TypeError, ValueError):
             continue
-    return compilations
+    return tuple(compilations)

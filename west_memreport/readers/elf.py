@@ -13,6 +13,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
+from ..base.dataclasses import dataclass
 from ..base.errors import InputError
 from ..base.files import read_bytes
 
@@ -75,7 +76,8 @@ _section, _symbol = partial(tuple.__new__, ElfSection), partial(tuple.__new__, S
 _shared_symbol = lru_cache(maxsize=1 << 14)(_symbol)
 
 
-class Segment(NamedTuple):
+@dataclass(frozen=True)
+class Segment:
     type: int
     offset: int
     address: int

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from pathlib import Path
 
 from ..base.errors import InputError
+from ..base.patterns import lazy_pattern
 from .archive import read_archive
 from .elf import Elf, read_elf
 
-_LTO = re.compile(r"\.ltrans\d*\.(ltrans\.)?o\b|(^|[/\\.])lto\.(tmp|o|\d+\.o)\b|\.lto\.[^/\\]*$")
+_LTO = lazy_pattern(r"\.ltrans\d*\.(ltrans\.)?o\b|(^|[/\\.])lto\.(tmp|o|\d+\.o)\b|\.lto\.[^/\\]*$")
+_ARCHIVE_SUFFIX = re.compile(r"\.(a|lib|rlib)\(")
 
 
 def split_member(name: str) -> tuple[str, str | None]:
     """`lib.a(member.o)` as its two parts; a plain object has no member."""
     if name.endswith(")"):
-        suffix = re.search(r"\.(a|lib|rlib)\(", name)
+        suffix = _ARCHIVE_SUFFIX.search(name)
         cut = suffix.end() - 1 if suffix else name.rfind("(")
         if cut > 0:
             return name[:cut], name[cut + 1 : -1]
@@ -24,7 +27,7 @@ def split_member(name: str) -> tuple[str, str | None]:
 
 def is_lto_object(name: str) -> bool:
     """Whether this is a temporary file of link-time optimisation, which says nothing of sources."""
-    return bool(_LTO.search(name))
+    return ("lto" in name or "ltrans" in name) and bool(_LTO.search(name))
 
 
 class ObjectFiles:
@@ -56,11 +59,10 @@ class ObjectFiles:
         """An archive's contents by member name; empty if it cannot be read."""
         if archive not in self._archives:
             members = self._archives[archive] = {}
-            try:
-                for name, content in read_archive(path) if (path := self.path(archive)) else ():
-                    members.setdefault(name, []).append(content)
-            except InputError:
-                pass
+            if path := self.path(archive):
+                with contextlib.suppress(InputError):
+                    for name, content in read_archive(path):
+                        members.setdefault(name, []).append(content)
         return self._archives[archive]
 
     def open(self, name: str) -> list[Elf]:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from pathlib import Path
 
+from ..base.dataclasses import replace
 from ..base.errors import InputError
 from ..base.files import read_text
 from ..records.report import SCHEMA_VERSION, Report

@@ -10,19 +10,19 @@ from ..base import observed
 from ..base.dataclasses import dataclass, field
 from ..base.errors import InputError
 from ..base.files import read_text
+from ..base.patterns import lazy_pattern
 from .maps.link_map import MemoryRegion
-from .script_expression import evaluate
 
 _MAX_BYTES = 64 << 20
 _MAX_INCLUDES = 1000
 # Quoted names come first, because they can hold anything.
 _COMMENT = re.compile(r'("[^"\n]*")|/\*.*?(?:\*/|\Z)|^[ \t]*#[^\n]*', re.S | re.M)
-_INCLUDE = re.compile(r'\bINCLUDE\s+(?:"([^"\n]+)"|([^\s;]+))')
+_INCLUDE = lazy_pattern(r'\bINCLUDE\s+(?:"([^"\n]+)"|([^\s;]+))')
 _STRUCTURE = re.compile(r'"[^"\n]*"|[{}]')
 _NAME = r'("[^"\n]+"|[\w.$-]+)'
-_ALIAS = re.compile(rf"\bREGION_ALIAS\s*\(\s*{_NAME}\s*,\s*{_NAME}\s*\)")
-_ENTRY = re.compile(rf"\bENTRY\s*\(\s*{_NAME}\s*\)")
-_SYMBOL = re.compile(r"(?<![\w.$])([A-Za-z_$][\w.$]{0,200})\s*=(?!=)([^;{}]{1,2000});")
+_ALIAS = lazy_pattern(rf"\bREGION_ALIAS\s*\(\s*{_NAME}\s*,\s*{_NAME}\s*\)")
+_ENTRY = re.compile(rf"ENTRY(?<!\wENTRY)\s*\(\s*{_NAME}\s*\)")
+_SYMBOL = lazy_pattern(r"(?<![\w.$])([A-Za-z_$][\w.$]{0,200})\s*=(?!=)([^;{}]{1,2000});")
 _MEMORY_ROW = re.compile(rf"(?<![\w.$-]){_NAME}\s*(?:\(([^()]*)\))?\s*:\s*(?:ORIGIN|org|o)\s*=")
 _LENGTH = re.compile(r"\b(?:LENGTH|len|l)\s*=(?!=)")
 _TRAILER = re.compile(
@@ -75,6 +75,8 @@ class Script:
 
     def regions(self, known_symbols: Mapping[str, int]) -> list[MemoryRegion] | None:
         """The MEMORY block worked out, for a map that lacks it; None if that cannot be done."""
+        from .script_expression import evaluate
+
         symbols = dict(known_symbols)
         for name, expression in _SYMBOL.findall(self.commands):
             if name not in symbols and (value := evaluate(expression, symbols, {})) is not None:
@@ -103,7 +105,7 @@ def read_script(paths: Sequence[Path], search: Sequence[Path] = ()) -> Script:
             return load(found, depth + 1) if found else ""
 
         text = _COMMENT.sub(lambda match: match[1] or " ", read_text(path, _MAX_BYTES))
-        return _INCLUDE.sub(included, text)
+        return _INCLUDE.sub(included, text) if "INCLUDE" in text else text
 
     return parse_script("\n".join(load(path, 0) for path in paths))
 
@@ -113,7 +115,8 @@ def parse_script(text: str) -> Script:
     script = Script()
     blocks = list(_blocks(text))
     script.commands = "\n".join(before for before, _ in blocks)
-    script.aliases = {a.strip('"'): b.strip('"') for a, b in _ALIAS.findall(script.commands)}
+    if "REGION_ALIAS" in script.commands:
+        script.aliases = {a.strip('"'): b.strip('"') for a, b in _ALIAS.findall(script.commands)}
     if entries := _ENTRY.findall(text):
         script.entry = entries[-1].strip('"')
     for before, body in blocks:

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from ..base.dataclasses import dataclass
+from ..base.patterns import lazy_pattern
 
 Cell = str | int | float | None
 
@@ -16,18 +17,18 @@ MARKDOWN_LIMIT = 60_000
 """GitHub takes 65,536 characters in a comment; this leaves room for text around ours."""
 
 # Controls, and what hides or reorders text. The two joiners stay, as some scripts need them.
-_CONTROL = re.compile(
+_CONTROL = lazy_pattern(
     r"[\x00-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u206f\ufeff\ufff9-\ufffb"
     r"\U000e0000-\U000e007f]"
 )
 # A spreadsheet runs a cell that starts like a formula. One that splits at semicolons starts a cell
 # after each, and heeds no quote that opened in the middle of its cell.
-_FORMULA = re.compile(r'(?:^|(?<=;))(?=[ "]*[=+@-])')
+_FORMULA = lazy_pattern(r'(?:^|(?<=;))(?=[ "]*[=+@-])')
 # Besides Markdown's own marks, `$` starts maths, and GitLab colours `{+text+}`.
-_MARKDOWN = re.compile(r"[\\`*\[\]|~$]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|\{(?=[+-])")
+_MARKDOWN = lazy_pattern(r"[\\`*\[\]|~$]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|\{(?=[+-])")
 # GitHub and GitLab look for these in the rendered text, where no escape is left to stop them. Each
 # match ends at the place where a space of no width does.
-_LIVE = re.compile(
+_LIVE = lazy_pattern(
     r"""
       (?<![A-Za-z0-9])[@#](?=\w)          # @name
     | @(?=[\w.-]{1,255}\.[A-Za-z])        # an e-mail address
@@ -39,7 +40,7 @@ _LIVE = re.compile(
     re.X | re.I,
 )
 # At the start of a line: a heading, a list, a rule, or one of GitLab's quick actions.
-_BLOCK_MARK = re.compile(r"^(\d{1,9}(?=[.)](?: |$))|(?=[#/]|[-+](?: |$)|--))")
+_BLOCK_MARK = lazy_pattern(r"^(\d{1,9}(?=[.)](?: |$))|(?=[#/]|[-+](?: |$)|--))")
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,8 @@ def percent(fraction: float | None) -> str:
 
 def printable(text: str) -> str:
     """`text` with the characters that could steer a terminal spelt out."""
+    if text.isascii() and text.isprintable():
+        return text
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 

@@ -7,8 +7,9 @@ from collections import Counter
 from typing import Literal
 
 from ...base.dataclasses import dataclass, field
+from ...base.patterns import lazy_pattern
 
-_DISCARDED = re.compile(r"\n (\S[^\n]*?)\s+0x0+ +0x[0-9a-f]+\Z")
+_DISCARDED = lazy_pattern(r"\n (\S[^\n]*?)\s+0x0+ +0x[0-9a-f]+\Z")
 NOT_IN_MEMORY = re.compile(
     r"\.(z?debug|stab|comment$|line$|xt\.|xtensa\.info|note\.GNU-stack|gnu\.build\.attr|gnu\.lto"
     r"|symtab$|strtab$|shstrtab$|mdebug|pdr$|\w+\.attributes$|gnu_debuglink)"
@@ -71,7 +72,7 @@ class Row:
         self.others = [(address + by, name) for address, name in self.others or ()]
 
 
-@dataclass(slots=True)
+@dataclass
 class MapSection:
     name: str
     address: int
@@ -125,7 +126,9 @@ class LinkMap:
         names = []
         end = self.preamble.find(ending := f" {object_name}\n")
         while end >= 0:
-            if row := _DISCARDED.search(self.preamble, max(0, end - 4096), end):
+            # A long name has its figures on the next line, so look at the last two.
+            line = max(0, self.preamble.rfind("\n", 0, end))
+            if row := _DISCARDED.search(self.preamble, self.preamble.rfind("\n", 0, line), end):
                 names.append(row[1])
             end = self.preamble.find(ending, end + 1)
         return names

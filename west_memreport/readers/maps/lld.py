@@ -6,13 +6,16 @@ import re
 from pathlib import Path
 
 from ...base.errors import InputError
+from ...base.patterns import lazy_pattern
 from .link_map import NOT_IN_MEMORY, LinkMap, MapSection, Row
 
 _HEADER = re.compile(r" *VMA +LMA +Size +Align +Out +In +Symbol *\n")
 #  8000100  8000100       18     4         app/libapp.a(main.c.obj):(.text.main)
-_LINE = re.compile(r" *([0-9a-f]{1,16}) +([0-9a-f]{1,16}) +([0-9a-f]{1,16}) +(\d{1,20}) ( *)(\S.*)")
-_ASSIGNMENT = re.compile(r"(?:(?:PROVIDE|HIDDEN|PROVIDE_HIDDEN) ?\( ?)?(\S+) [-+*/|&]?= (.*)")
-_DATA_WORD = re.compile(r"(BYTE|SHORT|LONG|QUAD) ?\(")
+_LINE = lazy_pattern(
+    r" *([0-9a-f]{1,16}) +([0-9a-f]{1,16}) +([0-9a-f]{1,16}) +(\d{1,20}) ( *)(\S.*)"
+)
+_ASSIGNMENT = lazy_pattern(r"(?:(?:PROVIDE|HIDDEN|PROVIDE_HIDDEN) ?\( ?)?(\S+) [-+*/|&]?= (.*)")
+_DATA_WORD = lazy_pattern(r"(BYTE|SHORT|LONG|QUAD) ?\(")
 
 
 def recognises(text: str) -> bool:
