@@ -17,7 +17,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measure import measure, verdict
+from measure import Cost, measure, verdict
 
 
 def main() -> int:
@@ -26,7 +26,7 @@ def main() -> int:
     parser.add_argument("-b", "--board", required=True)
     parser.add_argument("--runs", type=int, default=15)
     args = parser.parse_args()
-    times: dict[str, list[float]] = {"OFF": [], "ON": []}
+    times: dict[str, list[Cost]] = {"OFF": [], "ON": []}
     with tempfile.TemporaryDirectory() as scratch:
         source = shutil.copytree(args.application, Path(scratch, "source"))
         for switch in times:
@@ -38,15 +38,15 @@ def main() -> int:
             for switch, taken in times.items():
                 with (source / "src" / "main.c").open("a") as file:
                     file.write(f"int edit_{switch}_{number};\n")
-                taken.append(measure(["cmake", "--build", f"{scratch}/{switch}"]).wall)
+                taken.append(measure(["cmake", "--build", f"{scratch}/{switch}"]))
     for switch, taken in times.items():
-        print(
-            f"  hook {switch:3} median {statistics.median(taken):.2f} s, worst {max(taken):.2f} s"
-        )
+        cpu, wall = [cost.cpu for cost in taken], statistics.median(cost.wall for cost in taken)
+        figures = f"median {statistics.median(cpu):.2f} s CPU, worst {max(cpu):.2f} s"
+        print(f"  hook {switch:3} {figures}; median {wall:.2f} s wall")
     # Each pair ran back to back, so a machine whose speed drifts does not spoil its ratio.
-    added = [100 * (on / off - 1) for off, on in zip(*times.values(), strict=True)]
+    added = [100 * (on.cpu / off.cpu - 1) for off, on in zip(*times.values(), strict=True)]
     print(f"  the worst pair: {max(added):.0f}% more")
-    return 0 if verdict("percent added", statistics.median(added), at_most=25) else 1
+    return 0 if verdict("percent added", statistics.median(added), at_most=20) else 1
 
 
 if __name__ == "__main__":

@@ -12,20 +12,20 @@ OURS = {
     "analysis": "diff table_check",
     "analysis.flash": "layout partitions",
     "analysis.models": "attach",
-    "base": "dataclasses errors files observed requirements revisions settings sizes text version",
+    "base": "dataclasses errors files observed patterns requirements revisions settings sizes text version",
     "builds": "cmake_images failure finished identity image_files layout result_cache state zephyr_folders zephyr_images",
     "cli": "console hook verdicts",
-    "ledger": "demangle inferred kinds ledger link names paths pieces placed placement pointers sources stored strings tiling",
-    "ledger.linkers": "gnu lld rules",
+    "ledger": "demangle kinds ledger link names paths pieces placed placement sources stored strings tiling",
+    "ledger.linkers": "gnu rules",
     "pipeline": "analyzer budgeting folders image inputs last_good linker_tables refresh report_files",
-    "readers": "archive cmake_cache compile_commands devicetree elf kconfig link_command objects saved_report script script_expression wildcards",
+    "readers": "archive cmake_cache compile_commands devicetree elf kconfig link_command objects saved_report script",
     "readers.maps": "formats gnu link_map lld",
     "records": "budgets diff flash notice options owners report serial",
     "render": "brief document html html_cards html_data html_figures html_images html_overview markup summary",
 }
 FOR_ZEPHYR = {
     "analysis.options": "costs own sizing source_tree",
-    "readers": "conditions",
+    "readers": "conditions wildcards",
 }
 SLOW = {
     "argparse",

@@ -140,7 +140,7 @@ def pair_regions(old: Image | None, new: Image | None) -> list[tuple[Region | No
 
 
 @dataclass(slots=True)
-class _Entry:
+class _ItemGroup:
     """The items of one region that share an owner and a name."""
 
     region: str
@@ -169,8 +169,8 @@ def entry_key(item: Item) -> tuple[str, str, str | None]:
 
 def _entries(
     items: Iterable[Item], renames: dict[str, str], by_name: bool
-) -> dict[Hashable, _Entry]:
-    entries: dict[Hashable, _Entry] = {}
+) -> dict[Hashable, _ItemGroup]:
+    entries: dict[Hashable, _ItemGroup] = {}
     for item in items:
         if by_name and not item.symbol and item.kind not in OWNERLESS:
             # Without their files, bytes that have no symbol cannot be told from each other.
@@ -178,7 +178,7 @@ def _entries(
         region, name, owner = entry_key(item)
         region = renames.get(region, region)
         source = None if item.kind == "padding" else item.source
-        fresh = _Entry(region, name, item, source, item.size, item.estimated)
+        fresh = _ItemGroup(region, name, item, source, item.size, item.estimated)
         entry = entries.setdefault((region, name, None if by_name else owner), fresh)
         if entry is not fresh:
             entry.size += item.size
@@ -188,7 +188,7 @@ def _entries(
     return entries
 
 
-def _take_sources(before: dict[Hashable, _Entry], after: dict[Hashable, _Entry]) -> bool:
+def _take_sources(before: dict[Hashable, _ItemGroup], after: dict[Hashable, _ItemGroup]) -> bool:
     """Give each entry its partner's file. Whether that leaves no doubt about any file's change."""
     for key in before.keys() & after.keys():
         before[key].source = after[key].source = after[key].source or before[key].source
@@ -294,8 +294,8 @@ def _kind(old_size: int, new_size: int) -> ChangeKind:
 
 
 def _change(
-    old: _Entry | None,
-    new: _Entry | None,
+    old: _ItemGroup | None,
+    new: _ItemGroup | None,
     moved_from: str | None = None,
     moved_to: str | None = None,
 ) -> Change:
@@ -318,7 +318,9 @@ def _change(
     )
 
 
-def _changes(before: dict[Hashable, _Entry], after: dict[Hashable, _Entry]) -> Iterator[Change]:
+def _changes(
+    before: dict[Hashable, _ItemGroup], after: dict[Hashable, _ItemGroup]
+) -> Iterator[Change]:
     come = []
     for key, entry in after.items():
         if not (earlier := before.get(key)):
@@ -332,7 +334,7 @@ def _changes(before: dict[Hashable, _Entry], after: dict[Hashable, _Entry]) -> I
     # Ordinals are all that there is to go by if one side does not know the devicetree's paths.
     by_ordinal = not all(any(" (/" in e.key for e in side.values()) for side in (before, after))
 
-    def has_name(entry: _Entry) -> bool:
+    def has_name(entry: _ItemGroup) -> bool:
         return bool(entry.item.symbol) or " of " in entry.key
 
     for old, new in _pair(
@@ -355,7 +357,7 @@ def _changes(before: dict[Hashable, _Entry], after: dict[Hashable, _Entry]) -> I
 
 
 def _file_changes(
-    before: dict[Hashable, _Entry], after: dict[Hashable, _Entry]
+    before: dict[Hashable, _ItemGroup], after: dict[Hashable, _ItemGroup]
 ) -> Iterator[FileChange]:
     sizes: dict[tuple[str, str | None], list[int]] = defaultdict(lambda: [0, 0])
     for side, entries in enumerate((before, after)):

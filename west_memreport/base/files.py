@@ -46,8 +46,9 @@ def refuse_to_replace(*outputs: Path, is_refresh: bool = False) -> None:
     """Raise if an output is an input, by any name or link. A refresh may read what it renews."""
     if not (inputs := _inputs.get()):
         return
+    protected = inputs.named if is_refresh else inputs.named | inputs.read
     for output in filter(os.path.isfile, outputs):
-        for path in inputs.named if is_refresh else inputs.named | inputs.read:
+        for path in protected:
             if os.path.isfile(path) and output.samefile(path):
                 cause = f"writing it would overwrite the input {path}"
                 raise WriteError(output, f"{cause}; choose another place for the output")
@@ -91,11 +92,12 @@ def read_optional(path: Path | None) -> str:
 
 def write_atomic(path: Path, content: str | bytes | Iterable[str]) -> None:
     """Replace `path` in one step, so that a failure leaves the old file whole."""
+    parts = [content] if isinstance(content, (str, bytes)) else content
     temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with temporary.open("wb") as file:
-            for part in [content] if isinstance(content, (str, bytes)) else content:
+            for part in parts:
                 file.write(part.encode("utf-8", "replace") if isinstance(part, str) else part)
         os.replace(temporary, path)
     except OSError as error:

@@ -14,7 +14,7 @@ from ..readers.inlined_functions import DescribedFunctions, InlinedCopy, read_fu
 from ..readers.objects import is_lto_object, split_member
 from .kinds import LINKER_OBJECTS
 from .link import Link
-from .sources import Sources
+from .sources import SourceFinder
 
 _COMPILED = re.compile(r"\.(c|cc|cpp|cxx|c\+\+|s|asm|rs)$", re.I)
 
@@ -64,8 +64,8 @@ class LinkDefinitions:
         return self.is_complete and bool(folders) and all(map(os.path.isdir, folders))
 
     @cached_property
-    def _sources(self) -> Sources:
-        return Sources(self._link)
+    def _sources(self) -> SourceFinder:
+        return SourceFinder(self._link)
 
     def source_paths(self, prefix: str) -> Iterator[str]:
         """The files that could own bytes, as a report names them: those that the build compiled,
@@ -76,7 +76,9 @@ class LinkDefinitions:
         for file in self._input_files:
             members = (names.prebuilt(name, str(files.link_dir)) for name in self._objects_in(file))
             yield from filter(None, members)
-        for folder in names.folders(prefix) if files.cache else ():
+        if not files.cache:
+            return
+        for folder in names.folders(prefix):
             for parent, children, entries in os.walk(folder):
                 children[:] = [name for name in children if not name.startswith(".")]
                 compiled = filter(_COMPILED.search, entries)

@@ -15,7 +15,7 @@ from .names import Names
 from .pieces import Cutter, Piece
 from .placed import Placed, Placement
 from .placement import declared_regions, place
-from .sources import Sources, needs_owner
+from .sources import SourceFinder, needs_owner
 from .stored import stored_beyond, warn_of_strays
 from .strings import share_pools, split_literals
 from .tiling import tile
@@ -26,7 +26,7 @@ LTO_OBJECT = "(link-time optimised)"
 def build_ledger(link: Link) -> Image:
     """The image with its regions, sections and items. Warnings are added to `link.notices`."""
     placement = _placement(link)
-    sources, names = Sources(link), Names(link)
+    sources, names = SourceFinder(link), Names(link)
     cut = _cut(link, placement)
     sources.assign([piece for _, pieces in cut for piece in pieces])
     cut = _finish_strings(link, cut)

@@ -216,8 +216,8 @@ class Cutter:
 
 
 def _whole(row: Row, mark: _Mark, section: Placed, kinds: dict[str, Kind]) -> Piece | None:
-    """The short way for what most rows are: one symbol that fills a section of its own. `kinds`
-    remembers the kind for each start of a name."""
+    """A fast path for the usual row, which one symbol fills; None for any other. `kinds` caches
+    the kind for each prefix of a section's name, such as `.text.`."""
     usual = OF_ONE_SYMBOL.match(row.name)
     name, address, size, _, _, _ = mark
     if not usual or address != row.address or size != row.size or row.object in LINKER_OBJECTS:

@@ -42,8 +42,9 @@ def place(link: Link, regions: list[MemoryRegion]) -> Placement:
     sections = link.map.sections
     statements = linker.statements(link.map, script.sections if script else [])
     in_elf = defaultdict(list)
-    for elf_section in link.elf.sections if link.elf else ():
-        in_elf[elf_section.name, elf_section.address, elf_section.size].append(elf_section)
+    if link.elf:
+        for elf_section in link.elf.sections:
+            in_elf[elf_section.name, elf_section.address, elf_section.size].append(elf_section)
     placed: list[Placed] = []
     for section, statement in zip(sections, statements, strict=True):
         twins = in_elf[section.name, section.address, section.size]
@@ -66,12 +67,12 @@ def _describe(
     elf: ElfSection | None,
     earlier: list[Placed],
 ) -> Placed | None:
-    """None for a section that takes no memory. Without the ELF's flags, the rest has to tell."""
+    """None for a section that takes no memory. Without the ELF, the script and the rows decide."""
     inputs = [row for row in section.rows if row.role in ("input", "word")]
     link, regions = linker.link, linker.regions.values()
     repeated = link.map and link.map.headings[section.name] > 1
     if repeated and elf and not (elf.allocated or section.size):
-        elf = None  # It may be an empty namesake's.
+        elf = None  # It may describe another empty section of the same name.
     allocated = elf.allocated if elf else linker.allocates(section, statement, earlier)
     if allocated is None:
         return None

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from ..readers.dwarf import DebugSources
 
 
-class Sources:
+class SourceFinder:
     def __init__(self, link: Link) -> None:
         self._link = link
         files = link.files
@@ -136,7 +136,8 @@ class Sources:
                 piece.source = settled[row.object]
             else:
                 piece.source = self.of_row(row)
-                if len(self._candidates.get(row.object or "", ())) < 2:  # It has no namesake.
+                # Where two objects have one name, each row has to be looked up by itself.
+                if len(self._candidates.get(row.object or "", ())) < 2:
                     settled[row.object] = piece.source
         open_pieces = [piece for piece in pieces if needs_owner(piece)]
         if not open_pieces:
@@ -157,15 +158,16 @@ class Sources:
         wanted = {piece.of.partition(".")[0] for piece in open_pieces if piece.of}
         for piece in pieces:
             if piece.source:
-                for name in (piece.symbol or "", *piece.aliases) if wanted else ():
+                for name in (piece.symbol or "", *piece.aliases):
                     if (stem := name.partition(".")[0]) in wanted:
                         by_symbol[name].add(piece.source)
                         by_symbol[stem].add(piece.source)
                 if piece.row and piece.row.object:
                     by_object[piece.row.object].add(piece.source)
         by_object = {name: found for name, found in by_object.items() if not is_lto_object(name)}
-        for directory, name in self._debug.units if self._debug else ():
-            by_file[posixpath.basename(normalise(name))].add(self.names.source(name, directory))
+        if self._debug:
+            for directory, name in self._debug.units:
+                by_file[posixpath.basename(normalise(name))].add(self.names.source(name, directory))
         by_symbol.pop("", None)
         for piece in open_pieces:
             choices = (

@@ -82,7 +82,9 @@ def _offers_of_all_objects(link: Link, pool: Row) -> Iterator[_Offer]:
     suffix = pool.name[pool.name.rindex(".str" if ".str" in pool.name else ".cst") :][:5]
     offers = []
     for name in dict.fromkeys(row.object for row in rows):
-        for member in link.objects.open(name) if name and name not in LINKER_OBJECTS else ():
+        if not name or name in LINKER_OBJECTS:
+            continue
+        for member in link.objects.open(name):
             for section in member.sections:
                 if section.allocated and MERGED.search(section.name) and suffix in section.name:
                     function = symbol_in(section.name)

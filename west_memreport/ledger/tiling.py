@@ -39,7 +39,9 @@ def tile(
                 cursor += gap.size
             shift, name = start - section.address, without_path(section.name)
             uses[id(contents)] -= 1
-            for piece in contents if uses[id(contents)] else _drained(contents):
+            is_last_use = not uses[id(contents)]  # A load image shares its section's list.
+            in_order = _drained(contents) if is_last_use else contents
+            for piece in in_order:
                 first = piece.address + shift if shift else piece.address
                 last = first + piece.size
                 if first < cursor or last > end:

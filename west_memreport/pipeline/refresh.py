@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class _Part:
+class _ImagePart:
     analysis: ImageAnalysis
     changes: ImageDiff | None
     remedy: Remedy | None
@@ -62,7 +62,7 @@ def refresh(
     mismatches = list(check_against_tables(images, tables or tables_in_build_log(top, linked)))
 
     # A sysbuild domain is a build directory too, with its own reports.
-    domains: dict[Path, list[_Part]] = {}
+    domains: dict[Path, list[_ImagePart]] = {}
     for part in parts:
         domains.setdefault((part.files.parent or part.files).build_dir or top, []).append(part)
     reports = {folder: _assemble(folder, group, mismatches) for folder, group in domains.items()}
@@ -93,7 +93,7 @@ def refresh(
     return reports[top]
 
 
-def _part(analysis: ImageAnalysis, write: bool) -> _Part:
+def _part(analysis: ImageAnalysis, write: bool) -> _ImagePart:
     files, image = analysis.files, analysis.report.images[0]
     last_good = LastGood(files)
     baseline = last_good.baseline(image) if image.items else None
@@ -103,10 +103,10 @@ def _part(analysis: ImageAnalysis, write: bool) -> _Part:
     if changes and files.failed and files.config:
         changes = without_first_link_artefacts(changes)
     is_too_large = image.status == "overflow" or (image.status == "ok" and image.fits is False)
-    return _Part(analysis, changes, analysis.remedy if is_too_large else None)
+    return _ImagePart(analysis, changes, analysis.remedy if is_too_large else None)
 
 
-def _assemble(folder: Path, parts: list[_Part], mismatches: list[Notice]) -> Report:
+def _assemble(folder: Path, parts: list[_ImagePart], mismatches: list[Notice]) -> Report:
     report = combine(part.analysis.report for part in parts)
     own = [n for n in mismatches if any(n.image == image.name for image in report.images)]
     changes = tuple(part.changes for part in parts if part.changes)

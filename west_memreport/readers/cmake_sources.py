@@ -102,8 +102,10 @@ class SourceWalk:
             while (path := posixpath.dirname(path)) not in self.directories and path not in above:
                 above.append(path)
             guard = self.directories.get(path)
-            for directory in reversed(above) if guard is not None else ():
-                self.enter(directory, guard or ())
+            if guard is None:
+                continue
+            for directory in reversed(above):
+                self.enter(directory, guard)
                 guard = self.directories.get(directory, guard)
         conditions = {}
         for path, guards in (self._guessed | self.ways).items():

@@ -87,6 +87,14 @@ class Segment:
     flags: int
 
 
+def _load_address(loads: list[Segment], offset: int, run_address: int) -> int:
+    """Where the byte at an offset of the file is stored; where it runs, if no segment holds it."""
+    for segment in loads:
+        if segment.offset <= offset < segment.offset + segment.file_size:
+            return segment.load_address + offset - segment.offset
+    return run_address
+
+
 class Elf:
     """A parsed ELF. Anything damaged in it is an InputError that names `path`."""
 
@@ -141,15 +149,13 @@ class Elf:
                 if start + size > len(self.data):
                     cause = f"is cut off or damaged: section {name} ends past the file"
                     raise InputError(self.path, cause)
-                for segment in loads if flags & SHF_ALLOC else ():
-                    if segment.offset <= start < segment.offset + segment.file_size:
-                        load = segment.load_address + start - segment.offset
-                        break
+                if loads and flags & SHF_ALLOC:
+                    load = _load_address(loads, start, load)
             sections.append(_section((number, name, *row[1:], load)))
         return sections
 
     def _strings(self, offset: int, size: int) -> Callable[[int], str]:
-        """What gives the string at a place in a string table."""
+        """A function from an offset in this string table to the string there."""
         text = self.data[offset : offset + size].decode("latin-1")
         find = text.find
 

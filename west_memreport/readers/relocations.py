@@ -79,8 +79,9 @@ class Relocations:
             at += length + 4
         table = self._tables.get(section.number)
         uses: dict[int, list[int]] = defaultdict(list)
-        for offset, symbol in sorted(self._entries(table)) if starts and table else ():
-            uses[starts[bisect_right(starts, offset) - 1]].append(symbol)
+        if starts and table:
+            for offset, symbol in sorted(self._entries(table)):
+                uses[starts[bisect_right(starts, offset) - 1]].append(symbol)
         for start, shared in common.items():
             if symbols := uses.get(start):
                 function = self._elf.symbols[symbols[0]]

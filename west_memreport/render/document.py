@@ -106,7 +106,9 @@ def to_text(blocks: Iterable[Block]) -> str:
             rows = [[_cell(cell) for cell in row] for row in (block.columns, *block.rows)]
             widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
             align = block.align.ljust(len(widths), "l")
-            for row in rows if any(block.columns) else rows[1:]:
+            if not any(block.columns):
+                del rows[0]
+            for row in rows:
                 cells = zip(row, widths, align, strict=False)
                 padded = (c.rjust(w) if a == "r" else c.ljust(w) for c, w, a in cells)
                 lines.append(("  " + "  ".join(padded)).rstrip())

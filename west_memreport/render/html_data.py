@@ -90,7 +90,9 @@ def _diff(diff: ImageDiff) -> dict[str, object]:
 
 
 def _table(records: Sequence[object]) -> dict[str, object]:
-    return {field: _column(records, field) for field in (vars(records[0]) if records else ())}
+    if not records:
+        return {}
+    return {field: _column(records, field) for field in vars(records[0])}
 
 
 def _column(records: Sequence[object], field: str) -> dict[str, object]:

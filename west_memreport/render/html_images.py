@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 from ..records.report import Image
 from .document import percent
 from .html_figures import bar, delta, fit_badge, ranking, region_name, size
-from .html_overview import KINDS, RegionRow, Summary, link
+from .html_overview import KINDS, ImageSummary, RegionRow, link
 from .markup import Content, Html, joined, tag
 
 _STACK_VERDICTS = ("can overflow", "unknown", "holds on these assumptions", "holds")
 
 
-def image_card(summary: Summary, *, among_several: bool) -> Html:
+def image_card(summary: ImageSummary, *, among_several: bool) -> Html:
     image = summary.image
     role = image.role if among_several and image.role != image.name else None
     about = tag("p", " · ".join(filter(None, (role, image.board))))
@@ -43,7 +43,7 @@ def image_card(summary: Summary, *, among_several: bool) -> Html:
     return tag("section.card.image", parts, largest)
 
 
-def _region_table(summary: Summary) -> Html:
+def _region_table(summary: ImageSummary) -> Html:
     has_changes = summary.diff is not None
     titles = ["Full", "Used", "Free", "Size", *(["Change"] if has_changes else [])]
     head = tag("tr", tag("th", "Region"), tag("td.gauge"), (tag("th.num", t) for t in titles))
@@ -142,13 +142,13 @@ def _models(image: Image) -> Iterator[Content]:
         yield words, "."
 
 
-def image_table(summaries: Sequence[Summary]) -> Html:
+def image_table(summaries: Sequence[ImageSummary]) -> Html:
     head = tag("tr", tag("th", "Image"), tag("th", "Regions in use"))
     table = tag("table.images", tag("thead", head), tag("tbody", map(_image_row, summaries)))
     return tag("section.card", tag("header", tag("h2", "Images")), table, id="images")
 
 
-def _image_row(summary: Summary) -> Html:
+def _image_row(summary: ImageSummary) -> Html:
     image = summary.image
     folder, _, name = image.name.rpartition("/")
     badge = None if image.fits else (" ", fit_badge(image))

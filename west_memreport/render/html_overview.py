@@ -66,7 +66,7 @@ class Ranking:
 
 
 @dataclass(frozen=True)
-class Summary:
+class ImageSummary:
     number: int
     """The image's place in the report."""
     image: Image
@@ -84,7 +84,7 @@ class Overview:
     headline: str
     fullest: tuple[Image, Region] | None
     overflows: list[tuple[Image, Ranking]]
-    summaries: list[Summary]
+    summaries: list[ImageSummary]
     compact: bool
 
 
@@ -112,7 +112,7 @@ def overview(report: Report) -> Overview:
         changes = _changed(image, diff.changes) if diff and not compact else []
         shown = {kind for row in rows if row.region.size for kind, _ in row.bar}
         kinds = [kind for kind in KINDS if kind in shown]
-        summaries.append(Summary(number, image, rows, kinds, rankings, changes, diff))
+        summaries.append(ImageSummary(number, image, rows, kinds, rankings, changes, diff))
     if compact:
         summaries.sort(key=lambda summary: (not _trouble(summary.image), bool(summary.image.fits)))
     sized = [(i, r) for i in report.images for r in i.regions if r.fraction]

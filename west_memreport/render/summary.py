@@ -145,8 +145,9 @@ def image_blocks(
         if region.limit is not None:
             room = byte_count(region.limit)
             yield f"  {region.name} may take {room}, up to {image.limit_of(region)}"
-    for doubt in image.doubts if image.fits is None else ():
-        yield f"  It is not known whether the image fits, because {doubt}"
+    if image.fits is None:
+        for doubt in image.doubts:
+            yield f"  It is not known whether the image fits, because {doubt}"
     if (slot := image.slot) and slot.signed:
         cost = byte_count(slot.header + slot.tlvs + slot.trailer)
         state = byte_count(abs(slot.headroom)) + (" to spare" if slot.headroom >= 0 else " too big")

@@ -142,9 +142,11 @@ def _has_inputs(entry: Placed) -> bool:
 
 def _is_writable(link: Link, section: MapSection) -> bool:
     inputs = [row for row in section.rows if row.role == "input"]
-    for found in link.elf.sections if link.elf and inputs else ():
-        if (found.name, found.address, found.size) == (section.name, section.address, section.size):
-            return bool(found.flags & SHF_WRITE)
+    if link.elf and inputs:
+        wanted = (section.name, section.address, section.size)
+        for found in link.elf.sections:
+            if (found.name, found.address, found.size) == wanted:
+                return bool(found.flags & SHF_WRITE)
     return any(link.input_flags(row).writable for row in inputs)
 
 

@@ -19,7 +19,7 @@ _WITHIN_SEQUENCE = re.compile(
 _STANDARD_OPCODES = 13
 
 
-class Row(NamedTuple):
+class LineRow(NamedTuple):
     address: int
     file: int
     line: int
@@ -34,11 +34,11 @@ class LineTable:
     def __init__(self, unit: Unit, lowest: int = 0) -> None:
         self._unit, self._lowest = unit, lowest
         self.files: list[str] = []
-        self.sequences: list[list[Row]] = []
+        self.sequences: list[list[LineRow]] = []
         if _STMT_LIST in unit.top and unit.debug.sections["line"]:
             self._read(unit.debug.sections["line"], unit.top[_STMT_LIST][1])
 
-    def row_at(self, address: int, function: int) -> Row | None:
+    def row_at(self, address: int, function: int) -> LineRow | None:
         """`function` is where the address's function starts. Discarded code is left at address 0,
         where it overlaps flash, so the sequence that starts nearest to the function wins."""
         covering = [
@@ -99,7 +99,7 @@ class LineTable:
     def _run(
         self, data: bytes, at: int, end: int, step: int, base: int, span: int, operands: bytes
     ) -> None:
-        rows: list[Row] = []
+        rows: list[LineRow] = []
         address, file, line, column, special = 0, 1, 1, 0, len(operands)
         make = tuple.__new__  # Three times as fast as calling the class.
         while at < end:
@@ -108,11 +108,11 @@ class LineTable:
             if code >= special:
                 address += (code - special) // span * step
                 line += base + (code - special) % span
-                rows.append(make(Row, (address, file, line, column)))
+                rows.append(make(LineRow, (address, file, line, column)))
             elif code == 5:
                 column, at = (data[at], at + 1) if data[at] < 0x80 else leb(data, at)
             elif code == 1:
-                rows.append(make(Row, (address, file, line, column)))
+                rows.append(make(LineRow, (address, file, line, column)))
             elif code == 6:  # Whether the row starts a statement.
                 continue
             elif code == 0 and data[at] == 2 and data[at + 1] == 4:  # A discriminator.
@@ -120,7 +120,7 @@ class LineTable:
             elif code == 0:
                 length, at = leb(data, at)
                 if data[at] == 1:
-                    self.sequences.append([*rows, Row(address, file, line, column)])
+                    self.sequences.append([*rows, LineRow(address, file, line, column)])
                     rows, address, file, line, column = [], 0, 1, 1, 0
                 elif data[at] == 2:
                     debug = self._unit.debug
