@@ -98,7 +98,7 @@ def kconfig_tokens(text: str) -> list[str]:
 
 
 def kconfig_operand(word: str) -> Condition:
-    if "$" in word:
+    if "$(" in word or word == "$":
         return None
     if word[0] in "\"'":
         return word[1:-1]
@@ -107,15 +107,16 @@ def kconfig_operand(word: str) -> Condition:
     return "CONFIG_" + word
 
 
-def holds(condition: Condition, values: Mapping[str, str]) -> bool | None:
-    """Whether it is true for the options that are set; None if they do not decide it."""
+def holds(condition: Condition, values: Mapping[str, str], unset: str = "n") -> bool | None:
+    """Whether it is true for the options that are set; None if they do not decide it. An option
+    that is not set reads as `unset` when it is compared. Kconfig reads it as an empty text."""
     if isinstance(condition, str):
         return values.get(condition, "") not in _OFF
     if not isinstance(condition, tuple):
         return condition
     kind = condition[0]
     if kind == "not":
-        inner = holds(condition[1], values)
+        inner = holds(condition[1], values, unset)
         return None if inner is None else not inner
     if kind == "set":
         return values.get(condition[1], "") not in ("", "n")
@@ -123,21 +124,25 @@ def holds(condition: Condition, values: Mapping[str, str]) -> bool | None:
         decisive = kind == "or"
         result: bool | None = not decisive
         for term in condition[1:]:
-            value = holds(term, values)
+            value = holds(term, values, unset)
             if value is decisive:
                 return decisive
             if value is None:
                 result = None
         return result
+    if "y" in condition or "n" in condition:
+        unset = "n"
     left, right = (
-        values.get(word, "n") if str(word).startswith("CONFIG_") else word for word in condition[1:]
+        values.get(word, unset) if str(word).startswith("CONFIG_") else word
+        for word in condition[1:]
     )
     try:
         return _COMPARISONS[kind](int(left, 0), int(right, 0))
     except (TypeError, ValueError):
         if "n" in (left, right) and {left, right} <= set(_OFF):
             return None  # An option that is not set reads as n, 0 or nothing, by its type.
-        return _COMPARISONS[kind](left, right) if kind in ("==", "!=") else None
+        as_text = kind in ("==", "!=") or (not unset and "" in (left, right))
+        return _COMPARISONS[kind](left, right) if as_text else None
 
 
 def names_in(condition: Condition, *, wanted: bool | None = None) -> Iterator[str]:

@@ -5,10 +5,14 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
+from typing import TYPE_CHECKING
 
 from ..base.dataclasses import replace
 from ..records.diff import ImageDiff
 from ..records.report import Image, Item, Report
+
+if TYPE_CHECKING:
+    from ..records.models import Model
 
 FOLDER_ROWS = 60_000
 """The most items, and the most changed symbols, in the page of a folder of builds."""
@@ -82,7 +86,16 @@ def _record(record: object) -> dict[str, object]:
 
 
 def _image(image: Image) -> dict[str, object]:
-    return {**vars(image), "items": _item_columns(image.items)}
+    models = [_model(model) for model in image.models]
+    return {**vars(image), "items": _item_columns(image.items), "models": models}
+
+
+def _model(model: Model) -> dict[str, object]:
+    from .arena_verdict import arena_verdict, pool_verdict
+
+    pools = [{**vars(pool), "worded": pool_verdict(pool)} for pool in model.arena.pools]
+    arena = {**vars(model.arena), "worded": arena_verdict(model), "pools": pools}
+    return {**_record(model), "arena": arena}
 
 
 def _diff(diff: ImageDiff) -> dict[str, object]:

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import fields
 
-from ..records.models import Arena, Fit, Inference, Layer, Model, Models, Npu, Pool
+from ..records.models import Fit, Inference, Layer, Model, Models, Npu, Pool
 from ..records.report import Image, Report
 from ..records.serial import to_json
+from .arena_verdict import LARGE_ENOUGH, ArenaVerdict, arena_verdict, pool_verdict
 from .document import (
     Block,
     Cell,
@@ -122,7 +123,7 @@ def _arena_line(model: Model) -> str:
         needed += ", or more" * (arena.allowance != 0 and bool(arena.doubts))
     if arena.reserved is None:
         return f"Arena: {needed}; none found by name, so give its symbol with --arena"
-    verdict = _verdict(arena)
+    verdict = _remark(arena_verdict(model))
     return f"Arena {arena.symbol}: {reserved}, {needed}{f'; {verdict}' if verdict else ''}"
 
 
@@ -137,18 +138,14 @@ def _pool_line(pool: Pool) -> str:
         )
     if pool.reserved is None:
         return f"{title}: {need}; none found by name, so give its symbol with --arena"
-    verdict = _pool_verdict(pool)
+    verdict = _remark(pool_verdict(pool))
     reserved = f"{byte_count(pool.reserved)} reserved"
     return f"{title} {pool.symbol}: {reserved}, {need}{f'; {verdict}' if verdict else ''}"
 
 
-def _pool_verdict(pool: Pool) -> str:
-    return "too small" if pool.verdict == "too-small" else _verdict(pool)
-
-
 def _pools(pools: Sequence[Pool]) -> Table:
     rows = [
-        (p.role, p.minimum, p.estimate, p.reserved, p.symbol, p.option, _pool_verdict(p))
+        (p.role, p.minimum, p.estimate, p.reserved, p.symbol, p.option, _remark(pool_verdict(p)))
         for p in pools
     ]
     return _filled(
@@ -184,12 +181,11 @@ def _program(model: Model) -> list[Block]:
     return blocks
 
 
-def _verdict(arena: Arena | Pool) -> str:
-    if arena.reserved is not None and arena.verdict is None:
-        return "may be too small"
-    if arena.verdict == "too-small":
-        return f"{byte_count((arena.estimate or 0) - (arena.reserved or 0))} too small"
-    return f"about {byte_count(arena.reclaimable)} could be given back" if arena.reclaimable else ""
+def _remark(verdict: ArenaVerdict | None) -> str:
+    """Text is silent about an arena that is as it should be."""
+    if verdict is None or verdict is LARGE_ENOUGH:
+        return ""
+    return f"about {byte_count(verdict.size)} {verdict.words}" if verdict.size else verdict.words
 
 
 def model_blocks(model: Model) -> list[Block]:
@@ -260,7 +256,7 @@ def _overview(model: Model) -> list[tuple[str, str | None, str]]:
 def _arena(model: Model) -> list[tuple[str, str | None, str]]:
     arena = model.arena
     place = f"{arena.symbol} in {arena.region}"
-    verdict = "" if arena.pools or model.format == "microtvm" else _verdict(arena)
+    verdict = "" if arena.pools else _remark(arena_verdict(model))
     parts = _PROGRAM_PARTS if model.format == "executorch" else _ARENA_PARTS
     sizes = (arena.activations, arena.scratch or None, arena.persistent, arena.setup)
     return [

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.firmware import linker_table
+from tests.support.kconfig_oracle import ask_kconfiglib, differences
 from tests.support.needs import memreport, run, tool
 from west_memreport import analyze
 from west_memreport.builds.layout import find_images
@@ -117,3 +118,12 @@ def test_try_says_why_a_value_cannot_be_set(built, change, message):
     done = memreport("try", change, "-d", built[0], check=False)
     assert (done.returncode, done.stdout) == (2, "")
     assert message in done.stderr.splitlines()[-1]
+
+
+def test_turning_any_option_off_changes_what_zephyr_s_kconfiglib_changes(tmp_path):
+    sample = ("-b", "qemu_cortex_m3", "samples/subsys/shell/shell_module", "--cmake-only")
+    run(tool("west"), "build", "-d", tmp_path, *sample, cwd=ZEPHYR)
+    answers = ask_kconfiglib(tmp_path, values="n")
+    assert len(answers["changes"]) > 100
+    assert "CONFIG_LOG_BACKEND_UART" in answers["changes"]["CONFIG_SHELL=n"]
+    assert differences(tmp_path, answers) == {}

@@ -1,8 +1,11 @@
 from dataclasses import replace
 
+import pytest
+
 from tests.support import programs, zoo
 from west_memreport.pipeline.models import changes_report, model_report
-from west_memreport.records.models import Fit, Inference, Kernel, Npu, RegionFit
+from west_memreport.records.models import Arena, Fit, Inference, Kernel, Npu, RegionFit
+from west_memreport.render.model import render_models
 
 
 def report_of(tmp_path, data, name="net.tflite", **changes):
@@ -80,3 +83,20 @@ def test_shows_kernels_and_changes(show, tmp_path):
         "3",
         "+2",
     ]
+
+
+@pytest.mark.parametrize(
+    ("arena", "words"),
+    [
+        (Arena(100, 900, 600, verdict="too-small"), "300 B too small"),
+        (Arena(100, None, 600), "may be too small"),
+        (
+            Arena(100, 900, 9000, verdict="oversized", reclaimable=8000),
+            "8,000 B could be given back",
+        ),
+    ],
+)
+def test_the_page_and_the_text_give_an_arena_the_same_verdict(show, tmp_path, arena, words):
+    report = report_of(tmp_path, chain(1), arena=arena)
+    assert words in show(report).inner_text(".figures")
+    assert words in render_models(report, "text")

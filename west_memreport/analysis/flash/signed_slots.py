@@ -123,7 +123,8 @@ def _is_mode_stated(files: ImageFiles) -> bool:
     from ..options.source_tree import SourceTree
 
     prefix = "CONFIG_MCUBOOT_BOOTLOADER_MODE_SWAP_"
-    return any(name.startswith(prefix) for name in SourceTree(files).assigned)
+    assigned = SourceTree(files).assigned
+    return any(name.startswith(prefix) and assigned[name] != "n" for name in assigned)
 
 
 def _signed_file_size(files: ImageFiles) -> int | None:

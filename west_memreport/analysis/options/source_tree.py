@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _MAX_BYTES = 16 << 20
 _MODULE = re.compile(r'^"([^"]+)":"([^"]+)":"([^"]*)"', re.M)
+_TOOLCHAIN_KCONFIG = re.compile(r"/cmake/(?:toolchain/[^/]+|zephyr)/Kconfig$")
 _FRAGMENT = re.compile(r"^ +- '?(.+(?:\.conf|_defconfig))'?$", re.M)
 
 
@@ -179,8 +180,14 @@ class SourceTree:
                 return []
             return self._kconfig_glob(pattern)
 
+        # CMake keeps the folder of the toolchain's Kconfig file in no variable of its cache.
+        toolchain = next(filter(_TOOLCHAIN_KCONFIG.search, self._kconfig_files), "")
+        variables = (
+            {"TOOLCHAIN_KCONFIG_DIR": toolchain.removesuffix("/Kconfig")} if toolchain else {}
+        )
+        variables |= self._variables
         values = None if whole else self.config
-        tree = KconfigTree(self.zephyr, self._variables, self.read, expand, values, self.offered)
+        tree = KconfigTree(self.zephyr, variables, self.read, expand, values, self.offered)
         root = normalise(self.files.cache.get("KCONFIG_ROOT", "Kconfig"), self.application)
         tree.load(root if self.read(root) else f"{self.zephyr}/Kconfig")
         return tree
@@ -205,7 +212,10 @@ class SourceTree:
         ]
 
     @cached_property
-    def assigned(self) -> set[str]:
-        """The options that a fragment or the command line sets."""
+    def assigned(self) -> dict[str, str]:
+        """The last value that a fragment or the command line gives each option."""
         given = self.files.zephyr_file("misc/generated/extra_kconfig_options.conf")
-        return {name for path in (*self.fragments, given) for name in read_config(path)}
+        values: dict[str, str] = {}
+        for path in filter(None, (*self.fragments, given)):
+            values |= read_as_spelt(path) | read_config(path)
+        return values

@@ -76,6 +76,8 @@ class LossCounter:
             for offset, target, _ in node.uses
             if target in removal.nodes and offset not in cut.get(node, ())
         ]
+        # Sets of nodes have no fixed order, and the first of these is named to the user.
+        dangling.sort(key=lambda use: (use[0].object, use[0].name, use[1]))
         return Loss(gone, sizes, dangling)
 
     def _with_pool(self, node: Node, mask: int) -> int:

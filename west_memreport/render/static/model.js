@@ -107,20 +107,12 @@ function kernelsCard({ kernels, unused_kernel_bytes: saving }) {
   return section;
 }
 
-function arenaVerdict(arena) {
-  if (arena.verdict === "too-small") {
-    const known = arena.estimate > arena.reserved && !arena.pools?.length;
-    return el(
-      "b.bad",
-      {},
-      known && [estimate(bytes(arena.estimate - arena.reserved)), " "],
-      "too small",
-    );
-  }
-  const isJudged = arena.role || arena.pools.length > 0 || arena.doubts.length > 0;
-  if (arena.reserved !== null && !arena.verdict && isJudged) return "may be too small";
-  if (arena.reclaimable) return [estimate(bytes(arena.reclaimable)), " could be given back"];
-  return arena.verdict && "large enough, by estimate";
+/** Of an arena or a pool, in the words of `render/arena_verdict.py`. */
+function arenaVerdict({ verdict, worded }) {
+  if (!worded) return null;
+  const [words, size] = worded;
+  const content = size ? [estimate(bytes(size)), ` ${words}`] : words;
+  return verdict === "too-small" ? el("b.bad", {}, content) : content;
 }
 
 function headlineFigures(model) {

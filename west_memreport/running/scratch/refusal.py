@@ -31,7 +31,7 @@ def why_not_taken(assignment: Assignment, build_dir: Path) -> str:
     prompted = [definition for definition in definitions if definition.prompt]
     unmet = [term for d in prompted[:1] for term in _unmet(("and", d.depends, d.visible), tree)]
     cause = "see Kconfig's warning above"
-    if got == "y" and (holders := KconfigEvaluator(kconfig, tree.config, ()).selected_by(name)):
+    if got == "y" and (holders := KconfigEvaluator(kconfig, tree.config, {}).selected_by(name)):
         cause = f"it is selected by {', '.join(holders)}"
     elif name in read_config(files.zephyr_file(".config.sysbuild")):
         cause = "sysbuild sets it"
@@ -54,7 +54,7 @@ def why_rejected(assignment: Assignment, build_dir: Path) -> str | None:
         return None if name in known else f"there is no option {name}{hint}"
     if kconfig.prompt(name):
         return None
-    holders = KconfigEvaluator(kconfig, tree.config, ()).selected_by(name)
+    holders = KconfigEvaluator(kconfig, tree.config, {}).selected_by(name)
     cause = f"it is selected by {', '.join(holders)}" if holders else "it follows other options"
     return f"{name} has no prompt, so it cannot be set: {cause}"
 
