@@ -20,7 +20,7 @@ from pathlib import Path
 from west_memreport.builds.layout import find_images
 from west_memreport.ledger.ledger import build_ledger
 from west_memreport.ledger.link import load_link
-from west_memreport.ledger.references.graph import Graph
+from west_memreport.ledger.references.graph import ReferenceGraph
 from west_memreport.pipeline.inspection import options_of
 
 MAX_MEDIAN_ERROR, MAX_UNMARKED_ERROR, MIN_CHARGED = 0.03, 0.10, 0.90
@@ -40,7 +40,7 @@ def saved_by_rebuild(build: Path, option: str, region: str, scratch: str) -> int
 def check_build(build: Path, region: str) -> bool:
     """How much of drivers/ and subsys/ has an option, and whether the graph equals the link."""
     link = load_link(find_images(build)[0])
-    graph = Graph(link)
+    graph = ReferenceGraph(link)
     wrong = len(graph.unexplained) + len(graph.surplus) + len(graph.opaque)
     owned = {source for cost in options_of(build).images[0].options for source in cost.sources}
     items = [

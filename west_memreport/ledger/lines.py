@@ -7,14 +7,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from operator import itemgetter
 
-from ..readers.debug_info.sites import ObjectSites, Static
+from ..readers.debug_info.sites import ObjectSites, StaticSite
 from ..readers.elf import Elf
-from .references.graph import Graph, Node
+from .references.graph import ReferenceGraph, SectionNode
 
 _MAX_VARIABLE = 1 << 18
 Place = tuple[int, int]
 """A line and a column."""
-Span = tuple[Node, int, int]
+Span = tuple[SectionNode, int, int]
 """A section, and the offsets at which some of its code starts and ends."""
 
 
@@ -23,9 +23,9 @@ class FileLines:
 
     def __init__(self) -> None:
         self.code: dict[Place, list[Span]] = defaultdict(list)
-        self.definitions: list[tuple[int, Node, Static | None]] = []
+        self.definitions: list[tuple[int, SectionNode, StaticSite | None]] = []
         """The line of each variable, and of each function that has a section to itself."""
-        self.members: dict[int, list[tuple[Node, int]]] = defaultdict(list)
+        self.members: dict[int, list[tuple[SectionNode, int]]] = defaultdict(list)
         """By the line that declares a structure's member: each variable that has it, with a bit
         for each of its bytes there."""
         self._places: list[Place] = []
@@ -39,7 +39,9 @@ class FileLines:
         for place in places[bisect_left(places, first) : bisect_left(places, last)]:
             yield from self.code[place]
 
-    def defined_between(self, first: int, last: int) -> list[tuple[int, Node, Static | None]]:
+    def defined_between(
+        self, first: int, last: int
+    ) -> list[tuple[int, SectionNode, StaticSite | None]]:
         """Both lines included."""
         start, end = (
             bisect_left(self.definitions, n, key=itemgetter(0)) for n in (first, last + 1)
@@ -50,10 +52,10 @@ class FileLines:
 class Lines:
     """Files are named by their paths as they were compiled."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: ReferenceGraph) -> None:
         self.files: dict[str, FileLines] = defaultdict(FileLines)
         self.objects: list[ObjectSites] = []
-        members: dict[Elf, dict[int, Node]] = defaultdict(dict)
+        members: dict[Elf, dict[int, SectionNode]] = defaultdict(dict)
         for node in graph.nodes:
             if node.member and node.section and node.sizes and not node.merged:
                 members[node.member][node.section.number] = node
@@ -62,7 +64,7 @@ class Lines:
         for file in self.files.values():
             file.finish()
 
-    def _add(self, member: Elf, nodes: dict[int, Node]) -> None:
+    def _add(self, member: Elf, nodes: dict[int, SectionNode]) -> None:
         sites, files = ObjectSites(member, nodes), self.files
         self.objects.append(sites)
         for path, line, column, section, start, end in sites.code:
@@ -80,7 +82,7 @@ class Lines:
                 files[static.site.path].definitions.append(found)
                 self._add_members(nodes[static.section], static)
 
-    def _add_members(self, node: Node, static: Static) -> None:
+    def _add_members(self, node: SectionNode, static: StaticSite) -> None:
         size = node.section.size if node.section else 0
         if static.stride and size <= _MAX_VARIABLE:
             every = ((1 << size - size % static.stride) - 1) // ((1 << static.stride) - 1)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from ..analysis.options.own import charge_files
-from ..analysis.options.standing import Standing
+from ..analysis.options.source_options import SourceOptions
 from ..analysis.options.why import Inquiry
 from ..base.dataclasses import replace
 from ..base.errors import InputError, MemreportError
@@ -82,7 +82,7 @@ def why(path: Path, name: str, only: str | None = None) -> Why:
             sources = {item.source for item in analysis.ledger.items if item.source}
             conditions = tree.conditions if tree.at_hand else {}
             owner = charge_files(sources, conditions, tree.config).owner
-            inquiry = Inquiry(linked, owner, Standing(linked, tree) if tree.at_hand else None)
+            inquiry = Inquiry(linked, owner, SourceOptions(linked, tree) if tree.at_hand else None)
             answers += inquiry.answers(name)
             unset |= tree.offered.keys() - tree.config.keys()
             inquiries.append((inquiry, linked))

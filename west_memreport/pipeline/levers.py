@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..analysis.levers.advice import advice_for
 from ..analysis.levers.candidate import Candidate, in_order, lasting
-from ..analysis.levers.goals import Standing, Target, limits_of, standing
+from ..analysis.levers.goals import Shortfall, Target, limits_of, standing
 from ..analysis.levers.known import knowledge
 from ..analysis.levers.sizes import heap_levers, stack_levers
 from ..base.errors import InputError, MemreportError, did_you_mean
@@ -46,7 +46,7 @@ class Reading:
     def files(self) -> ImageFiles:
         return self.analysis.files
 
-    def standing(self, limits: Mapping[str, int]) -> Standing:
+    def standing(self, limits: Mapping[str, int]) -> Shortfall:
         """A budget that could not be checked is a target that the image is not shown to reach."""
         found = standing(self.image, self.budgets, limits)
         return found._replace(unmet=(*found.unmet, *self.unchecked.values()))

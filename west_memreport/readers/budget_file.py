@@ -86,7 +86,7 @@ class BudgetFile:
 
 
 def read_budget_file(path: Path) -> BudgetFile:
-    root, reader = read_nodes(path), _Reader(path)
+    root, reader = read_nodes(path), _RuleReader(path)
     if root is None:
         raise InputError(path, "is empty; it needs a `budgets:` list")
     lists = reader.mapping(root, ("budgets", "stacks"), "the file needs a `budgets:` list")
@@ -107,7 +107,7 @@ def read_definition(text: str, path: Path) -> Rule:
         node = None
     if node is None:
         raise InputError(path, "has a rule that is damaged in the saved report")
-    return _Reader(path).rule(node)
+    return _RuleReader(path).rule(node)
 
 
 def has_only_facts(path: Path) -> bool:
@@ -118,7 +118,7 @@ def has_only_facts(path: Path) -> bool:
         return False
 
 
-class _Reader(NodeReader):
+class _RuleReader(NodeReader):
     def rule(self, node: yaml.Node) -> Rule:
         values = self.mapping(node, _KEYS, "a rule looks like `- {region: FLASH, max: 90%}`")
         texts = {key: self.text(key, value) for key, value in values.items()}

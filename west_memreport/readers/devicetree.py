@@ -20,21 +20,21 @@ def read_ordinals(header: Path | None) -> dict[str, str]:
 
 
 @dataclass
-class Node:
+class DevicetreeNode:
     name: str
-    parent: Node | None = None
+    parent: DevicetreeNode | None = None
     labels: list[str] = field(default_factory=list)
     properties: dict[str, str] = field(default_factory=dict)
-    children: list[Node] = field(default_factory=list)
+    children: list[DevicetreeNode] = field(default_factory=list)
 
-    def walk(self) -> Iterator[Node]:
+    def walk(self) -> Iterator[DevicetreeNode]:
         yield self
         for child in self.children:
             yield from child.walk()
 
-    def child(self, name: str) -> Node:
+    def child(self, name: str) -> DevicetreeNode:
         """An empty node if there is none of that name."""
-        return next((node for node in self.children if node.name == name), Node(name))
+        return next((node for node in self.children if node.name == name), DevicetreeNode(name))
 
     @property
     def path(self) -> str:
@@ -98,9 +98,9 @@ def _records(cells: list[int], widths: tuple[int, ...]) -> Iterator[list[int]]:
         yield record
 
 
-def read_devicetree(path: Path | None) -> Node | None:
+def read_devicetree(path: Path | None) -> DevicetreeNode | None:
     """The root of a merged `zephyr.dts`; None if it is missing or cut short."""
-    top = node = Node("")
+    top = node = DevicetreeNode("")
     statement, depth = "", 0
     for token in _TOKEN.findall(read_optional(path)):
         if token not in ("{", "}", ";"):
@@ -111,7 +111,7 @@ def read_devicetree(path: Path | None) -> Node | None:
             if depth > _MAX_DEPTH:
                 return None
             *labels, name = (word.strip() for word in statement.split(":"))
-            node.children.append(Node(name, None if node is top else node, labels))
+            node.children.append(DevicetreeNode(name, None if node is top else node, labels))
             node = node.children[-1]
         elif token == "}":
             node, depth = node.parent or top, max(0, depth - 1)

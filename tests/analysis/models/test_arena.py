@@ -7,7 +7,7 @@ from tests.support import zoo
 from tests.support.needs import shared_files
 from west_memreport.analysis.models.arena import MARGIN
 from west_memreport.analysis.models.describe import describe
-from west_memreport.analysis.models.planner import Buffer, planned_size
+from west_memreport.analysis.models.planner import ArenaBuffer, planned_size
 from west_memreport.readers.models.tflite import read_graph
 
 MEASURED = json.loads(Path(__file__).with_name("measured_arenas.json").read_text())["models"]
@@ -52,10 +52,14 @@ def test_real_models_give_their_measured_figures(path):
 
 
 def test_a_buffer_takes_the_lowest_gap_that_is_free_all_its_life():
-    assert planned_size([Buffer(64, 0, 1), Buffer(48, 1, 2), Buffer(32, 2, 3)]) == 112
-    assert planned_size([Buffer(64, 0, 1), Buffer(48, 1, 2), Buffer(32, 1, 3)]) == 144
-    assert planned_size([Buffer(32, 0, 1, offset=48), Buffer(48, 0, 1)]) == 80
-    assert planned_size([Buffer(32, 0, 1, offset=48), Buffer(64, 0, 1)]) == 144
+    assert (
+        planned_size([ArenaBuffer(64, 0, 1), ArenaBuffer(48, 1, 2), ArenaBuffer(32, 2, 3)]) == 112
+    )
+    assert (
+        planned_size([ArenaBuffer(64, 0, 1), ArenaBuffer(48, 1, 2), ArenaBuffer(32, 1, 3)]) == 144
+    )
+    assert planned_size([ArenaBuffer(32, 0, 1, offset=48), ArenaBuffer(48, 0, 1)]) == 80
+    assert planned_size([ArenaBuffer(32, 0, 1, offset=48), ArenaBuffer(64, 0, 1)]) == 144
 
 
 def test_says_what_it_assumes_of_an_operator_it_does_not_know():

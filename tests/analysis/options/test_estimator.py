@@ -14,8 +14,8 @@ from tests.support.needs import run, tool
 from west_memreport.analysis.options.costs import option_costs
 from west_memreport.analysis.options.estimator import Estimator
 from west_memreport.analysis.options.own import charge_files
+from west_memreport.analysis.options.source_options import SourceOptions
 from west_memreport.analysis.options.source_tree import SourceTree
-from west_memreport.analysis.options.standing import Standing
 from west_memreport.analysis.options.why import Inquiry
 from west_memreport.builds.image_files import ImageFiles
 from west_memreport.pipeline.image import ImageAnalysis
@@ -329,7 +329,7 @@ def answers(programs):
     linked, tree = programs().read()
     owner = charge_files(tree.paths, tree.conditions, tree.config).owner
     costs = {cost.name: cost for cost in option_costs(linked.image, tree, linked)}
-    return costs, Inquiry(linked, owner, Standing(linked, tree)).answers
+    return costs, Inquiry(linked, owner, SourceOptions(linked, tree)).answers
 
 
 def test_why_and_options_agree_on_every_option(answers):

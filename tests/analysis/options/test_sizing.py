@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 from tests.support.firmware import build, readelf_symbols, write_files
 from west_memreport import analyze
-from west_memreport.analysis.options.definitions import Definitions
+from west_memreport.analysis.options.definitions import VariableDefinitions
 from west_memreport.analysis.options.sizing import sized_items
 from west_memreport.base.files import read_optional
 
@@ -81,11 +81,13 @@ OWN_WORKER(worker, /* not CONFIG_FRAME; */
 
 
 def test_a_definition_tells_the_count_of_elements_from_their_size():
-    definitions = Definitions("main.c", {}, lambda path: DECLARATIONS)
+    definitions = VariableDefinitions("main.c", {}, lambda path: DECLARATIONS)
     for symbol in ("_k_mem_slab_buf_slab", "_k_fifo_buf_queue", "net_buf_data_pool", "grid"):
         assert definitions.of(symbol) == (["CONFIG_COUNT"], ["CONFIG_BYTES"])
     assert definitions.of("kheap_heap") == ([], ["CONFIG_BYTES"])
 
 
 def test_a_macro_of_the_application_s_own_is_read_from_its_line():
-    assert Definitions("main.c", {}, lambda path: DECLARATIONS).at_line(7) == ["CONFIG_COUNT"]
+    assert VariableDefinitions("main.c", {}, lambda path: DECLARATIONS).at_line(7) == [
+        "CONFIG_COUNT"
+    ]

@@ -14,7 +14,7 @@ from tests.support.needs import memreport, run, tool
 from west_memreport import analyze
 from west_memreport.builds.layout import find_images
 from west_memreport.ledger.link import load_link
-from west_memreport.ledger.references.graph import Graph
+from west_memreport.ledger.references.graph import ReferenceGraph
 
 ZEPHYR = os.environ.get("ZEPHYR_BASE")
 
@@ -46,7 +46,7 @@ def snapshot(folder):
 
 
 def test_the_graph_reaches_exactly_what_the_linker_kept(built):
-    graph = Graph(load_link(find_images(built[0])[0]))
+    graph = ReferenceGraph(load_link(find_images(built[0])[0]))
     assert (graph.unexplained, graph.surplus, graph.opaque) == ([], [], [])
 
 

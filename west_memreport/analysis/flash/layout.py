@@ -11,7 +11,7 @@ from ...base import observed
 from ...base.errors import InputError
 from ...builds.image_files import ImageFiles
 from ...builds.zephyr_folders import enclosing_builds
-from ...readers.devicetree import Node
+from ...readers.devicetree import DevicetreeNode
 from ...readers.kconfig import config_int
 from ...records.flash import Partition
 
@@ -33,7 +33,7 @@ class Geometry(NamedTuple):
 class FlashLayout:
     """The partitions that a build knows. A partition comes before its subpartitions."""
 
-    def __init__(self, root: Node, config: Mapping[str, str]) -> None:
+    def __init__(self, root: DevicetreeNode, config: Mapping[str, str]) -> None:
         self.root, self.chosen = root, root.child("chosen")
         self.partitions: list[Partition] = []
         self.mapped: list[Partition] = []
@@ -42,11 +42,11 @@ class FlashLayout:
         """All of the partition manager's, by name; empty if the devicetree's layout holds."""
         self.geometry = Geometry()
         """That of the flash that the image runs from."""
-        self.nodes: dict[Partition, Node] = {}
+        self.nodes: dict[Partition, DevicetreeNode] = {}
         """The devicetree's partitions."""
         self.own_memory: tuple[str, int] | None = None
         """The name and the address of the flash that the image runs from."""
-        self._memories: dict[str, Node] = {}
+        self._memories: dict[str, DevicetreeNode] = {}
         self._geometries: dict[str, Geometry] = {}
         # By number and half (`_ns`, `_s` or none). Slot 2n is updated from slot 2n + 1.
         self._slots: dict[tuple[int, str], Partition] = {}
@@ -64,7 +64,7 @@ class FlashLayout:
         code = self.chosen.properties.get("zephyr,code-partition", "").lstrip("&")
         self.code_partition = next((p for p, n in self.nodes.items() if code in n.labels), None)
 
-    def _add(self, node: Node, flash_label: str) -> None:
+    def _add(self, node: DevicetreeNode, flash_label: str) -> None:
         place, device, parent = node.reg(), node.parent, None
         if not place:
             return
@@ -144,7 +144,7 @@ class FlashLayout:
         node = self.nodes.get(partition)
         return node is not None and any(re.fullmatch(pattern, label) for label in node.labels)
 
-    def lists(self, node: Node) -> bool:
+    def lists(self, node: DevicetreeNode) -> bool:
         """Whether a node is a partition or a table of them."""
         return _is_partition(node) or _is_table(node)
 
@@ -198,7 +198,7 @@ class FlashLayout:
         return (partition.address - self.bounds_of(partition)[0]) % sector if sector else 0
 
 
-def _window_of(memory: Node) -> int | None:
+def _window_of(memory: DevicetreeNode) -> int | None:
     """Where an external flash is mapped: at its own address, or in its controller's window."""
     address, size = memory.reg() or (0, 0)
     if size and address >= _LEAST_WINDOW:
@@ -215,26 +215,26 @@ def holds(partition: Partition, address: int, device: str | None = None) -> bool
     return inside and device in (None, partition.device)
 
 
-def _is_table(node: Node) -> bool:
+def _is_table(node: DevicetreeNode) -> bool:
     return bool(_TABLES & {*node.strings("compatible")}) or node.name.startswith("partitions")
 
 
-def _is_partition(node: Node) -> bool:
+def _is_partition(node: DevicetreeNode) -> bool:
     in_table = node.parent and _TABLES & {*node.parent.strings("compatible")}
     return bool(in_table) or "zephyr,mapped-partition" in node.strings("compatible")
 
 
-def _has_absolute_children(node: Node, start: int, size: int) -> bool:
+def _has_absolute_children(node: DevicetreeNode, start: int, size: int) -> bool:
     """Without `ranges`, some trees give subpartitions as offsets and some as addresses."""
     places = [place for child in node.children if (place := child.reg())]
     return all(a >= start for a, _ in places) and any(a + length > size for a, length in places)
 
 
-def _name_of(node: Node) -> str:
+def _name_of(node: DevicetreeNode) -> str:
     return [*node.strings("label"), *node.labels, node.name][0]
 
 
-def _geometry_of(node: Node) -> Geometry:
+def _geometry_of(node: DevicetreeNode) -> Geometry:
     write, erase = ([*node.cells(f"{unit}-block-size"), 0][0] for unit in ("write", "erase"))
     return Geometry(write or None, erase or None)
 

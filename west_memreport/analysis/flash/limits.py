@@ -11,7 +11,7 @@ from ...records.flash import Partition
 from ...records.report import Image, Region
 from .layout import FlashLayout
 from .neighbours import neighbours
-from .uses import Use, declared_uses
+from .uses import PartitionUse, declared_uses
 
 _MAIN_REGIONS = ("FLASH", "ROM")
 _FOR_DATA = r"\w*(storage|settings|nvs|zms|fcb|fs|coredump)_partition"
@@ -19,14 +19,14 @@ _NOT_STORED = ("bss", "reserved", "padding")
 
 
 class _Claim(NamedTuple):
-    use: Use
+    use: PartitionUse
     start: int
     """As the CPU sees it."""
     sector: int
     """Where its first erase sector starts, which is erased with it."""
 
 
-class _Span(NamedTuple):
+class _StoredRegion(NamedTuple):
     """A region that is stored in flash."""
 
     region: Region
@@ -72,15 +72,15 @@ def with_limits(image: Image, files: ImageFiles, flash: FlashLayout) -> Image:
     )
 
 
-def _spans(image: Image, files: ImageFiles, flash: FlashLayout) -> Iterator[_Span]:
+def _spans(image: Image, files: ImageFiles, flash: FlashLayout) -> Iterator[_StoredRegion]:
     stored = {item.region for item in image.items if item.kind not in _NOT_STORED}
     for region in image.regions:
         if region.origin is None or not region.size or region.name not in stored:
             continue
         if region.name in _MAIN_REGIONS:
-            yield _Span(region, _stored_at(region.origin, image, files, flash), region.size)
+            yield _StoredRegion(region, _stored_at(region.origin, image, files, flash), region.size)
         elif "CONFIG_XIP" in files.config:  # Else RAM can have the addresses of an unmapped flash.
-            yield _Span(region, region.origin, region.size)
+            yield _StoredRegion(region, region.origin, region.size)
 
 
 def _stored_at(origin: int, image: Image, files: ImageFiles, flash: FlashLayout) -> int:
@@ -98,7 +98,7 @@ def _stored_at(origin: int, image: Image, files: ImageFiles, flash: FlashLayout)
     return origin
 
 
-def _claims(flash: FlashLayout, uses: Sequence[Use]) -> list[_Claim]:
+def _claims(flash: FlashLayout, uses: Sequence[PartitionUse]) -> list[_Claim]:
     claims = []
     for use in uses:
         if (start := flash.cpu_address(use.partition)) is not None:
@@ -106,7 +106,9 @@ def _claims(flash: FlashLayout, uses: Sequence[Use]) -> list[_Claim]:
     return claims
 
 
-def _open(flash: FlashLayout, spans: Sequence[_Span], claims: Sequence[_Claim]) -> list[Partition]:
+def _open(
+    flash: FlashLayout, spans: Sequence[_StoredRegion], claims: Sequence[_Claim]
+) -> list[Partition]:
     """The partitions that the image can grow into, and that nothing is known to use."""
     taken = {(claim.start, claim.use.partition.size) for claim in claims if claim.use.sure}
     return [
@@ -130,7 +132,9 @@ def _claims_in_sources(
     return _claims(flash, list(source_uses(files, flash, wanted, image)))
 
 
-def _is_home(partition: Partition, start: int | None, span: _Span, flash: FlashLayout) -> bool:
+def _is_home(
+    partition: Partition, start: int | None, span: _StoredRegion, flash: FlashLayout
+) -> bool:
     """Whether the region starts in the partition and is meant to, or in the slot that it is the
     secure or the non-secure half of."""
     if partition.parent not in (None, partition.name) and flash.has_label(
@@ -148,7 +152,7 @@ def _is_home(partition: Partition, start: int | None, span: _Span, flash: FlashL
     return flash.has_label(partition, r"(boot|slot\d+\w*)_partition")
 
 
-def _is_in_the_way(claim: _Claim, span: _Span, image: Image, flash: FlashLayout) -> bool:
+def _is_in_the_way(claim: _Claim, span: _StoredRegion, image: Image, flash: FlashLayout) -> bool:
     use, region = claim.use, span.region
     size = use.partition.size
     if not span.meets(claim.sector, size + claim.start - claim.sector):
@@ -169,7 +173,7 @@ def _is_in_the_way(claim: _Claim, span: _Span, image: Image, flash: FlashLayout)
 
 
 def _limited(
-    image: Image, span: _Span, flash: FlashLayout, claims: Sequence[_Claim]
+    image: Image, span: _StoredRegion, flash: FlashLayout, claims: Sequence[_Claim]
 ) -> tuple[Region, str | None]:
     """The region with its limit, and the doubt if the image reaches what may be in use."""
 

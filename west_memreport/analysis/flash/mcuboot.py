@@ -32,7 +32,7 @@ SWAPS = ("swap-move", "swap-offset", "swap-scratch")
 _LARGEST_SECTOR = 256 << 10
 
 
-class Limit(NamedTuple):
+class SlotLimit(NamedTuple):
     size: int
     """Of header, payload and TLVs together."""
     doubts: tuple[str, ...] = ()
@@ -56,7 +56,7 @@ def largest_image(
     geometry: Geometry,
     bootloader: Mapping[str, str],
     signing: Signing,
-) -> Limit:
+) -> SlotLimit:
     """`secondary` is None if no update passes through another slot. `bootloader` is MCUboot's
     configuration, and empty if the build has none.
 
@@ -70,12 +70,12 @@ def largest_image(
     field = max(8, config_int(bootloader, "CONFIG_MCUBOOT_BOOT_MAX_ALIGN") or write)
     flags = round_up(MAGIC, field) + 3 * field
     if mode in ("overwrite", "direct-xip", "ram-load"):
-        return Limit(min(first, second) - flags)
+        return SlotLimit(min(first, second) - flags)
     keeps_tlv = "CONFIG_BOOT_SWAP_SAVE_ENCTLV" in bootloader
     key = signing.wrapped_key if keeps_tlv else signing.aes_key
     info = flags + field * (2 if mode == "swap-offset" else 1) + 2 * round_up(key, field)
     if mode == "single-slot":
-        return Limit(first - info)
+        return SlotLimit(first - info)
 
     doubts = []
     sector = geometry.erase or _sector_bound(primary, secondary)
@@ -105,7 +105,7 @@ def largest_image(
     limits = {limit(count) for count in counts}
     if len(limits) > 1:
         doubts.append("MCUboot is not in this build, so its BOOT_MAX_IMG_SECTORS is not known")
-    return Limit(min(limits), tuple(doubts))
+    return SlotLimit(min(limits), tuple(doubts))
 
 
 def _sector_bound(primary: Partition, secondary: Partition | None) -> int:

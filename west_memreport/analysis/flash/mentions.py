@@ -61,7 +61,7 @@ def _names_in(flash: FlashLayout) -> Iterator[_Name]:
             yield _Name(word, partition, ordinary="partition" not in word or word == "partition")
 
 
-class Mentions:
+class PartitionMentions:
     """`defines` are the macros that the compiler's command line gives, with their bodies."""
 
     def __init__(

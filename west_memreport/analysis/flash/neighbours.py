@@ -14,7 +14,7 @@ from ...readers.devicetree import read_devicetree
 from ...readers.kconfig import config_int
 from ...records.flash import Partition
 from .layout import FlashLayout
-from .uses import Use, declared_uses
+from .uses import PartitionUse, declared_uses
 
 
 class Neighbour(NamedTuple):
@@ -24,9 +24,9 @@ class Neighbour(NamedTuple):
     home: Partition | None
     """Where its image is."""
 
-    def uses(self) -> Iterator[Use]:
+    def uses(self) -> Iterator[PartitionUse]:
         if self.home:
-            yield Use(self.home, f"the image {self.name}", exclusive=True)
+            yield PartitionUse(self.home, f"the image {self.name}", exclusive=True)
         for use in declared_uses(self.flash, self.files.config):
             yield use._replace(by=f"{use.by} of {self.name}")
 

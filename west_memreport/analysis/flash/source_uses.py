@@ -17,8 +17,8 @@ from ...records.flash import Partition
 from ...records.report import Image
 from ..options.source_tree import SourceTree
 from .layout import FlashLayout
-from .mentions import Mentions
-from .uses import Use
+from .mentions import PartitionMentions
+from .uses import PartitionUse
 
 # Zephyr's ways to change flash, and those of the vendors' libraries.
 _WRITERS = (
@@ -39,7 +39,7 @@ _FIRST_IMAGES = r"(boot|slot0(_n?s)?)_partition"
 
 def source_uses(
     files: ImageFiles, flash: FlashLayout, wanted: Sequence[Partition], image: Image | None
-) -> Iterator[Use]:
+) -> Iterator[PartitionUse]:
     """The uses of the `wanted` partitions. `image` tells which of the compiled files are linked."""
     tree, has_driver = SourceTree(files), "CONFIG_FLASH" in files.config
     names = PathNames.of_build(files)
@@ -67,18 +67,20 @@ def source_uses(
     commands = read_optional(files.build_dir / "compile_commands.json") if files.build_dir else ""
     defines = dict(_DEFINE.findall(commands))
     sources = list(filter(matters, sources))
-    mentions = Mentions(flash, files.config, sources, headers, defines, tree.read)
+    mentions = PartitionMentions(flash, files.config, sources, headers, defines, tree.read)
     for partition, path, sure in mentions.find(wanted):
         if flash.has_label(partition, _FIRST_IMAGES) and not _is_zephyrs(path, tree):
             # An image without a bootloader lies there, and code may name it only to read itself.
             if any(mentions.calls(_WRITES, source) for source in own):
                 why = f"{names.source(path)} names it, and the application changes flash"
-                yield Use(partition, f"{why}; take the image's bounds from the linker", sure=False)
+                yield PartitionUse(
+                    partition, f"{why}; take the image's bounds from the linker", sure=False
+                )
         elif sure:
-            yield Use(partition, names.source(path))
+            yield PartitionUse(partition, names.source(path))
         else:
             why = f"{names.source(path)} names it under an #if that no option decides"
-            yield Use(partition, f"{why}; make that #if depend on an option", sure=False)
+            yield PartitionUse(partition, f"{why}; make that #if depend on an option", sure=False)
 
     remove = "or delete the partition from the devicetree if nothing uses it"
     if has_driver and not at_hand:
@@ -97,11 +99,11 @@ def source_uses(
     # Any image without a bootloader lies in the first two, so nobody keeps data there.
     for partition in wanted:
         if not flash.has_label(partition, _FIRST_IMAGES) and partition != flash.code_partition:
-            yield Use(partition, why, sure=False)
+            yield PartitionUse(partition, why, sure=False)
 
 
 def _blind_writer(
-    paths: Sequence[str], mentions: Mentions, flash: FlashLayout, tree: SourceTree
+    paths: Sequence[str], mentions: PartitionMentions, flash: FlashLayout, tree: SourceTree
 ) -> tuple[str, str] | None:
     """A file that changes flash without saying where, and the function that it calls."""
     # MCUboot's library is given its slots by the code that calls it.
@@ -181,7 +183,9 @@ def _headers(tree: SourceTree) -> list[str]:
     return list(headers)
 
 
-def _as_built(files: ImageFiles, image: Image, wanted: Sequence[Partition]) -> list[Use] | None:
+def _as_built(
+    files: ImageFiles, image: Image, wanted: Sequence[Partition]
+) -> list[PartitionUse] | None:
     """What the build's own report of this very ELF found, when the sources were at hand."""
     assert files.build_dir
     try:
@@ -193,4 +197,4 @@ def _as_built(files: ImageFiles, image: Image, wanted: Sequence[Partition]) -> l
     pairs = [(partition, saved.get((partition.name, partition.address))) for partition in wanted]
     if any(earlier is None or earlier.in_use is None for _, earlier in pairs):
         return None
-    return [Use(p, earlier.used_by) for p, earlier in pairs if earlier and earlier.used_by]
+    return [PartitionUse(p, earlier.used_by) for p, earlier in pairs if earlier and earlier.used_by]

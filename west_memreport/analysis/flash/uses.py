@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from ...readers.devicetree import Node
+from ...readers.devicetree import DevicetreeNode
 from ...records.flash import Partition
 from .layout import FlashLayout
 
 
-class Use(NamedTuple):
+class PartitionUse(NamedTuple):
     partition: Partition
     by: str
     """What uses it; or, if the use is not `sure`, why that cannot be told and what settles it."""
@@ -61,13 +61,15 @@ _OPTION_BY_COMPATIBLE = {
 _REFERENCE = re.compile(r"&(\w+)|&\{([^}]+)\}|\"(/[^\"]+)\"")
 
 
-def declared_uses(flash: FlashLayout, config: Mapping[str, str]) -> Iterator[Use]:
+def declared_uses(flash: FlashLayout, config: Mapping[str, str]) -> Iterator[PartitionUse]:
     def labelled(pattern: str) -> list[Partition]:
         return [p for p in flash.nodes if flash.has_label(p, pattern)]
 
     if flash.managed:  # It lays out only what the build asks for, and calls the gaps EMPTY_n.
         wanted = (p for p in flash.partitions if not p.name.startswith("EMPTY_"))
-        yield from (Use(partition, "the partition manager's layout") for partition in wanted)
+        yield from (
+            PartitionUse(partition, "the partition manager's layout") for partition in wanted
+        )
         return
     data = dict(_DATA_BY_OPTION)
     if "zephyr,settings-partition" not in flash.chosen.properties:
@@ -76,7 +78,7 @@ def declared_uses(flash: FlashLayout, config: Mapping[str, str]) -> Iterator[Use
         for name, pattern in table.items():
             if f"CONFIG_{name}" in config:
                 for partition in labelled(pattern):
-                    yield Use(partition, f"CONFIG_{name}", exclusive=table is data)
+                    yield PartitionUse(partition, f"CONFIG_{name}", exclusive=table is data)
     yield from _chosen_uses(flash, config)
     yield from _device_uses(flash, config)
 
@@ -90,17 +92,19 @@ def referred_to(flash: FlashLayout, value: str) -> Iterator[Partition]:
                 yield partition
 
 
-def _chosen_uses(flash: FlashLayout, config: Mapping[str, str]) -> Iterator[Use]:
+def _chosen_uses(flash: FlashLayout, config: Mapping[str, str]) -> Iterator[PartitionUse]:
     for name, value in flash.chosen.properties.items():
         for partition in referred_to(flash, value):
             if name not in _OPTIONS_BY_CHOSEN:
-                yield Use(partition, f"the chosen node {name}")
+                yield PartitionUse(partition, f"the chosen node {name}")
             for option in _OPTIONS_BY_CHOSEN.get(name, ()):
                 if f"CONFIG_{option}" in config:
-                    yield Use(partition, f"CONFIG_{option}", exclusive=option != "SECOND_CORE_MCUX")
+                    yield PartitionUse(
+                        partition, f"CONFIG_{option}", exclusive=option != "SECOND_CORE_MCUX"
+                    )
 
 
-def _device_uses(flash: FlashLayout, config: Mapping[str, str]) -> Iterator[Use]:
+def _device_uses(flash: FlashLayout, config: Mapping[str, str]) -> Iterator[PartitionUse]:
     labels = {label for node in flash.nodes.values() for n in node.walk() for label in n.labels}
     for node in flash.root.walk():
         if node.name in ("chosen", "aliases", "__symbols__"):
@@ -110,10 +114,12 @@ def _device_uses(flash: FlashLayout, config: Mapping[str, str]) -> Iterator[Use]
                 option = _option_of(node)
                 if node.enabled and (not option or option in config):
                     for partition in referred_to(flash, value):
-                        yield Use(partition, f"the node {node.path}", exclusive=bool(option))
+                        yield PartitionUse(
+                            partition, f"the node {node.path}", exclusive=bool(option)
+                        )
 
 
-def _option_of(node: Node) -> str | None:
+def _option_of(node: DevicetreeNode) -> str | None:
     compatibles = node.strings("compatible")
     for start, option in _OPTION_BY_COMPATIBLE.items():
         if any(compatible.startswith(start) for compatible in compatibles):

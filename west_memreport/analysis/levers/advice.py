@@ -6,7 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from ...ledger.references.graph import Node
+from ...ledger.references.graph import SectionNode
 from ...ledger.references.image_graph import ImageGraph
 from ...readers.elf import SHF_EXECINSTR, SHF_WRITE
 from ...records.report import Image
@@ -24,7 +24,7 @@ def advice_for(linked: ImageGraph, image: Image) -> tuple[Advice, ...]:
     return tuple(sorted(found, key=lambda advice: -sum((advice.saves or {}).values())))
 
 
-def _name(linked: ImageGraph, node: Node) -> str:
+def _name(linked: ImageGraph, node: SectionNode) -> str:
     index = linked.item_at(node)
     return node.name if index is None else linked.image.items[index].name
 
@@ -57,7 +57,7 @@ def _soft_float(linked: ImageGraph) -> Iterator[Advice]:
         )
 
 
-def _is_filled(node: Node) -> bool:
+def _is_filled(node: SectionNode) -> bool:
     """A variable that starts as mostly zeros is state, and no table."""
     content = node.member.content(node.section) if node.member and node.section else b""
     return 8 * (len(content) - content.count(0) + 4 * len(node.edges)) >= len(content) > 0
@@ -84,7 +84,7 @@ def _writable_tables(linked: ImageGraph) -> Iterator[Advice]:
 
 def _copies(linked: ImageGraph) -> Iterator[Advice]:
     """Read-only sections with the same bytes that refer to the same things from the same places."""
-    alike: dict[object, list[Node]] = defaultdict(list)
+    alike: dict[object, list[SectionNode]] = defaultdict(list)
     for node in linked.graph.nodes:
         section = node.section
         if not (node.member and section and node.row) or node.root or node.merged:

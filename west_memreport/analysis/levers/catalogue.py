@@ -14,7 +14,7 @@ from ..budgets.paths import path_pattern
 from ..options.estimator import Estimate, Estimator
 from ..options.source_tree import SourceTree
 from .candidate import LAST_RESORT, Candidate, lasting, proposal, settings_of
-from .known import Known, knowledge
+from .known import KnownLever, knowledge
 from .usage import SourceUsage, is_own
 from .vetting import Vetting
 
@@ -183,7 +183,7 @@ class Catalogue:
     def _is_new(self, name: str, value: str) -> bool:
         return self.config.get(name, "n") != value
 
-    def _of_known(self, known: Known) -> Candidate | None:
+    def _of_known(self, known: KnownLever) -> Candidate | None:
         settings = {n: v for n, v in known.settings.items() if self._is_new(n, v)}
         if not settings or not known.applies(self.config):
             return None

@@ -54,7 +54,7 @@ def limits_of(targets: Iterable[Target], image: Image) -> dict[str, int]:
     return limits
 
 
-class Standing(NamedTuple):
+class Shortfall(NamedTuple):
     """One build against its targets."""
 
     short: dict[str, int]
@@ -72,7 +72,7 @@ class Standing(NamedTuple):
 
 def standing(
     image: Image, budgets: Iterable[BudgetResult] = (), targets: Mapping[str, int] | None = None
-) -> Standing:
+) -> Shortfall:
     short: dict[str, int] = {}
     unmet, unchecked = [], []
 
@@ -117,7 +117,7 @@ def standing(
             unmet.append(words)
     if image.status != "ok" and not unmet:
         unmet.append("it does not link")
-    return Standing(short, tuple(unmet), tuple(unchecked))
+    return Shortfall(short, tuple(unmet), tuple(unchecked))
 
 
 def _stored_in(image: Image) -> str | None:

@@ -14,7 +14,7 @@ from ...readers.yaml_nodes import read_yaml
 from ...records.levers import Harm
 
 
-class Known(NamedTuple):
+class KnownLever(NamedTuple):
     settings: dict[str, str]
     also: dict[str, str]
     condition: Condition
@@ -34,7 +34,7 @@ class Known(NamedTuple):
         return bool(holds(self.condition, config))
 
 
-class Pool(NamedTuple):
+class KnownPool(NamedTuple):
     option: str
     least: int
     unit: str | None
@@ -58,9 +58,9 @@ class Stake(NamedTuple):
         return not (self.users or self.code)
 
 
-class Knowledge(NamedTuple):
-    levers: list[Known]
-    pools: list[Pool]
+class LeverKnowledge(NamedTuple):
+    levers: list[KnownLever]
+    pools: list[KnownPool]
     stakes: list[Stake]
     libraries: frozenset[str]
     safeguards: re.Pattern[str]
@@ -80,9 +80,9 @@ def _names(text: str) -> list[str]:
     return [f"CONFIG_{name}" for name in text.split()]
 
 
-def _lever(entry: Mapping[str, Any], shared: Mapping[str, str]) -> Known:
+def _lever(entry: Mapping[str, Any], shared: Mapping[str, str]) -> KnownLever:
     takes = (shared[w[1:]] if w.startswith("$") else w for w in entry.get("takes", "").split())
-    return Known(
+    return KnownLever(
         _pairs(entry["set"]),
         _pairs(entry.get("also", "")),
         all_of(map(parse_kconfig, entry.get("if", "").split())),
@@ -100,10 +100,10 @@ def _lever(entry: Mapping[str, Any], shared: Mapping[str, str]) -> Known:
     )
 
 
-def _pool(entry: Mapping[str, Any]) -> Pool:
+def _pool(entry: Mapping[str, Any]) -> KnownPool:
     unit = entry.get("unit") and f"CONFIG_{entry['unit']}"
     least = int(entry["least"])
-    return Pool(f"CONFIG_{entry['option']}", least, unit, entry["harm"], entry["loses"])
+    return KnownPool(f"CONFIG_{entry['option']}", least, unit, entry["harm"], entry["loses"])
 
 
 def _stake(entry: Mapping[str, str]) -> Stake:
@@ -113,10 +113,10 @@ def _stake(entry: Mapping[str, str]) -> Stake:
 
 
 @cache
-def knowledge() -> Knowledge:
+def knowledge() -> LeverKnowledge:
     data = read_yaml(Path(__file__).with_name("zephyr.yaml"))
     risks = read_yaml(Path(__file__).with_name("stakes.yaml"))
-    return Knowledge(
+    return LeverKnowledge(
         [_lever(entry, data["shared"]) for entry in data["levers"]],
         [_pool(entry) for entry in data["pools"]],
         [_stake(entry) for entry in risks["stakes"]],

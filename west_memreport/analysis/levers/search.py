@@ -14,7 +14,7 @@ from ...records.report import Image
 from .candidate import Candidate
 from .choosing import Chooser, cost_of, dearest_first
 from .forecast import Choice, Forecast, Savings
-from .goals import Standing
+from .goals import Shortfall
 
 _CAUTION = 0.5
 """In standard deviations: the first aim is a set that fits, so that there is one to keep."""
@@ -27,14 +27,14 @@ _WORTH_A_BUILD = 0.8
 class Result(NamedTuple):
     choice: Choice
     image: Image
-    standing: Standing
+    standing: Shortfall
 
 
 class Search:
     """Ask `next_choice`, build it, and tell `built`, `failed` or `drop`. `best` is always valid."""
 
     def __init__(
-        self, image: Image, standing: Standing, candidates: Sequence[Candidate], savings: Savings
+        self, image: Image, standing: Shortfall, candidates: Sequence[Candidate], savings: Savings
     ) -> None:
         self._candidates = [c for c in candidates if c.lever.automatic]
         self._forecast = Forecast(standing.short, savings)
@@ -59,7 +59,7 @@ class Search:
     def add(self, candidates: Iterable[Candidate]) -> None:
         self._candidates += candidates
 
-    def built(self, choice: Choice, image: Image, standing: Standing, *, valid: bool) -> None:
+    def built(self, choice: Choice, image: Image, standing: Shortfall, *, valid: bool) -> None:
         """A result that is not `valid` tells what the levers save, and is never the plan."""
         self._built.add(choice)
         if valid:

@@ -11,7 +11,7 @@ from functools import cached_property
 
 from ...base import observed
 from ...ledger.paths import PathNames, normalise
-from ...ledger.references.graph import Node
+from ...ledger.references.graph import SectionNode
 from ...ledger.references.image_graph import ImageGraph
 from ...readers.conditions import holds, names_in
 from ..options.source_tree import SourceTree
@@ -118,7 +118,7 @@ class SourceUsage:
         return self._matched[pattern]
 
     @cached_property
-    def _devices(self) -> dict[str, list[Node]]:
+    def _devices(self) -> dict[str, list[SectionNode]]:
         devices = defaultdict(list)
         for item, node in zip(self._linked.image.items, self._linked.node_of, strict=True):
             if node and item.source and (item.symbol or "").startswith("__device_"):

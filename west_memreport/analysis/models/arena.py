@@ -9,11 +9,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ...readers.models.tflite import ABSENT, Graph, Operator, Tensor
+from ...readers.models.tflite import ABSENT, Operator, Tensor, TfliteModel
 from ...records.models import Arena, Kernels
 from .cmsis_nn import cmsis_nn_needs
 from .kernels import EVAL_TENSOR, WORD, Needs, has_kernel, int_array, reference_needs
-from .planner import ALIGNMENT, UNUSED, Buffer, Schedule, align, planned_size
+from .planner import ALIGNMENT, UNUSED, ArenaBuffer, Schedule, align, planned_size
 
 MARGIN = 128
 """Added for an arena that is not aligned, and for small differences between versions."""
@@ -72,7 +72,7 @@ def _scratch_requests(count: int) -> int:
     return _SCRATCH_REQUEST * (count + _SPARE_SCRATCH_REQUESTS)
 
 
-def _variable_sizes(graph: Graph) -> dict[Operator, int]:
+def _variable_sizes(graph: TfliteModel) -> dict[Operator, int]:
     """The first assignment to each resource variable, which allocates it."""
     names = {op.output: op.variable for op in graph.operators() if op.variable is not None}
     first: dict[str, Operator] = {}
@@ -82,7 +82,7 @@ def _variable_sizes(graph: Graph) -> dict[Operator, int]:
     return {op: op.input(1).size for op in first.values()}
 
 
-def _start(arena: _Allocator, graph: Graph, needs: dict[Operator, Needs]) -> None:
+def _start(arena: _Allocator, graph: TfliteModel, needs: dict[Operator, Needs]) -> None:
     """Everything up to the first `Prepare`."""
     arena.keep(_ALLOCATORS)
     if variables := {op.variable for op in needs} - {None}:
@@ -97,22 +97,24 @@ def _start(arena: _Allocator, graph: Graph, needs: dict[Operator, Needs]) -> Non
 
 
 def _prepare(
-    arena: _Allocator, graph: Graph, needs: dict[Operator, Needs], schedule: Schedule
-) -> list[Buffer]:
+    arena: _Allocator, graph: TfliteModel, needs: dict[Operator, Needs], schedule: Schedule
+) -> list[ArenaBuffer]:
     """Every kernel's `Prepare`. Returns their scratch buffers."""
     variables = _variable_sizes(graph)
-    scratch: list[Buffer] = []
+    scratch: list[ArenaBuffer] = []
     for op, need in needs.items():
         arena.keep_buffers(*need.persistent)
         if op in variables:
             arena.keep_buffers(variables[op])
         arena.hold(_scratch_requests(len(scratch)) + sum(map(_full_tensor, need.opened)))
         first, last = schedule.spans.get(op, (UNUSED, UNUSED))
-        scratch += [Buffer(align(size), first, last) for size in need.scratch]
+        scratch += [ArenaBuffer(align(size), first, last) for size in need.scratch]
     return scratch
 
 
-def _plan(arena: _Allocator, graph: Graph, buffers: list[Buffer], scratch_count: int) -> None:
+def _plan(
+    arena: _Allocator, graph: TfliteModel, buffers: list[ArenaBuffer], scratch_count: int
+) -> None:
     tensors = list(graph.tensors())
     arena.keep(WORD * scratch_count)
     arena.keep_buffers(
@@ -123,7 +125,7 @@ def _plan(arena: _Allocator, graph: Graph, buffers: list[Buffer], scratch_count:
     arena.hold(align(tables) + align(_PLANNER_BYTES_PER_BUFFER * len(buffers)))
 
 
-def estimate_arena(graph: Graph, schedule: Schedule, kernels: Kernels = "reference") -> Arena:
+def estimate_arena(graph: TfliteModel, schedule: Schedule, kernels: Kernels = "reference") -> Arena:
     if unsized := unsized_types(graph):
         doubt = f"The size of a tensor of type {', '.join(unsized)} is not known; {MEASURE}."
         return Arena(kernels=kernels, doubts=(doubt,))
@@ -156,12 +158,12 @@ def estimate_arena(graph: Graph, schedule: Schedule, kernels: Kernels = "referen
     )
 
 
-def unsized_types(graph: Graph) -> list[str]:
+def unsized_types(graph: TfliteModel) -> list[str]:
     """The types of the tensors that are in the arena and have no known size."""
     return sorted({t.type for t in graph.tensors() if t.element_size is None and not t.is_constant})
 
 
-def _doubts(graph: Graph) -> Iterator[str]:
+def _doubts(graph: TfliteModel) -> Iterator[str]:
     if unknown := unknown_operators(graph):
         yield f"What {', '.join(unknown)} takes from the arena is not known; {MEASURE}."
     if "COMPRESSION_METADATA" in graph.metadata:
@@ -170,7 +172,7 @@ def _doubts(graph: Graph) -> Iterator[str]:
         yield "A tensor has a negative size; convert the model with a fixed shape."
 
 
-def _assumptions(graph: Graph, kernels: Kernels) -> tuple[str, ...]:
+def _assumptions(graph: TfliteModel, kernels: Kernels) -> tuple[str, ...]:
     assumptions = [
         "TFLite Micro as in Zephyr 4.3, on a 32-bit target, with one model in the arena",
         _KERNEL_WORDS[kernels],
@@ -185,5 +187,5 @@ def _assumptions(graph: Graph, kernels: Kernels) -> tuple[str, ...]:
     return tuple(assumptions)
 
 
-def unknown_operators(graph: Graph) -> list[str]:
+def unknown_operators(graph: TfliteModel) -> list[str]:
     return sorted({op.code for op in graph.operators() if not has_kernel(op.code)})

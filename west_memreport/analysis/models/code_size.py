@@ -24,7 +24,7 @@ class Size(NamedTuple):
     ram: int
 
 
-class _Part(NamedTuple):
+class _CodePart(NamedTuple):
     users: frozenset[str]
     size: Size
     symbol: str | None
@@ -32,10 +32,10 @@ class _Part(NamedTuple):
 
 
 @cache
-def _parts(kernels: Kernels) -> list[_Part]:
+def _parts(kernels: Kernels) -> list[_CodePart]:
     rows = json.loads(TABLE.read_bytes())[kernels.removesuffix("-mve")]
     return [
-        _Part(frozenset(row["for"].split()), Size(row["flash"], row["ram"]), row.get("symbol"))
+        _CodePart(frozenset(row["for"].split()), Size(row["flash"], row["ram"]), row.get("symbol"))
         for row in rows
     ]
 

@@ -10,9 +10,9 @@ from ...readers.models.tflite import (
     ETHOS_U,
     FIRST_REAL_INPUT,
     READ_ONLY,
-    Graph,
     Operator,
     Tensor,
+    TfliteModel,
 )
 from ...records.models import Kernels, Layer, Model, Target, Weights
 from .arena import estimate_arena, unknown_operators, unsized_types
@@ -38,7 +38,7 @@ _FILTER_INPUTS = {
 }
 
 
-def describe(name: str, graph: Graph, size: int, kernels: Kernels = "reference") -> Model:
+def describe(name: str, graph: TfliteModel, size: int, kernels: Kernels = "reference") -> Model:
     """The record of a model whose file, or array in the firmware, has `size` bytes."""
     schedule = Schedule(graph)
     npu_operators = [op for op in graph.operators() if op.code == ETHOS_U]
@@ -92,7 +92,7 @@ def filters(op: Operator) -> list[Tensor]:
     return [op.input(position) for position in _FILTER_INPUTS.get(op.code, ())]
 
 
-def _stored_filters(graph: Graph) -> list[Tensor]:
+def _stored_filters(graph: TfliteModel) -> list[Tensor]:
     """Float16 and sparse models store their filters behind an operator that expands them."""
     stored = {
         op.output: op.input(0) for op in graph.operators() if op.code in ("DEQUANTIZE", "DENSIFY")
@@ -121,7 +121,7 @@ def macs(op: Operator) -> int | None:
     return None if op.code == ETHOS_U else 0
 
 
-def _layers(graph: Graph, schedule: Schedule, compiled: bool) -> tuple[Layer, ...]:
+def _layers(graph: TfliteModel, schedule: Schedule, compiled: bool) -> tuple[Layer, ...]:
     live = {} if unsized_types(graph) else schedule.live_bytes()
     counted: set[tuple[int, int] | None] = set()
     layers = []

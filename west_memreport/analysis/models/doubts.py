@@ -11,7 +11,7 @@ from ...records.models import Arena, Model, Pool
 from ...records.report import Image
 from .arena import MEASURE
 from .pools import with_pools
-from .target import Target
+from .target import Platform
 
 _OPTIONS_PER_LAYER = 16
 """An operator's options hold at most four enums, which grow from one byte to four."""
@@ -24,7 +24,7 @@ _OTHER_KERNEL_LIBRARY = re.compile(
 _USED_IN_TURN = ("non-persistent", "temporary")
 
 
-def on_target(model: Model, image: Image, target: Target) -> Model:
+def on_target(model: Model, image: Image, target: Platform) -> Model:
     """The model with what this firmware may add to its need."""
     arena = model.arena
     if arena.activations is None:

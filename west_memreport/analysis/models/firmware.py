@@ -12,7 +12,7 @@ from ...ledger.link import Link
 from ...readers.elf import Elf
 from ...readers.models import executorch
 from ...readers.models.flatbuffer import FormatError
-from ...readers.models.tflite import MAGIC, Graph, read_graph
+from ...readers.models.tflite import MAGIC, TfliteModel, read_graph
 from ...records.models import Arena, Kernels, Model, Weights
 from ...records.notice import Notice
 from ...records.report import Image, Item
@@ -116,7 +116,7 @@ def _labelled(image: Image, notices: list[Notice]) -> list[Notice]:
 
 def _flatbuffers(
     elf: Elf, items: Sequence[Item], kernels: Kernels
-) -> Iterator[tuple[Model, Graph | None]]:
+) -> Iterator[tuple[Model, TfliteModel | None]]:
     """Whatever reads as a whole model. The runtimes' own code holds the identifiers too."""
     false_starts = 0
     for section in elf.sections:
@@ -129,7 +129,7 @@ def _flatbuffers(
                 read = read_graph(rest) if match[0] == MAGIC else executorch.read_program(rest)
                 after = data[start + read.size : start + read.size + 64]
                 name, size = _array(items, address, read.size, after)
-                if isinstance(read, Graph):
+                if isinstance(read, TfliteModel):
                     yield replace(describe(name, read, size, kernels), address=address), read
                 else:
                     yield replace(describe_program(name, read, size), address=address), None
@@ -192,7 +192,7 @@ def _with_load_images(chosen: list[Item], items: Sequence[Item]) -> list[Item]:
 
 
 def _with_vela(
-    found: list[tuple[Model, Graph]], settings: Settings, has_elf: bool
+    found: list[tuple[Model, TfliteModel]], settings: Settings, has_elf: bool
 ) -> tuple[list[Model], list[Notice]]:
     plain = [model for model, _ in found]
     if not settings.vela or not has_elf:

@@ -18,7 +18,7 @@ from .fit_npu import doubts_of_reach, npu_verdict
 from .fit_regions import Changes
 from .runtimes import CMSIS_NN, CMSIS_NN_OPTION
 from .slots import slot_of
-from .target import Target, main_region
+from .target import Platform, main_region
 
 
 def present_model(report: Report, name: str | None) -> tuple[Image, Model | None]:
@@ -45,7 +45,7 @@ def present_model(report: Report, name: str | None) -> tuple[Image, Model | None
     return max(images, key=lambda image: (image.inference is not None, image.role == "app")), None
 
 
-def kernels_in(image: Image, old: Model | None, target: Target) -> Kernels:
+def kernels_in(image: Image, old: Model | None, target: Platform) -> Kernels:
     if old and old.arena.kernels not in (None, "reference"):
         return old.arena.kernels or "reference"
     runtimes = {runtime.name for runtime in image.inference.runtimes} if image.inference else set()
@@ -54,7 +54,7 @@ def kernels_in(image: Image, old: Model | None, target: Target) -> Kernels:
     return "reference"
 
 
-def fit(new: Model, image: Image, old: Model | None, target: Target) -> Model:
+def fit(new: Model, image: Image, old: Model | None, target: Platform) -> Model:
     """`new` with its `fit`, and held against the build's arena."""
     new = on_target(new, image, target)
     notes = list(new.notes)
@@ -98,7 +98,7 @@ def _sentence(clause: str) -> str:
 
 
 def _stored_growth(
-    size: int, image: Image, old: Model | None, target: Target, notes: list[str]
+    size: int, image: Image, old: Model | None, target: Platform, notes: list[str]
 ) -> tuple[int, int, int]:
     """The estimate, the least and the most by which the place of the model grows."""
     growth = size - ((old and old.file_bytes) or 0)
@@ -118,7 +118,12 @@ def _stored_growth(
 
 
 def _add_model(
-    new: Model, image: Image, old: Model | None, target: Target, changes: Changes, notes: list[str]
+    new: Model,
+    image: Image,
+    old: Model | None,
+    target: Platform,
+    changes: Changes,
+    notes: list[str],
 ) -> str:
     """Count the model's own bytes. Returns the region from which it is run."""
     size = new.file_bytes or 0

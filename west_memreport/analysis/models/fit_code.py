@@ -11,7 +11,7 @@ from ...records.report import Image
 from .code_size import INTERPRETER, Size, added_by, measured
 from .linked_kernels import ALWAYS_LINKED
 from .runtimes import EXECUTORCH, TFLM
-from .target import Target
+from .target import Platform
 
 _CLOSE, _LOOSE = (0.85, 1.15), (0.5, 4.0)
 """The least and the most that code is taken to be, as shares of the table's figure."""
@@ -61,7 +61,7 @@ def _serves(kernel: Kernel, model: Model) -> bool:
     return not kernel.only_for or (bool(types) and types.issubset(kernel.only_for))
 
 
-def lack_of(new: Model, image: Image, target: Target) -> Lack:
+def lack_of(new: Model, image: Image, target: Platform) -> Lack:
     has_runtime = _has_runtime(image, new)
     listed = image.inference.kernels if image.inference else None
     linked = {kernel.operator for kernel in listed or () if _serves(kernel, new)}

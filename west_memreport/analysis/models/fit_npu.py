@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from ...records.models import Model
 from ...records.report import Image
 from .runtimes import ETHOS_U_DRIVER
-from .target import Target
+from .target import Platform
 
 
-def npu_verdict(new: Model, image: Image, target: Target) -> tuple[bool | None, str | None]:
+def npu_verdict(new: Model, image: Image, target: Platform) -> tuple[bool | None, str | None]:
     """Whether the build has the NPU that a model was compiled for, and if not, why."""
     if not new.compiled:
         return True, None
@@ -37,7 +37,9 @@ def scratch_region(model: Model) -> str | None:
     return next(pools, model.arena).region
 
 
-def doubts_of_reach(image: Image, target: Target, reads: str, writes: str | None) -> Iterator[str]:
+def doubts_of_reach(
+    image: Image, target: Platform, reads: str, writes: str | None
+) -> Iterator[str]:
     """Which memories an NPU's buses reach is in no file of a build. The evidence is where the
     firmware keeps a compiled model now, unless that is the processor's own memory."""
     present = [model for model in image.models if model.compiled and not model.missing_operators]

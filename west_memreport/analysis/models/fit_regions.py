@@ -11,7 +11,7 @@ from ...records.report import Image, Region
 from .fit_code import Lack
 from .padding import padded
 from .planner import ALIGNMENT
-from .target import Target, main_region
+from .target import Platform, main_region
 
 _INTERPRETER_RAM = 4096
 """The most that the interpreter's objects, and a larger stack to run it on, are taken to add."""
@@ -23,7 +23,7 @@ _RESOLVER_ENTRY = 40
 class Changes:
     """How each region changes."""
 
-    def __init__(self, image: Image, target: Target) -> None:
+    def __init__(self, image: Image, target: Platform) -> None:
         self._image, self._alignments = image, target.alignments
         self._delta: Counter[str] = Counter()
         self._least: Counter[str] = Counter()

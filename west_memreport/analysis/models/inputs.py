@@ -12,7 +12,7 @@ from ...base.text import decode
 from ...readers.models import c_array
 from ...readers.models.executorch import is_program, read_program
 from ...readers.models.flatbuffer import FormatError
-from ...readers.models.tflite import MAGIC, Graph, read_graph
+from ...readers.models.tflite import MAGIC, TfliteModel, read_graph
 from ...readers.models.vela import Run, csv_files, read_runs
 from ...records.models import Kernels, Model
 from ...records.notice import Notice
@@ -71,7 +71,7 @@ def read_models(
     return [_run_model(run, kernels, notices) for run in read_runs([path, *vela])], notices
 
 
-def _read_file(path: Path, kernels: Kernels) -> list[tuple[Model, Graph | None]]:
+def _read_file(path: Path, kernels: Kernels) -> list[tuple[Model, TfliteModel | None]]:
     is_source = path.suffix.lower() in c_array.SUFFIXES and not _is_model(_head(path, 8))
     data = read_bytes(path, _MAX_SOURCE_BYTES) if is_source else read_bytes(path)
     if not data:
@@ -88,14 +88,14 @@ def _read_file(path: Path, kernels: Kernels) -> list[tuple[Model, Graph | None]]
 
 def _read_model(
     name: str, data: bytes, kernels: Kernels, named_as_program: bool = False
-) -> tuple[Model, Graph | None]:
+) -> tuple[Model, TfliteModel | None]:
     if is_program(data) or (named_as_program and not _is_model(data)):
         return describe_program(name, read_program(data), len(data)), None
     graph = read_graph(data)
     return describe(name, graph, len(data), kernels), graph
 
 
-def _read_source(stem: str, text: str, kernels: Kernels) -> list[tuple[Model, Graph | None]]:
+def _read_source(stem: str, text: str, kernels: Kernels) -> list[tuple[Model, TfliteModel | None]]:
     arrays = list(c_array.read_arrays(text))
     models = []
     for array in (array for array in arrays if _is_model(array.data)):

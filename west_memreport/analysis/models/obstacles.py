@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ...readers.models.tflite import ETHOS_U, FAST_SCRATCH, SCRATCH, Graph, Tensor
+from ...readers.models.tflite import ETHOS_U, FAST_SCRATCH, SCRATCH, Tensor, TfliteModel
 
 _FULLY_QUANTISED_OR_FLOAT = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
 _NOT_IN_TFLITE_MICRO = ("int2", "uint4", "float8_e4m3fn", "float8_e5m2")
 
 
-def obstacles(graph: Graph) -> tuple[str, ...]:
+def obstacles(graph: TfliteModel) -> tuple[str, ...]:
     checks = (_negative_shapes, _refused_types, _foreign_types, _foreign_storage, _fast_scratch)
     return tuple(text for check in checks for text in check(graph))
 
@@ -20,7 +20,7 @@ def _some(tensors: Sequence[Tensor]) -> str:
     return f"{tensors[0].name or 'a tensor'} ({tensors[0]}){more}"
 
 
-def open_dimensions(graph: Graph) -> Iterator[str]:
+def open_dimensions(graph: TfliteModel) -> Iterator[str]:
     """A converter puts -1 in the shape's signature, and 1 in the shape."""
     if dynamic := [tensor for tensor in graph.tensors() if tensor.is_dynamic]:
         yield (
@@ -35,7 +35,7 @@ def open_dimensions(graph: Graph) -> Iterator[str]:
         )
 
 
-def _negative_shapes(graph: Graph) -> Iterator[str]:
+def _negative_shapes(graph: TfliteModel) -> Iterator[str]:
     if tensors := [t for t in graph.tensors() if min(t.shape, default=0) < 0]:
         yield (
             f"The shape of {_some(tensors)} holds -1, which counts as 1 here. TFLite Micro "
@@ -44,7 +44,7 @@ def _negative_shapes(graph: Graph) -> Iterator[str]:
         )
 
 
-def _refused_types(graph: Graph) -> Iterator[str]:
+def _refused_types(graph: TfliteModel) -> Iterator[str]:
     """Two kinds of quantisation that converters offer, and that only TFLite for phones runs."""
     weighted = (op for op in graph.operators() if op.code in _FULLY_QUANTISED_OR_FLOAT)
     for op in weighted:
@@ -57,7 +57,7 @@ def _refused_types(graph: Graph) -> Iterator[str]:
             return
 
 
-def _foreign_types(graph: Graph) -> Iterator[str]:
+def _foreign_types(graph: TfliteModel) -> Iterator[str]:
     tensors = graph.tensors()
     if foreign := [t for t in tensors if t.element_size is None or t.type in _NOT_IN_TFLITE_MICRO]:
         yield (
@@ -66,7 +66,7 @@ def _foreign_types(graph: Graph) -> Iterator[str]:
         )
 
 
-def _foreign_storage(graph: Graph) -> Iterator[str]:
+def _foreign_storage(graph: TfliteModel) -> Iterator[str]:
     if external := [tensor for tensor in graph.tensors() if tensor.is_external]:
         yield (
             f"The data of {_some(external)} is in another file, which is not counted; convert the "
@@ -84,7 +84,7 @@ def _foreign_storage(graph: Graph) -> Iterator[str]:
         )
 
 
-def _fast_scratch(graph: Graph) -> Iterator[str]:
+def _fast_scratch(graph: TfliteModel) -> Iterator[str]:
     """In the other memory modes, the fast scratch is empty or is the scratch again."""
     sizes = [
         op.input(FAST_SCRATCH).size

@@ -8,7 +8,14 @@ from dataclasses import dataclass
 
 from ...base.sizes import round_up
 from ...readers.models.flatbuffer import FormatError
-from ...readers.models.tflite import ETHOS_U, FIRST_REAL_INPUT, SCRATCH, Graph, Operator, Tensor
+from ...readers.models.tflite import (
+    ETHOS_U,
+    FIRST_REAL_INPUT,
+    SCRATCH,
+    Operator,
+    Tensor,
+    TfliteModel,
+)
 
 ALIGNMENT = 16
 UNUSED = -1
@@ -24,7 +31,7 @@ def align(size: int, alignment: int = ALIGNMENT) -> int:
 
 
 @dataclass(frozen=True)
-class Buffer:
+class ArenaBuffer:
     """Arena space that is needed from step `first` to step `last`, both included."""
 
     size: int
@@ -37,7 +44,7 @@ class Buffer:
 class Schedule:
     """The steps of one inference. A subgraph's steps lie within those of its caller."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: TfliteModel) -> None:
         self._graph = graph
         self._first: dict[Tensor, int] = {}
         self._last: dict[Tensor, int] = {}
@@ -46,7 +53,7 @@ class Schedule:
         """The first and last step of each operator that the first subgraph reaches."""
         self._walk(0, 0)
         self._planned = {
-            tensor: Buffer(
+            tensor: ArenaBuffer(
                 align(tensor.size),
                 self._first.get(tensor, UNUSED),
                 self._last.get(tensor, UNUSED),
@@ -98,7 +105,7 @@ class Schedule:
             op: op.inputs[SCRATCH:FIRST_REAL_INPUT] for op in self.spans if op.code == ETHOS_U
         }
         idle = {tensor for tensors in npu_scratch.values() for tensor in tensors}
-        alive: defaultdict[int, list[Buffer]] = defaultdict(list)
+        alive: defaultdict[int, list[ArenaBuffer]] = defaultdict(list)
         for tensor, buffer in self._planned.items():
             for step in range(buffer.first, buffer.last + 1) if tensor not in idle else ():
                 alive[step].append(buffer)
@@ -107,7 +114,7 @@ class Schedule:
         return {operator: _footprint(alive[span[0]]) for operator, span in self.spans.items()}
 
 
-def _footprint(buffers: list[Buffer]) -> int:
+def _footprint(buffers: list[ArenaBuffer]) -> int:
     """Vela puts an NPU operator's inputs and outputs inside its scratch tensor: count them once."""
     total = sum(buffer.size for buffer in buffers if buffer.offset is None)
     covered = 0
@@ -117,7 +124,7 @@ def _footprint(buffers: list[Buffer]) -> int:
     return total
 
 
-def planned_size(buffers: Sequence[Buffer]) -> int:
+def planned_size(buffers: Sequence[ArenaBuffer]) -> int:
     """The space that the planner lays the buffers out in.
 
     Fixed offsets come first. The rest go to the lowest gap that is free for their whole life,

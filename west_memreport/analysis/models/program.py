@@ -7,8 +7,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from ...readers.models.ethos_u import Span
-from ...readers.models.executorch import Delegate as Compiled
-from ...readers.models.executorch import Instruction, Plan, Program, Tensor
+from ...readers.models.executorch import (
+    ExecutionPlan,
+    PteDelegate,
+    PteInstruction,
+    PteProgram,
+    PteTensor,
+)
 from ...readers.models.flatbuffer import FormatError
 from ...records.models import Delegate, Layer, Method, Model, Target, Weights
 from .describe import mark_peak, with_shares
@@ -20,7 +25,7 @@ _CONVOLUTION = re.compile(r"::(convolution|quantized_(depthwise_)?conv2d)\b")
 _PRODUCT = re.compile(r"::(addmm|mm|bmm|linear|quantized_linear)\b")
 
 
-def describe_program(name: str, program: Program, size: int) -> Model:
+def describe_program(name: str, program: PteProgram, size: int) -> Model:
     """The record of a program whose file, or array in the firmware, has `size` bytes."""
     compiled = [(plan, delegate) for plan in program.plans for delegate in plan.delegates]
     delegates = tuple(_delegate(plan, delegate) for plan, delegate in compiled)
@@ -70,11 +75,11 @@ def _length(spans: Iterable[Span]) -> int:
     return sum(dict(sorted(spans)).values())
 
 
-def _stored(delegate: Compiled) -> frozenset[Span]:
+def _stored(delegate: PteDelegate) -> frozenset[Span]:
     return delegate.ethos_u.stored if delegate.ethos_u else frozenset((delegate.data,))
 
 
-def _data_bytes(tensors: Iterable[Tensor]) -> int | None:
+def _data_bytes(tensors: Iterable[PteTensor]) -> int | None:
     """The constant data of some tensors. None if any is in another file, or of an unknown type."""
     constants = [tensor for tensor in tensors if tensor.data or tensor.external is not None]
     if not all(tensor.data and tensor.is_known for tensor in constants):
@@ -82,11 +87,11 @@ def _data_bytes(tensors: Iterable[Tensor]) -> int | None:
     return _length(tensor.data for tensor in constants if tensor.data)
 
 
-def _shapes(tensors: Iterable[Tensor]) -> tuple[str, ...]:
+def _shapes(tensors: Iterable[PteTensor]) -> tuple[str, ...]:
     return tuple(map(str, tensors))
 
 
-def _method(plan: Plan) -> Method:
+def _method(plan: ExecutionPlan) -> Method:
     return Method(
         name=plan.name,
         planned=plan.buffers,
@@ -97,12 +102,12 @@ def _method(plan: Plan) -> Method:
     )
 
 
-def _memory_mode(delegate: Compiled) -> str | None:
+def _memory_mode(delegate: PteDelegate) -> str | None:
     found = re.search(r"--memory-mode[= ](\w+)", " ".join(delegate.specs.values()))
     return found[1] if found else None
 
 
-def _delegate(plan: Plan, delegate: Compiled) -> Delegate:
+def _delegate(plan: ExecutionPlan, delegate: PteDelegate) -> Delegate:
     if not (blob := delegate.ethos_u):
         return Delegate(plan.name, delegate.backend, delegate.data[1])
     return Delegate(
@@ -117,7 +122,7 @@ def _delegate(plan: Plan, delegate: Compiled) -> Delegate:
     )
 
 
-def _notes(program: Program, tensors: list[Tensor]) -> Iterator[str]:
+def _notes(program: PteProgram, tensors: list[PteTensor]) -> Iterator[str]:
     if program.bundled_size is not None:
         yield f"It is bundled with test data; the program alone has {program.bundled_size:,} B."
     if any(tensor.is_dynamic for tensor in tensors):
@@ -126,13 +131,13 @@ def _notes(program: Program, tensors: list[Tensor]) -> Iterator[str]:
         yield f"The application must supply {unplanned:,} B of inputs and outputs: none is planned."
 
 
-def _unplanned_ports(plan: Plan) -> int:
+def _unplanned_ports(plan: ExecutionPlan) -> int:
     views = {i.arguments[-1] for i in plan.instructions if _is_view(i)}
     ports = set(plan.tensors_in(plan.inputs + plan.outputs)) - views
     return sum(t.size for t in ports if not (t.place or t.data or t.external))
 
 
-def _obstacles(tensors: list[Tensor], delegates: list[Compiled]) -> Iterator[str]:
+def _obstacles(tensors: list[PteTensor], delegates: list[PteDelegate]) -> Iterator[str]:
     if external := {t.external: t.size for t in tensors if t.external is not None}:
         share = f"{sum(external.values()):,} B" if all(external.values()) else "Some"
         yield f"{share} of its constants are in a .ptd file, which is not counted."
@@ -157,12 +162,12 @@ def _obstacles(tensors: list[Tensor], delegates: list[Compiled]) -> Iterator[str
         )
 
 
-def _is_view(instruction: Instruction) -> bool:
+def _is_view(instruction: PteInstruction) -> bool:
     callee = instruction.callee
     return isinstance(callee, str) and callee.startswith(_VIEW) and len(instruction.arguments) > 1
 
 
-def _filters(plan: Plan, instruction: Instruction) -> list[Tensor]:
+def _filters(plan: ExecutionPlan, instruction: PteInstruction) -> list[PteTensor]:
     """The constants of two or more dimensions. A transposition may come between them and their
     convolution or product, so what reads them does not tell."""
     tensors = plan.tensors_in(instruction.arguments)
@@ -170,7 +175,7 @@ def _filters(plan: Plan, instruction: Instruction) -> list[Tensor]:
     return [tensor for tensor in constants if sum(n > 1 for n in tensor.shape) > 1]
 
 
-def _macs(plan: Plan, instruction: Instruction) -> int | None:
+def _macs(plan: ExecutionPlan, instruction: PteInstruction) -> int | None:
     """Multiply-accumulates of convolutions and products. None where the work is hidden."""
     callee = instruction.callee
     if not isinstance(callee, str):
@@ -188,10 +193,12 @@ def _macs(plan: Plan, instruction: Instruction) -> int | None:
     return None if re.search("conv[^e]|linear(?<!bilinear)|matmul|lstm", callee) else 0
 
 
-def _outputs(plan: Plan, instruction: Instruction, seen: set[Tensor]) -> list[Tensor]:
+def _outputs(
+    plan: ExecutionPlan, instruction: PteInstruction, seen: set[PteTensor]
+) -> list[PteTensor]:
     """A kernel's result is its last argument. A delegate's outputs follow its inputs."""
     callee, arguments = instruction.callee, instruction.arguments
-    if not isinstance(callee, Compiled):
+    if not isinstance(callee, PteDelegate):
         return plan.tensors_in(arguments[-1:])
     if callee.ethos_u and callee.ethos_u.outputs:
         return plan.tensors_in(arguments[-callee.ethos_u.outputs :])
@@ -200,14 +207,14 @@ def _outputs(plan: Plan, instruction: Instruction, seen: set[Tensor]) -> list[Te
     return tensors[max(known, default=0) + 1 :]
 
 
-def _live_bytes(plan: Plan, outputs: list[list[Tensor]]) -> list[int]:
+def _live_bytes(plan: ExecutionPlan, outputs: list[list[PteTensor]]) -> list[int]:
     """For each instruction, the planned bytes that hold a value which is still needed."""
     last_step = len(plan.instructions) - 1
     lives = {tensor: [0, 0] for tensor in plan.tensors_in(plan.inputs)}
     holders = {tensor.place: tensor for tensor in lives}
-    bases: dict[Tensor, Tensor] = {}
+    bases: dict[PteTensor, PteTensor] = {}
 
-    def use(tensor: Tensor, step: int) -> None:
+    def use(tensor: PteTensor, step: int) -> None:
         if tensor not in lives and tensor not in bases and tensor.place in holders:
             bases[tensor] = holders[
                 tensor.place
@@ -250,7 +257,7 @@ def _covered(spans: list[tuple[int, int, int]]) -> int:
     return total
 
 
-def _layers(program: Program, has_npu: bool) -> Iterator[Layer]:
+def _layers(program: PteProgram, has_npu: bool) -> Iterator[Layer]:
     counted: set[Span | None] = set()
     for number, plan in enumerate(program.plans):
         seen = set(plan.tensors_in(plan.inputs))

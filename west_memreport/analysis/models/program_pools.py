@@ -6,7 +6,7 @@ The method pool holds the planned buffers, which the program states, and the rec
 
 from __future__ import annotations
 
-from ...readers.models.executorch import Delegate, Items, Plan, Program, Tensor
+from ...readers.models.executorch import ExecutionPlan, Items, PteDelegate, PteProgram, PteTensor
 from ...records.models import Arena, Pool
 from .planner import ALIGNMENT, align
 
@@ -36,12 +36,12 @@ _PLAIN_KERNELS = ("aten::", "dim_order_ops::", "executorch_prim::", "quantized_d
 _WITH_TEMPORARIES = ("topk", "sort", "_backward", "choose_qparams")
 
 
-def _is_read(delegate: Delegate) -> bool:
+def _is_read(delegate: PteDelegate) -> bool:
     blob = delegate.ethos_u
     return blob is not None and not blob.absent and not blob.unknown
 
 
-def load_bytes(plan: Plan) -> int | None:
+def load_bytes(plan: ExecutionPlan) -> int | None:
     """What `load_method()` takes from the method pool. None with a backend, a block of
     Vela's or a type that is not known, and with data that is loaded from another file."""
     if not all(map(_is_read, plan.delegates)):
@@ -50,7 +50,7 @@ def load_bytes(plan: Plan) -> int | None:
         return None
     size = _VALUE * len(plan.values) + align(len(plan.inputs), _WORD) + _CHAIN * plan.chains
     for value in plan.values:
-        if isinstance(value, Tensor):
+        if isinstance(value, PteTensor):
             rank = len(value.shape)
             size += _TENSOR + _WORD * rank  # the strides
             size += (_WORD * rank + align(rank, _WORD)) * value.is_dynamic
@@ -61,12 +61,12 @@ def load_bytes(plan: Plan) -> int | None:
     return size + sum(_DELEGATE + _COMPILE_SPEC * len(d.specs) for d in plan.delegates)
 
 
-def _input_copies(plan: Plan) -> int:
+def _input_copies(plan: ExecutionPlan) -> int:
     """The samples' runner fills each input in the method pool, and then hands it over."""
     return sum(align(tensor.size) + _WORD for tensor in plan.tensors_in(plan.inputs))
 
 
-def _lookup_bytes(plan: Plan) -> int:
+def _lookup_bytes(plan: ExecutionPlan) -> int:
     """Finding an operator's kernel takes a description of each argument."""
     return max(
         (
@@ -78,7 +78,7 @@ def _lookup_bytes(plan: Plan) -> int:
     )
 
 
-def _unknown_users(program: Program) -> list[str]:
+def _unknown_users(program: PteProgram) -> list[str]:
     """The operators and backends that may take temporary memory without the program saying so."""
     names = {d.backend for plan in program.plans for d in plan.delegates if not _is_read(d)}
     for plan in program.plans:
@@ -91,7 +91,7 @@ def _unknown_users(program: Program) -> list[str]:
     return sorted(names)
 
 
-def estimate_pools(program: Program) -> Arena:
+def estimate_pools(program: PteProgram) -> Arena:
     plans = program.plans
     planned = [sum(plan.buffers) for plan in plans]
     loads = [load_bytes(plan) for plan in plans]

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from ...base.errors import InputError, MemreportError
 from ...base.files import read_optional
 from ...builds.image_files import ImageFiles
-from ...readers.devicetree import Node, read_devicetree
+from ...readers.devicetree import DevicetreeNode, read_devicetree
 from ...readers.elf import EM_ARM, Elf, read_elf
 from ...records.report import Image, Region
 from .padding import Alignment, read_alignments
@@ -25,7 +25,7 @@ _MEASURED_ZEPHYR = re.compile(r'KERNEL_VERSION_STRING\s+"4\.3\.')
 
 
 @dataclass(frozen=True)
-class Target:
+class Platform:
     cortex_m: bool = False
     helium: bool = False
     is_64_bit: bool = False
@@ -68,7 +68,7 @@ class Target:
         return None
 
 
-def read_target(image: Image, files: ImageFiles | None) -> Target:
+def read_target(image: Image, files: ImageFiles | None) -> Platform:
     """`files` are None for a saved report."""
     if files is None:
         return processor_of(image, None, None)
@@ -93,11 +93,11 @@ def read_target(image: Image, files: ImageFiles | None) -> Target:
     )
 
 
-def processor_of(image: Image, elf: Elf | None, files: ImageFiles | None) -> Target:
+def processor_of(image: Image, elf: Elf | None, files: ImageFiles | None) -> Platform:
     """Without `files`, as for a saved report, the allowances of the image's models have to tell."""
     graphs = (model for model in image.models if model.format == "tflite")
     was_like_measured = any(model.arena.allowance == 0 for model in graphs)
-    target = Target(
+    target = Platform(
         is_cortex_m(image, elf),
         has_measured_runtime=_has_measured_runtime(image, files) if files else was_like_measured,
     )
@@ -118,7 +118,7 @@ def _has_measured_runtime(image: Image, files: ImageFiles) -> bool:
     return is_module or not any("tflite::" in item.name for item in image.items)
 
 
-def _tightly_coupled(root: Node) -> Iterator[range]:
+def _tightly_coupled(root: DevicetreeNode) -> Iterator[range]:
     for node in root.walk():
         names = (*node.labels, *node.strings("compatible"), *node.strings("zephyr,memory-region"))
         if _TIGHTLY_COUPLED.search(" ".join((node.name, *names))) and (reg := node.reg()):

@@ -16,7 +16,7 @@ from ...base import observed
 from ...base.errors import InputError
 from ...base.files import read_bytes
 from ...readers.models.flatbuffer import FormatError
-from ...readers.models.tflite import ETHOS_U, Graph, read_graph
+from ...readers.models.tflite import ETHOS_U, TfliteModel, read_graph
 from ...readers.models.vela import Run
 from .describe import filters
 from .symbols import is_same_name
@@ -44,7 +44,7 @@ class Evidence(IntEnum):
     NAME_AND_CONTENT = 4
 
 
-def weigh(name: str, graph: Graph, run: Run) -> tuple[Evidence, str]:
+def weigh(name: str, graph: TfliteModel, run: Run) -> tuple[Evidence, str]:
     """The evidence that a run is a model's. Where something speaks against it, also the rest of a
     sentence about the model that says what."""
     if reason := mismatch(graph, run):
@@ -67,14 +67,14 @@ def weigh(name: str, graph: Graph, run: Run) -> tuple[Evidence, str]:
     return Evidence.NAME if is_named else Evidence.STRUCTURE, ""
 
 
-def _graph_at(path: Path | None) -> Graph | None:
+def _graph_at(path: Path | None) -> TfliteModel | None:
     try:
         return read_graph(read_bytes(path)) if path else None
     except (InputError, FormatError):
         return None
 
 
-def _sources_of(run: Run) -> list[Graph]:
+def _sources_of(run: Run) -> list[TfliteModel]:
     """The files that the run is named after. By default, Vela writes to a folder beside one."""
     folder = Path(observed.real_path(run.path)).parent
     name = Path(run.name).name + ".tflite"
@@ -85,7 +85,7 @@ def _entropy_bytes(data: bytes) -> float:
     return sum(count * math.log2(len(data) / count) for count in Counter(data).values()) / 8
 
 
-def _packs_differently(source: Graph, run: Run) -> str | None:
+def _packs_differently(source: TfliteModel, run: Run) -> str | None:
     """Vela packs filters to between one and one and a half times their entropy. Pruning and
     clustering change that, and leave the structure and the biases as they were."""
     theirs = run.summary.weights if run.summary else None
@@ -105,7 +105,7 @@ def _packs_differently(source: Graph, run: Run) -> str | None:
     return f"has weights that are unlikely to pack into the run's {theirs.encoded_bytes:,} B"
 
 
-def _has_other_biases(source: Graph, compiled: Graph) -> bool:
+def _has_other_biases(source: TfliteModel, compiled: TfliteModel) -> bool:
     """Vela packs the filters, but stores the biases as they are. Each layer is held to that, as
     training may have changed only one. Equal biases prove nothing: pruning keeps them."""
     shares = []

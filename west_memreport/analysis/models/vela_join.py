@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...readers.models.tflite import ETHOS_U, Graph
+from ...readers.models.tflite import ETHOS_U, TfliteModel
 from ...readers.models.vela import Run
 from ...records.models import Layer, Model, Target, Weights
 from ...records.notice import Notice
@@ -18,7 +18,7 @@ _NEAR_PEAK = 0.75
 
 
 def join_runs(
-    models: Sequence[tuple[Model, Graph]], runs: Sequence[Run]
+    models: Sequence[tuple[Model, TfliteModel]], runs: Sequence[Run]
 ) -> tuple[list[Model], list[Notice]]:
     """Each model with the run that is known to be its own, and a warning for each other run."""
     weighed = [[weigh(model.name, graph, run) for model, graph in models] for run in runs]

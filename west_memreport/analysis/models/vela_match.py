@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...readers.models.tflite import ETHOS_U, READ_ONLY, SCRATCH, Graph, Operator
+from ...readers.models.tflite import ETHOS_U, READ_ONLY, SCRATCH, Operator, TfliteModel
 from ...readers.models.vela import Run
-from ...readers.models.vela_csv import Summary
+from ...readers.models.vela_csv import VelaSummary
 from ...records.models import Layer
 from .describe import data_bytes, filters, macs
 from .planner import ALIGNMENT
@@ -20,7 +20,7 @@ def plain(operator: str) -> str:
     return operator.replace("_", "").lower()
 
 
-def mismatch(graph: Graph, run: Run) -> str | None:
+def mismatch(graph: TfliteModel, run: Run) -> str | None:
     """Why the run cannot be this model's, as the rest of a sentence about the model."""
     npu_operators = [op for op in graph.operators() if op.code == ETHOS_U]
     if npu_operators and run.summary:
@@ -44,7 +44,9 @@ def mismatch(graph: Graph, run: Run) -> str | None:
     return _source_mismatch(graph, run.summary, run.rows if run.rows_are_complete else ())
 
 
-def _compiled_mismatch(graph: Graph, operators: list[Operator], summary: Summary) -> str | None:
+def _compiled_mismatch(
+    graph: TfliteModel, operators: list[Operator], summary: VelaSummary
+) -> str | None:
     scratch = max(op.input(SCRATCH).size for op in operators)
     stored = data_bytes(op.input(READ_ONLY) for op in operators)
     if (area := summary.weights_area_bytes) is not None:
@@ -60,7 +62,7 @@ def _compiled_mismatch(graph: Graph, operators: list[Operator], summary: Summary
     return None
 
 
-def _source_mismatch(graph: Graph, summary: Summary, rows: Sequence[Layer]) -> str | None:
+def _source_mismatch(graph: TfliteModel, summary: VelaSummary, rows: Sequence[Layer]) -> str | None:
     """Vela counts what runs on the NPU. Its rows tell what that is; without them, every
     quantised convolution and dense layer is taken to."""
     quantised = [op for op in graph.operators() if op.input(0).type != "float32"]

@@ -71,7 +71,7 @@ _NOT_SIZES = {"MAX", "MIN", "ROUND_UP", "DIV_ROUND_UP", "NULL", "KB"}
 _MAX_DEPTH, _STATEMENT_LINES, _INCLUDES_END = 5, 4, 6000
 
 
-class Definitions:
+class VariableDefinitions:
     """Those of the source file at `path`. `zephyr` is the folder of Zephyr, if that is known."""
 
     def __init__(

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ...ledger.lines import Lines
 from ...ledger.paths import PathNames
-from ...ledger.references.graph import Node
+from ...ledger.references.graph import SectionNode
 from ...ledger.references.image_graph import ImageGraph
 from ...ledger.references.removal import Loss, LossCounter, Removal
 from ...readers.conditions import holds, names_in
@@ -18,8 +18,8 @@ from ...readers.kconfig import config_int
 from ...records.options import SizedItem
 from . import messages
 from .growth import Growth, new_lines
-from .guarded import GuardedLines, Stretch
-from .mentions import Mentions
+from .guarded import GuardedCode, GuardedLines
+from .mentions import OptionMentions
 from .printf import VARIANTS, swap_printf
 from .resizing import Resizing
 from .source_tree import SourceTree
@@ -62,7 +62,7 @@ class Outcome(NamedTuple):
 
     estimate: Estimate
     loss: Loss
-    stretches: list[Stretch]
+    stretches: list[GuardedCode]
     """Those that would be left out."""
 
 
@@ -77,7 +77,7 @@ class Estimator:
         for source, condition in tree.conditions.items():
             for name in set(names_in(condition)):
                 self._files_of[name].append(source)
-        self._nodes_of: dict[str | None, list[Node]] = defaultdict(list)
+        self._nodes_of: dict[str | None, list[SectionNode]] = defaultdict(list)
         for node in linked.graph.nodes:
             self._nodes_of[node.source].append(node)
 
@@ -104,8 +104,8 @@ class Estimator:
         return GuardedLines(Lines(self.linked.graph), self._losses.literals, self._tree)
 
     @cached_property
-    def _mentions(self) -> Mentions:
-        return Mentions(self._tree, self.guarded, self._nodes_of)
+    def _mentions(self) -> OptionMentions:
+        return OptionMentions(self._tree, self.guarded, self._nodes_of)
 
     @cached_property
     def _names(self) -> PathNames:

@@ -6,9 +6,9 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
-from ...ledger.references.graph import Node
+from ...ledger.references.graph import SectionNode
 from ...readers.c_source.text import DIRECTIVE_LINE, CFile
-from .guarded import Stretch
+from .guarded import GuardedCode
 from .source_tree import SourceTree
 
 BYTES_PER_STATEMENT = 8
@@ -51,7 +51,10 @@ class Growth:
 
 
 def new_lines(
-    on: list[Stretch], off: list[Stretch], gone: Collection[Node], dropped: Collection[str]
+    on: list[GuardedCode],
+    off: list[GuardedCode],
+    gone: Collection[SectionNode],
+    dropped: Collection[str],
 ) -> Iterator[tuple[str, int]]:
     """Each stretch that would be compiled and is not now, with its size. `dropped` are the files
     that would not be compiled at all."""

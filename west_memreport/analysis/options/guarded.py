@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 
 from ...ledger.lines import FileLines, Lines, Place
-from ...ledger.references.graph import Node
+from ...ledger.references.graph import SectionNode
 from ...ledger.references.literals import Literals, Use
 from ...ledger.references.removal import Removal, bits
 from ...readers.c_source.brackets import PARENTHESES
@@ -27,7 +27,7 @@ _WORD, _STRING = re.compile(r"[A-Za-z_]\w*"), re.compile(STRING)
 _PLAIN = re.compile(r'"([ -\[\]-~]*)')
 
 
-class Stretch:
+class GuardedCode:
     """A guard in its file, and what it has in the image."""
 
     def __init__(self, path: str, guard: Guard, owner: GuardedLines) -> None:
@@ -60,22 +60,22 @@ class Stretch:
         return self.file.code[self.guard.start : self.guard.end]
 
     @cached_property
-    def code(self) -> dict[Node, int]:
+    def code(self) -> dict[SectionNode, int]:
         """In each section, a bit for each byte."""
-        masks: dict[Node, int] = {}
+        masks: dict[SectionNode, int] = {}
         for node, start, end in self._lines.code_between(self.first, self.last):
             masks[node] = masks.get(node, 0) | bits(start, end)
         return masks
 
     @cached_property
-    def members(self) -> list[tuple[Node, int]]:
+    def members(self) -> list[tuple[SectionNode, int]]:
         """The bytes that it adds to variables, as members of their structures."""
         declared = self._lines.members if self.guard.kind == "directive" else {}
         lines = (line for line in declared if self.first[0] < line <= self.last[0])
         return [part for line in lines for part in declared[line]]
 
     @cached_property
-    def definitions(self) -> list[Node]:
+    def definitions(self) -> list[SectionNode]:
         (first, column), (last, end) = self.first, self.last
         found = self._lines.defined_between(first + bool(column), last - (not end))
         in_function = self.guard.kind not in ("directive", "argument")
@@ -138,7 +138,7 @@ class Stretch:
         removal.nodes.update(self.definitions)
         removal.uses.update(self.table_uses)
 
-    def function_around(self) -> Node | None:
+    def function_around(self) -> SectionNode | None:
         """The linked function that it is in, if its braces stand at the start of their lines."""
         before = self._lines.defined_between(0, self.first[0])
         line, node = next(((n, f) for n, f, static in reversed(before) if not static), (0, None))
@@ -157,15 +157,15 @@ class GuardedLines:
         self.macros = Macros(self.headers, tree.read, tree.config)
         self.calls = Calls(self.macros)
         self._names = {path: name for name, path in tree.paths.items()}
-        self._data: dict[str | None, list[Node]] = defaultdict(list)
+        self._data: dict[str | None, list[SectionNode]] = defaultdict(list)
         for node in literals.used_by:
             if node.section and not node.section.flags & SHF_EXECINSTR:
                 self._data[node.source].append(node)
-        self.stretches: dict[Condition, list[Stretch]] = defaultdict(list)
+        self.stretches: dict[Condition, list[GuardedCode]] = defaultdict(list)
         for path in list(lines.files):
             if tree.read(path):
                 for guard in (*guards_in(path, self.macros, tree.config), *self._calls_in(path)):
-                    self.stretches[guard.condition].append(Stretch(path, guard, self))
+                    self.stretches[guard.condition].append(GuardedCode(path, guard, self))
         self.conditions: dict[str, list[Condition]] = defaultdict(list)
         """By each option that they name."""
         for condition in self.stretches:
@@ -173,7 +173,7 @@ class GuardedLines:
                 self.conditions[name].append(condition)
         self._now = {condition: holds(condition, tree.config) for condition in self.stretches}
 
-    def data_of(self, path: str) -> list[Node]:
+    def data_of(self, path: str) -> list[SectionNode]:
         """The file's variables that point to strings."""
         return self._data[self._names[path]] if path in self._names else []
 
@@ -196,17 +196,17 @@ class GuardedLines:
 
     def flipped(
         self, changed: Collection[str], values: Mapping[str, str]
-    ) -> tuple[list[Stretch], list[Stretch]]:
+    ) -> tuple[list[GuardedCode], list[GuardedCode]]:
         """The stretches that these values would leave out, and those that they would bring in."""
-        off: list[Stretch] = []
-        on: list[Stretch] = []
+        off: list[GuardedCode] = []
+        on: list[GuardedCode] = []
         for condition in dict.fromkeys(c for n in changed for c in self.conditions.get(n, ())):
             was_out, is_out = self._now[condition] is False, holds(condition, values) is False
             if was_out != is_out:
                 (off if is_out else on).extend(self.stretches[condition])
         return off, on
 
-    def compiled(self, kind: str, values: Mapping[str, str]) -> Iterator[Stretch]:
+    def compiled(self, kind: str, values: Mapping[str, str]) -> Iterator[GuardedCode]:
         """The calls of one kind that have code now, and would with these values."""
         for condition, stretches in self.stretches.items():
             if self._now[condition] is not False and holds(condition, values) is not False:

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
-from ...ledger.references.graph import Node
+from ...ledger.references.graph import SectionNode
 from ...readers.c_source.text import CFile
 from ...readers.elf import SHF_EXECINSTR
 from .guarded import GuardedLines
@@ -20,12 +20,12 @@ _MODELLED = re.compile(r"CONFIG_(?:\w+_LOG_LEVEL|LOG_(?:DEFAULT|MAX)_LEVEL|ASSER
 _MIN_WITH_LINES = 0.75
 
 
-class Mentions:
+class OptionMentions:
     def __init__(
         self,
         tree: SourceTree,
         guarded: GuardedLines | None,
-        nodes_of: Mapping[str | None, Sequence[Node]],
+        nodes_of: Mapping[str | None, Sequence[SectionNode]],
     ) -> None:
         self._tree, self._guarded = tree, guarded
         self._nodes = {
@@ -44,7 +44,7 @@ class Mentions:
         """Whether nearly all the compiled code has a line table."""
 
     def _staying(
-        self, options: Collection[str], gone: Collection[Node]
+        self, options: Collection[str], gone: Collection[SectionNode]
     ) -> Iterator[tuple[str, str]]:
         for name in options:
             for path in self._paths.get(name, ()):
@@ -53,7 +53,7 @@ class Mentions:
                     yield path, name
 
     def first(
-        self, options: Collection[str], gone: Collection[Node], *, followed: bool
+        self, options: Collection[str], gone: Collection[SectionNode], *, followed: bool
     ) -> tuple[str, str] | None:
         """A file that stays and names one of the options, and that option. Unless `followed`,
         only where the name does more than choose between lines of code."""
@@ -78,7 +78,7 @@ class Mentions:
         return any("define " in code[b.start : b.end] for b in tested)
 
     def without_lines(
-        self, options: Collection[str], gone: Collection[Node]
+        self, options: Collection[str], gone: Collection[SectionNode]
     ) -> tuple[int, str, str]:
         """The bytes of code that stay, may depend on the options and have no line table; and one
         such file, with the option."""
@@ -91,5 +91,5 @@ class Mentions:
         return sum(sizes.values()), *example
 
 
-def _code_size(nodes: Iterable[Node]) -> int:
+def _code_size(nodes: Iterable[SectionNode]) -> int:
     return sum(n.section.size for n in nodes if n.section and n.section.flags & SHF_EXECINSTR)

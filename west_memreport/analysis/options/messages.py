@@ -9,10 +9,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 
-from ...ledger.references.graph import Node
+from ...ledger.references.graph import SectionNode
 from ...ledger.references.removal import Removal, bits
 from ...readers.c_source.text import split_outside
-from .guarded import GuardedLines, Stretch
+from .guarded import GuardedCode, GuardedLines
 
 _CALL, _ARGUMENT, _ADDRESS = 4, 2, 8
 """Bytes of code for a call, for passing a value, and for making an address without a pool."""
@@ -47,15 +47,17 @@ def trim_messages(
     return before != (len(removal.uses), removal.trimmed.total())
 
 
-def _joined(stretches: Iterator[Stretch], removal: Removal) -> dict[Node, int]:
-    masks: dict[Node, int] = {}
+def _joined(stretches: Iterator[GuardedCode], removal: Removal) -> dict[SectionNode, int]:
+    masks: dict[SectionNode, int] = {}
     for stretch in stretches:
         for node, mask in stretch.code.items():
             masks[node] = masks.get(node, 0) | mask & ~removal.parts.get(node, 0)
     return masks
 
 
-def _strings(guarded: GuardedLines, node: Node, mask: int) -> Iterator[tuple[int, bytes, int]]:
+def _strings(
+    guarded: GuardedLines, node: SectionNode, mask: int
+) -> Iterator[tuple[int, bytes, int]]:
     """The strings that this code uses: the relocation, the text, and the bytes that load it."""
     pool = guarded.literals.pool_of(node)
     seen: set[object] = set()
@@ -69,7 +71,7 @@ def _strings(guarded: GuardedLines, node: Node, mask: int) -> Iterator[tuple[int
 
 
 def _trim_asserts(
-    guarded: GuardedLines, node: Node, mask: int, roles: Mapping[str, bool], removal: Removal
+    guarded: GuardedLines, node: SectionNode, mask: int, roles: Mapping[str, bool], removal: Removal
 ) -> None:
     for at, text, size in _strings(guarded, node, mask):
         role = "file" if _FILE_NAME.fullmatch(text) else "test"
@@ -86,7 +88,7 @@ def _trim_asserts(
             removal.trimmed[node] += _CALL + 2 * _ARGUMENT
 
 
-def _print_instead(guarded: GuardedLines, stretch: Stretch, removal: Removal) -> None:
+def _print_instead(guarded: GuardedLines, stretch: GuardedCode, removal: Removal) -> None:
     """A minimal log call passes its level, its format and its arguments to one function."""
     arguments = len(split_outside(stretch.text.partition("(")[2], ",")) + 1
     for node, mask in stretch.code.items():

@@ -6,7 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 
-from ...ledger.references.graph import Node
+from ...ledger.references.graph import SectionNode
 from ...ledger.references.image_graph import ImageGraph
 from ...ledger.references.removal import Removal
 from ...readers.kconfig import config_int
@@ -22,7 +22,7 @@ _BOUND = re.compile(r"\[\s*(\w+)\s*(?:\+\s*\d+\s*)?\]")
 class Resizing:
     def __init__(self, linked: ImageGraph, tree: SourceTree) -> None:
         self._tree = tree
-        self._bounded: dict[str, list[tuple[Node, int]]] | None = None
+        self._bounded: dict[str, list[tuple[SectionNode, int]]] | None = None
         self.sized = sized_items(linked.image.items, tree)
         pairs = zip(linked.image.items, linked.node_of, strict=True)
         self._node_of = {(item.symbol, item.source): node for item, node in pairs if item.symbol}
@@ -38,7 +38,7 @@ class Resizing:
         changed: Mapping[str, str],
         guarded: GuardedLines | None,
         removal: Removal,
-        gone: Collection[Node],
+        gone: Collection[SectionNode],
     ) -> Counter[str]:
         """An item is taken to be in proportion to a count, and to be a size and a little more."""
         ratios = self._ratios(changed)
@@ -62,7 +62,7 @@ class Resizing:
                     saved.update(dict.fromkeys(node.sizes, left - left * new // old))
         return saved
 
-    def _members(self, guarded: GuardedLines) -> dict[str, list[tuple[Node, int]]]:
+    def _members(self, guarded: GuardedLines) -> dict[str, list[tuple[SectionNode, int]]]:
         """The bytes of the arrays in structures, by the option that is their length."""
         if self._bounded is None:
             self._bounded = defaultdict(list)

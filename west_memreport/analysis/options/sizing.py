@@ -75,9 +75,9 @@ def _as_defined(item: Item) -> str:
 
 
 def _look_up(tree: SourceTree, path: str, names: Sequence[str]) -> dict[str, list[str]]:
-    from .definitions import Definitions
+    from .definitions import VariableDefinitions
 
-    definitions = Definitions(path, tree.config, tree.read, tree.zephyr)
+    definitions = VariableDefinitions(path, tree.config, tree.read, tree.zephyr)
     return {name: definitions.of(name).options for name in names}
 
 

@@ -8,27 +8,27 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ...base.errors import nearest
-from ...ledger.references.graph import LTO, NO_OBJECT, UNSEEN, Node
+from ...ledger.references.graph import LTO, NO_OBJECT, UNSEEN, SectionNode
 from ...ledger.references.image_graph import ImageGraph
 from ...ledger.references.retention import size_of
 from ...records.report import Item
 from ...records.why import Answer, Kept, Step, Subject
 
 if TYPE_CHECKING:
-    from .standing import Standing
+    from .source_options import SourceOptions
 
 _LARGEST = 5
 _MAX_ANSWERS = 10
 
 
 class Inquiry:
-    """Questions about one image. `owner` has each source file's option, and `standing` knows
+    """Questions about one image. `owner` has each source file's option, and `in_source` knows
     the options inside files, if the sources are at hand."""
 
     def __init__(
-        self, linked: ImageGraph, owner: Mapping[str, str], standing: Standing | None = None
+        self, linked: ImageGraph, owner: Mapping[str, str], in_source: SourceOptions | None = None
     ) -> None:
-        self._standing = standing
+        self._in_source = in_source
         self._linked, self._owner, self._items = linked, owner, linked.image.items
 
     def answers(self, name: str) -> list[Answer]:
@@ -45,7 +45,7 @@ class Inquiry:
             elif file := _file_named(item, path):
                 groups[file, "file", file].append(index)
         option = "CONFIG_" + name.removeprefix("CONFIG_")
-        if not groups and self._standing and self._standing.is_set(option):
+        if not groups and self._in_source and self._in_source.is_set(option):
             groups[option, "option", None] = []
         largest = sorted(groups.items(), key=lambda g: -sum(self._items[i].size for i in g[1]))
         return [self._answer(*key, indices) for key, indices in largest[:_MAX_ANSWERS]]
@@ -53,7 +53,7 @@ class Inquiry:
     def suggestions(self, name: str) -> list[str]:
         known = {item.name for item in self._items if item.symbol}
         known |= {item.source.rpartition("/")[2] for item in self._items if item.source}
-        known |= {*self._owner.values(), *(self._standing.options if self._standing else ())}
+        known |= {*self._owner.values(), *(self._in_source.options if self._in_source else ())}
         containing = sorted(
             (k for k in known if name.lower() in k.lower()), key=lambda k: (len(k), k)
         )
@@ -64,7 +64,7 @@ class Inquiry:
     ) -> Answer:
         linked = self._linked
         sizes: dict[str, int] = defaultdict(int)
-        nodes: dict[Node, int] = {}
+        nodes: dict[SectionNode, int] = {}
         for index in indices:
             sizes[self._items[index].region] += self._items[index].size
             if node := linked.node_of[index]:
@@ -91,15 +91,15 @@ class Inquiry:
         if nodes and linked.measures:
             gone = linked.collector.leaving_with(set(nodes))
             leaving = [node for node in linked.graph.nodes if node in gone]
-        by_source: dict[str | None, list[Node]] = defaultdict(list)
+        by_source: dict[str | None, list[SectionNode]] = defaultdict(list)
         for node in leaving or ():
             if node not in nodes and node.sizes and node.source:
                 by_source[node.source].append(node)
         files = [Kept(file, size_of(group)) for file, group in by_source.items()]
         files.sort(key=lambda kept: -sum(kept.sizes.values()))
         option = self._owner.get(source or "")
-        if subject == "symbol" and first and self._standing:
-            option = self._standing.behind(first, referrers) or option
+        if subject == "symbol" and first and self._in_source:
+            option = self._in_source.behind(first, referrers) or option
         through = None if option else self._nearest_with_option(chain)
         answer = Answer(
             image=linked.image.name,
@@ -116,9 +116,11 @@ class Inquiry:
             option=(through.under or through.option) if through else option,
             option_through=through.name if through and through is not chain[-1] else None,
         )
-        if subject != "option" or not self._standing:
+        if subject != "option" or not self._in_source:
             return answer
-        return self._standing.with_cost(replace(answer, option=None, option_through=None), _LARGEST)
+        return self._in_source.with_cost(
+            replace(answer, option=None, option_through=None), _LARGEST
+        )
 
     def _nearest_with_option(self, chain: Sequence[Step]) -> Step | None:
         """What the application calls has no option behind it, and nor has all that startup does."""
@@ -131,7 +133,9 @@ class Inquiry:
                 break
         return None
 
-    def _step(self, node: Node, index: int | None, referrer: Node | None = None) -> Step:
+    def _step(
+        self, node: SectionNode, index: int | None, referrer: SectionNode | None = None
+    ) -> Step:
         item = None if index is None else self._items[index]
         source = item.source if item else node.source
         symbols = {self._items[i].symbol for i in node.items} - {None}
@@ -140,7 +144,7 @@ class Inquiry:
             source,
             self._owner.get(source or ""),
             node.name if len(symbols) > 1 and node.section else None,
-            self._standing.of(node, referrer) if self._standing else None,
+            self._in_source.of(node, referrer) if self._in_source else None,
         )
 
 

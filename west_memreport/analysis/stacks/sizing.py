@@ -7,7 +7,7 @@ from collections.abc import Callable
 from ...ledger.paths import normalise
 from ...readers.elf import Symbol
 from ...readers.kconfig import config_int
-from ..options.definitions import Definitions
+from ..options.definitions import VariableDefinitions
 from ..options.sizing import Reservation, option_for
 from ..options.source_tree import read_source
 from .advice import Sizing
@@ -48,7 +48,9 @@ class Sizings:
             source = self._naming.file(file, folder)
         if place and config:
             folder, file, line = place
-            options = Definitions(normalise(file, folder), config, read_source).at_line(line)
+            options = VariableDefinitions(normalise(file, folder), config, read_source).at_line(
+                line
+            )
         overhead = self._bounds.overheads.reserved
         return option_for(
             Reservation("stack", name, symbol, size, source, options, overhead), config

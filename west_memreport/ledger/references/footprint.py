@@ -11,22 +11,22 @@ from ...readers.maps.link_map import MapSection, Row
 from ...records.report import Item
 from ..kinds import MERGED
 from ..link import Link
-from .graph import Graph, Node
+from .graph import ReferenceGraph, SectionNode
 
 SHARED = "(shared literals)"
 _LITERAL = re.compile(rb"[^\0]+")
 
 
-def weigh(graph: Graph, link: Link, items: Sequence[Item]) -> list[Node | None]:
+def weigh(graph: ReferenceGraph, link: Link, items: Sequence[Item]) -> list[SectionNode | None]:
     """Fill in each node's sizes, items and source. Returns each item's node."""
     assert link.map
-    holders: dict[bytes, list[Node]] = defaultdict(list)
+    holders: dict[bytes, list[SectionNode]] = defaultdict(list)
     for node in graph.nodes:
         if node.merged and node.member and node.section:
             for _, literal in literals_in(node.member.content(node.section), node.name):
                 holders[literal].append(node)
-    spans: dict[str, list[tuple[int, int, Node]]] = defaultdict(list)
-    shared: dict[tuple[Node, ...], Node] = {}
+    spans: dict[str, list[tuple[int, int, SectionNode]]] = defaultdict(list)
+    shared: dict[tuple[SectionNode, ...], SectionNode] = {}
     for section in link.map.sections:
         for start, end, nodes in _spans(graph, link, section, holders):
             node = nodes[0] if len(nodes) == 1 else shared.get(nodes) or _share(graph, nodes)
@@ -35,7 +35,7 @@ def weigh(graph: Graph, link: Link, items: Sequence[Item]) -> list[Node | None]:
     starts = {name: [span[0] for span in group] for name, group in spans.items()}
     by_ending = {name.rpartition("/")[2]: name for name in spans}
 
-    of_item: list[Node | None] = []
+    of_item: list[SectionNode | None] = []
     for index, item in enumerate(items):
         name = item.section if item.section in spans else by_ending.get(item.section or "", "")
         start = item.address if item.run_address is None else item.run_address
@@ -63,8 +63,8 @@ def literals_in(data: bytes, section_name: str) -> Iterator[tuple[int, bytes]]:
 
 
 def _spans(
-    graph: Graph, link: Link, section: MapSection, holders: dict[bytes, list[Node]]
-) -> Iterator[tuple[int, int, tuple[Node, ...]]]:
+    graph: ReferenceGraph, link: Link, section: MapSection, holders: dict[bytes, list[SectionNode]]
+) -> Iterator[tuple[int, int, tuple[SectionNode, ...]]]:
     """Address ranges in order, each with the nodes that need it. Alignment goes with what follows
     it, and a merged literal with every section that has it."""
     start = section.address
@@ -92,16 +92,16 @@ def _content(link: Link, row: Row) -> bytes:
     return link.elf.read(row.address, row.size) if link.elf and is_pool else b""
 
 
-def _share(graph: Graph, holders: tuple[Node, ...]) -> Node:
+def _share(graph: ReferenceGraph, holders: tuple[SectionNode, ...]) -> SectionNode:
     """A node for literals that stay for as long as any of their holders does."""
-    node = Node(SHARED, "", parent=holders[0], depth=holders[0].depth + 1)
+    node = SectionNode(SHARED, "", parent=holders[0], depth=holders[0].depth + 1)
     for holder in holders:
         holder.edges[node] = 0
     graph.nodes.append(node)
     return node
 
 
-def _name_sources(graph: Graph, items: Sequence[Item]) -> None:
+def _name_sources(graph: ReferenceGraph, items: Sequence[Item]) -> None:
     """A section that takes no room has the source of the rest of its object."""
     of_member = {}
     for node in graph.nodes:

@@ -25,7 +25,7 @@ from ...readers.objects import is_lto_object, split_member
 from ...readers.relocations import Relocations
 from ..kinds import LINKER_OBJECTS, MADE_BY_LINKER
 from ..link import Link
-from .roots import Roots
+from .roots import LinkRoots
 
 LTO = "link-time optimised code, whose references are not known"
 NO_OBJECT = "its object file is missing, so its references are not known"
@@ -34,7 +34,7 @@ UNCOLLECTED = "the link does not use --gc-sections"
 
 
 @dataclass(eq=False, slots=True)
-class Node:
+class SectionNode:
     """An input section, or bytes that stand in for one."""
 
     name: str
@@ -43,13 +43,13 @@ class Node:
     section: ElfSection | None = None
     row: Row | None = None
     """Where the map has it."""
-    edges: dict[Node, int] = field(default_factory=dict)
+    edges: dict[SectionNode, int] = field(default_factory=dict)
     """What it refers to, and from which offset it first does."""
-    uses: Sequence[tuple[int, Node, int]] = ()
+    uses: Sequence[tuple[int, SectionNode, int]] = ()
     """The offset, target and symbol index of each relocation. Some edges have none."""
     root: str | None = None
     """Why the linker keeps it regardless."""
-    parent: Node | None = None
+    parent: SectionNode | None = None
     """The next node on a shortest chain to a root."""
     depth: int = -1
     source: str | None = None
@@ -62,20 +62,20 @@ class Node:
         return bool(self.section and self.section.flags & SHF_MERGE)
 
 
-class Graph:
+class ReferenceGraph:
     def __init__(self, link: Link) -> None:
         assert link.map
-        self._roots = Roots(link)
+        self._roots = LinkRoots(link)
         self.aliases = self._roots.aliases
-        self.nodes: list[Node] = []
+        self.nodes: list[SectionNode] = []
         """Those that are reached, each after its parent."""
-        self.of_row: dict[Row, Node] = {}
-        self.opaque: list[Node] = []
+        self.of_row: dict[Row, SectionNode] = {}
+        self.opaque: list[SectionNode] = []
         """Rows whose object file is not at hand."""
-        self._sections: dict[Elf, dict[int, Node]] = {}
+        self._sections: dict[Elf, dict[int, SectionNode]] = {}
         self.relocations: dict[Elf, Relocations] = {}
-        self._globals: dict[str, Node] = {}
-        self._by_name: dict[str, list[Node]] = defaultdict(list)
+        self._globals: dict[str, SectionNode] = {}
+        self._by_name: dict[str, list[SectionNode]] = defaultdict(list)
         self._load(link)
         self._resolve_globals()
 
@@ -103,7 +103,7 @@ class Graph:
         self._adopt(self.unexplained, UNSEEN)
 
     @property
-    def surplus(self) -> list[Node]:
+    def surplus(self) -> list[SectionNode]:
         """What the graph reaches and the map does not have. The linker merges some sections."""
         return [
             node
@@ -133,19 +133,21 @@ class Graph:
                 if "COMMON" in row.name.upper():
                     commons.append((row, members[0]))
             elif row.size:
-                node = Node(row.name, name, row=row, root=LTO if is_lto_object(name) else NO_OBJECT)
+                node = SectionNode(
+                    row.name, name, row=row, root=LTO if is_lto_object(name) else NO_OBJECT
+                )
                 self.opaque.append(node)
                 self.of_row[row] = node
                 self._globals |= dict.fromkeys((symbol for _, symbol in row.symbols), node)
         for row, member in commons:
-            node = self.of_row[row] = Node(row.name, row.object or "", row=row)
+            node = self.of_row[row] = SectionNode(row.name, row.object or "", row=row)
             self._sections_of(member, node.object).setdefault(SHN_COMMON, node)
             self._globals |= dict.fromkeys((symbol for _, symbol in row.symbols), node)
 
-    def _sections_of(self, member: Elf, name: str) -> dict[int, Node]:
+    def _sections_of(self, member: Elf, name: str) -> dict[int, SectionNode]:
         if member not in self._sections:
             nodes = self._sections[member] = {
-                section.number: Node(section.name, name, member, section)
+                section.number: SectionNode(section.name, name, member, section)
                 for section in member.sections
                 if section.allocated
             }
@@ -165,7 +167,7 @@ class Graph:
                     if rank > ranks.get(name, -1):
                         ranks[name], self._globals[name] = rank, node
 
-    def defined(self, name: str) -> Node | None:
+    def defined(self, name: str) -> SectionNode | None:
         """The section that a global name leads to."""
         for _ in range(8):
             if name in self._globals or name not in self.aliases:
@@ -173,7 +175,7 @@ class Graph:
             name = self.aliases[name]
         return self._globals.get(name)
 
-    def _spread(self, roots: list[Node]) -> None:
+    def _spread(self, roots: list[SectionNode]) -> None:
         """Breadth first, so that chains are shortest."""
         queue = [node for node in roots if node.depth < 0]
         for node in queue:
@@ -190,7 +192,7 @@ class Graph:
                     queue.append(target)
         self.nodes += queue
 
-    def _connect(self, node: Node, member: Elf, number: int) -> None:
+    def _connect(self, node: SectionNode, member: Elf, number: int) -> None:
         if member not in self.relocations:
             self.relocations[member] = Relocations(member)
         relocations, local, symbols = (
@@ -250,7 +252,7 @@ class Graph:
         self._adopt(self.unexplained, UNCOLLECTED)
         self.unexplained = []
 
-    def _adopt(self, nodes: list[Node], reason: str) -> None:
+    def _adopt(self, nodes: list[SectionNode], reason: str) -> None:
         """Make roots of as few of these as it takes to reach them all."""
         strays = [node for node in nodes if node.depth < 0]
         for node in strays:

@@ -11,7 +11,7 @@ from ...records.options import ROOT, UNKNOWN, References
 from ...records.report import Image
 from ..link import Link
 from .footprint import weigh
-from .graph import LTO, Graph, Node
+from .graph import LTO, ReferenceGraph, SectionNode
 from .retention import Collector, retained_by_each
 
 _MAX_HIDDEN = 0.1
@@ -20,7 +20,7 @@ _MAX_HIDDEN = 0.1
 
 class ImageGraph:
     def __init__(self, image: Image, link: Link) -> None:
-        self.image, self.graph = image, Graph(link)
+        self.image, self.graph = image, ReferenceGraph(link)
         self.node_of = weigh(self.graph, link, image.items)
         self.objects = link.objects
         self._has_script = link.script is not None
@@ -65,7 +65,7 @@ class ImageGraph:
             message = f"no reason was found for {size:,} B to be linked ({cause}), {effect}"
             yield Notice("unexplained-sections", message)
 
-    def item_at(self, node: Node, offset: int = 0) -> int | None:
+    def item_at(self, node: SectionNode, offset: int = 0) -> int | None:
         """The item at an offset in a node, as it runs."""
         items = self.image.items
         running = [i for i in node.items if items[i].run_address is None] or node.items

@@ -11,9 +11,9 @@ from itertools import pairwise
 
 from ...readers.elf import EM_ARM, SHF_EXECINSTR, SHF_STRINGS, STT_SECTION
 from .footprint import SHARED, literals_in
-from .graph import Graph, Node
+from .graph import ReferenceGraph, SectionNode
 
-Use = tuple[Node, int]
+Use = tuple[SectionNode, int]
 """A relocation: its section, and its offset there."""
 
 
@@ -24,17 +24,17 @@ class Literal:
     content: bytes
     region: str
     size: int
-    holders: dict[Node, list[Use]] = field(default_factory=dict)
+    holders: dict[SectionNode, list[Use]] = field(default_factory=dict)
     """The uses of its copy in each section."""
 
 
 class Literals:
-    def __init__(self, graph: Graph) -> None:
-        self.held_by: dict[Node, list[Literal]] = {}
+    def __init__(self, graph: ReferenceGraph) -> None:
+        self.held_by: dict[SectionNode, list[Literal]] = {}
         """For each section of literals, whose bytes are counted here and not as a node's."""
-        self.used_by: dict[Node, dict[int, Literal]] = defaultdict(dict)
+        self.used_by: dict[SectionNode, dict[int, Literal]] = defaultdict(dict)
         """By the offset of the relocation."""
-        self._pools: dict[Node, dict[int, list[int]]] = {}
+        self._pools: dict[SectionNode, dict[int, list[int]]] = {}
         starts = self._read(graph)
         for node in graph.nodes:
             uses = [use for use in node.uses if use[1] in starts]
@@ -49,7 +49,7 @@ class Literals:
                 literal.holders[target].append((node, offset))
                 self.used_by[node][offset] = literal
 
-    def _read(self, graph: Graph) -> dict[Node, list[int]]:
+    def _read(self, graph: ReferenceGraph) -> dict[SectionNode, list[int]]:
         """Returns where each section's literals start."""
         pooled = [node for node in graph.nodes if node.merged or node.name == SHARED]
         regions = Counter(region for node in pooled for region in node.sizes)
@@ -77,7 +77,7 @@ class Literals:
                 known[short[::-1]].size = 0
         return starts
 
-    def pool_of(self, node: Node) -> dict[int, list[int]]:
+    def pool_of(self, node: SectionNode) -> dict[int, list[int]]:
         """The offset of each word among a function's Thumb code, with those of its loads."""
         if node not in self._pools:
             member, section = node.member, node.section

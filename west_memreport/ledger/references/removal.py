@@ -6,28 +6,28 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .graph import Node
+from .graph import SectionNode
 from .image_graph import ImageGraph
 from .literals import Literals, Use
 
 
 @dataclass
 class Removal:
-    nodes: set[Node] = field(default_factory=set)
-    parts: dict[Node, int] = field(default_factory=lambda: defaultdict(int))
+    nodes: set[SectionNode] = field(default_factory=set)
+    parts: dict[SectionNode, int] = field(default_factory=lambda: defaultdict(int))
     """Bit n is set if the byte at offset n goes."""
     uses: set[Use] = field(default_factory=set)
     """References that go although their bytes are not in `parts`."""
-    trimmed: Counter[Node] = field(default_factory=Counter)
+    trimmed: Counter[SectionNode] = field(default_factory=Counter)
     """Bytes that go from no particular place."""
 
 
 class Loss(NamedTuple):
-    nodes: set[Node]
+    nodes: set[SectionNode]
     """Those that go whole."""
     sizes: dict[str | None, Counter[str]]
     """Bytes by source file and region."""
-    dangling: list[tuple[Node, int, Node]]
+    dangling: list[tuple[SectionNode, int, SectionNode]]
     """References from what stays to what was taken out."""
 
 
@@ -44,7 +44,7 @@ class LossCounter:
 
     def loss(self, removal: Removal) -> Loss:
         parts = {node: self._with_pool(node, mask) for node, mask in removal.parts.items()}
-        cut: dict[Node, set[int]] = defaultdict(set)
+        cut: dict[SectionNode, set[int]] = defaultdict(set)
         for node, mask in parts.items():
             cut[node] = {offset for offset, _, _ in node.uses if mask >> offset & 1}
         for node, offset in removal.uses:
@@ -80,7 +80,7 @@ class LossCounter:
         dangling.sort(key=lambda use: (use[0].object, use[0].name, use[1]))
         return Loss(gone, sizes, dangling)
 
-    def _with_pool(self, node: Node, mask: int) -> int:
+    def _with_pool(self, node: SectionNode, mask: int) -> int:
         """The line table gives a pool to the line before it, but a word goes with its loads."""
         for word, loads in self.literals.pool_of(node).items():
             if all(mask >> load & 1 for load in loads):
@@ -92,8 +92,8 @@ class LossCounter:
     def _add_literals(
         self,
         sizes: dict[str | None, Counter[str]],
-        gone: set[Node],
-        cut: dict[Node, set[int]],
+        gone: set[SectionNode],
+        cut: dict[SectionNode, set[int]],
         removal: Removal,
     ) -> None:
         """A string goes with its section, or if a file that is compiled anew has no use for it."""

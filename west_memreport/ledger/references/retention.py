@@ -5,22 +5,24 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Set
 
-from .graph import Graph, Node
+from .graph import ReferenceGraph, SectionNode
 
 
 class Collector:
     """Repeats the linker's garbage collection, but only below what a removal touches."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: ReferenceGraph) -> None:
         self.referrers = referrers_of(graph)
-        self._children: dict[Node, list[Node]] = defaultdict(list)
+        self._children: dict[SectionNode, list[SectionNode]] = defaultdict(list)
         for node in graph.nodes:
             if node.parent:
                 self._children[node.parent].append(node)
 
     def leaving_with(
-        self, removed: Set[Node], broken: Mapping[Node, Set[Node]] | None = None
-    ) -> set[Node]:
+        self,
+        removed: Set[SectionNode],
+        broken: Mapping[SectionNode, Set[SectionNode]] | None = None,
+    ) -> set[SectionNode]:
         """The `removed` nodes, and those that no root reaches without them. `broken` has, for a
         node that stays, the nodes that it no longer refers to."""
         broken = broken or {}
@@ -51,22 +53,22 @@ class Collector:
         return doubted
 
 
-def size_of(nodes: Iterable[Node]) -> dict[str, int]:
+def size_of(nodes: Iterable[SectionNode]) -> dict[str, int]:
     sizes: Counter[str] = Counter()
     for node in nodes:
         sizes.update(node.sizes)
     return dict(sorted(sizes.items()))
 
 
-def referrers_of(graph: Graph) -> dict[Node, list[Node]]:
-    referrers: dict[Node, list[Node]] = defaultdict(list)
+def referrers_of(graph: ReferenceGraph) -> dict[SectionNode, list[SectionNode]]:
+    referrers: dict[SectionNode, list[SectionNode]] = defaultdict(list)
     for node in graph.nodes:
         for target in node.edges:
             referrers[target].append(node)
     return referrers
 
 
-def retained_by_each(graph: Graph) -> dict[Node, Counter[str]]:
+def retained_by_each(graph: ReferenceGraph) -> dict[SectionNode, Counter[str]]:
     """What each node retains by itself: the bytes below it in the dominator tree, which is found
     as in Cooper, Harvey and Kennedy, "A Simple, Fast Dominance Algorithm"."""
     order = _postorder([node for node in graph.nodes if node.root])
@@ -97,9 +99,9 @@ def retained_by_each(graph: Graph) -> dict[Node, Counter[str]]:
     return sizes
 
 
-def _postorder(roots: Sequence[Node]) -> list[Node]:
-    order: list[Node] = []
-    seen: set[Node] = set()
+def _postorder(roots: Sequence[SectionNode]) -> list[SectionNode]:
+    order: list[SectionNode] = []
+    seen: set[SectionNode] = set()
     for root in roots:
         stack = [] if root in seen else [(root, iter(root.edges))]
         seen.add(root)

@@ -31,7 +31,7 @@ class _Keep(NamedTuple):
     output: str
 
 
-class Roots:
+class LinkRoots:
     def __init__(self, link: Link) -> None:
         script, arguments = link.script, link.arguments
         self._linker = linker_of(link)

@@ -13,7 +13,7 @@ _WRAPPERS = (_ARRAY, 0x16, 0x26, 0x35, 0x47)  # typedef, const, volatile, atomic
 _MEMBERS, _MAX_DEPTH, _SMALLEST = frozenset((_MEMBER,)), 6, 16
 
 
-class Member(NamedTuple):
+class DeclaredMember(NamedTuple):
     start: int
     end: int
     """In the structure. Padding goes with the member before it."""
@@ -26,9 +26,9 @@ class Layouts:
 
     def __init__(self, unit: Unit) -> None:
         self._unit = unit
-        self._known: dict[int, tuple[int, list[Member]]] = {}
+        self._known: dict[int, tuple[int, list[DeclaredMember]]] = {}
 
-    def of(self, values: Values, depth: int = 0) -> tuple[int, list[Member]]:
+    def of(self, values: Values, depth: int = 0) -> tuple[int, list[DeclaredMember]]:
         """The size and members of an entry's structure, or of its array's elements. Members of
         members are included, for the first element only if they are in an array."""
         unit = self._unit
@@ -49,7 +49,7 @@ class Layouts:
                 break
         return 0, []
 
-    def _members(self, position: int, size: int, depth: int) -> list[Member]:
+    def _members(self, position: int, size: int, depth: int) -> list[DeclaredMember]:
         unit = self._unit
         entries = (unit.entry(at)[1] for _, at, _ in unit.walk(position, _MEMBERS, frozenset()))
         placed = [v for v in entries if _OFFSET in v and v[_OFFSET][0] not in BLOCK_FORMS]
@@ -57,7 +57,9 @@ class Layouts:
         members = []
         for values, start, end in zip(placed, offsets, [*offsets[1:], size], strict=False):
             if DECL_FILE in values and DECL_LINE in values and start < end <= size:
-                members.append(Member(start, end, values[DECL_FILE][1], values[DECL_LINE][1]))
+                members.append(
+                    DeclaredMember(start, end, values[DECL_FILE][1], values[DECL_LINE][1])
+                )
                 inner = self.of(values, depth + 1)[1] if end - start >= _SMALLEST else []
-                members += [Member(start + a, start + b, *at) for a, b, *at in inner]
+                members += [DeclaredMember(start + a, start + b, *at) for a, b, *at in inner]
         return members

@@ -59,18 +59,18 @@ _RISCV_SUMS = {33 + n: (1 << n % 4, 1 if n < 4 else -1) for n in range(8)}
 _RISCV_SET_LEB, _RISCV_SUBTRACT_LEB = 60, 61
 
 
-class Site(NamedTuple):
+class SourceSite(NamedTuple):
     path: str
     line: int
     column: int
     """0 if the compiler gave none."""
 
 
-class Static(NamedTuple):
+class StaticSite(NamedTuple):
     """A variable with a fixed address."""
 
     section: int
-    site: Site
+    site: SourceSite
     stride: int
     """The size of its structure, or of each in its array; 0 if it is small, or has none."""
     members: list[tuple[str, int, int, int]]
@@ -84,9 +84,9 @@ class ObjectSites:
         self.code: list[tuple[str, int, int, int, int, int]] = []
         """File, line, column, section, start and end. Inlined code is listed under its own line,
         and again under each call that brought it there."""
-        self.entries: dict[int, Site] = {}
+        self.entries: dict[int, SourceSite] = {}
         """The line on which each section of code starts."""
-        self.statics: list[Static] = []
+        self.statics: list[StaticSite] = []
         self.files: dict[Unit, list[str]] = {}
         self._sections, self._numbers = elf.sections, sorted(kept)
         self._starts = [_FIRST_ADDRESS]
@@ -113,7 +113,7 @@ class ObjectSites:
         for rows in table.sequences:
             if place := self._place(rows[0].address):
                 section, base = place
-                self.entries.setdefault(section, Site(files[rows[0].file], *rows[0][2:]))
+                self.entries.setdefault(section, SourceSite(files[rows[0].file], *rows[0][2:]))
                 self.code += [
                     (files[file], line, column, section, start - base, following[0] - base)
                     for (start, file, line, column), following in pairwise(rows)
@@ -162,9 +162,9 @@ class ObjectSites:
             files, section = self.files[unit], self._sections[place[0]]
             is_large = section.size >= _LARGE and section.flags & SHF_WRITE
             size, members = layouts.of(typed) if is_large else (0, [])
-            site = Site(files[file[DECL_FILE][1]], line[DECL_LINE][1], 0)
+            site = SourceSite(files[file[DECL_FILE][1]], line[DECL_LINE][1], 0)
             parts = [(files[m.file], m.line, m.start, m.end) for m in members]
-            self.statics.append(Static(section.number, site, size, parts))
+            self.statics.append(StaticSite(section.number, site, size, parts))
 
 
 @lru_cache(4096)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from .flatbuffer import Buffer, FormatError
+from .flatbuffer import Flatbuffer, FormatError
 
 _CONFIGURATION = 1
 _PRODUCTS = ("u55", "u65", "u85")
@@ -39,7 +39,7 @@ class Blob(NamedTuple):
     """The blocks whose meaning is not known, and which may ask for memory."""
 
 
-def accelerator_of(buffer: Buffer, position: int, size: int) -> str | None:
+def accelerator_of(buffer: Flatbuffer, position: int, size: int) -> str | None:
     """The NPU that a command stream is for, named as Vela and Zephyr name it. The stream starts
     with the value of the NPU's CONFIG register, and the driver refuses it on any other."""
     if size < 12 or buffer.read(position, 4) != b"COP1":
@@ -50,7 +50,9 @@ def accelerator_of(buffer: Buffer, position: int, size: int) -> str | None:
     return f"ethos-{_PRODUCTS[register >> 28]}-{1 << (register & 0xF)}"
 
 
-def read_blob(buffer: Buffer, position: int, size: int, named: Mapping[str, Span]) -> Blob | None:
+def read_blob(
+    buffer: Flatbuffer, position: int, size: int, named: Mapping[str, Span]
+) -> Blob | None:
     """None if the data is another backend's. A block is a name, a length and padded data. `named`
     is the data that the program holds by key."""
     if size < 16 or not buffer.read(position, 16).startswith(_FIRST_BLOCK):

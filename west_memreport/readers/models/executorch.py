@@ -11,7 +11,7 @@ import re
 from dataclasses import dataclass, replace
 
 from .ethos_u import Blob, Span, read_blob
-from .flatbuffer import Buffer, FormatError, Table, check_index
+from .flatbuffer import Flatbuffer, FlatTable, FormatError, check_index
 
 MAGIC, BUNDLE_MAGIC = b"ET12", b"BP08"
 """At offset 4."""
@@ -51,7 +51,7 @@ _KERNEL_CALL, _DELEGATE_CALL, _MOVE, _JUMP, _FREE = range(1, 6)
 
 
 @dataclass(frozen=True, eq=False)
-class Tensor:
+class PteTensor:
     type: str
     shape: tuple[int, ...]
     """The upper bounds, if it is dynamic."""
@@ -85,11 +85,11 @@ class Items:
     tensors: tuple[int, ...] = ()
 
 
-Value = Tensor | Items | int | None
+Value = PteTensor | Items | int | None
 
 
 @dataclass(frozen=True, eq=False)
-class Delegate:
+class PteDelegate:
     backend: str
     data: Span
     specs: dict[str, str]
@@ -98,15 +98,15 @@ class Delegate:
 
 
 @dataclass(frozen=True)
-class Instruction:
-    callee: str | Delegate | None
+class PteInstruction:
+    callee: str | PteDelegate | None
     """An operator or a delegate; None for control flow."""
     arguments: tuple[Value, ...]
     """A kernel's last one is its result."""
 
 
 @dataclass(frozen=True)
-class Plan:
+class ExecutionPlan:
     """A method."""
 
     name: str
@@ -114,24 +114,24 @@ class Plan:
     inputs: tuple[Value, ...]
     outputs: tuple[Value, ...]
     chains: int
-    instructions: tuple[Instruction, ...]
-    delegates: tuple[Delegate, ...]
+    instructions: tuple[PteInstruction, ...]
+    delegates: tuple[PteDelegate, ...]
     buffers: tuple[int, ...]
     """The size of each planned buffer. Memory ids count from 1."""
 
-    def tensors_in(self, values: tuple[Value, ...]) -> list[Tensor]:
+    def tensors_in(self, values: tuple[Value, ...]) -> list[PteTensor]:
         """The tensors among some values, with those in lists."""
         found: list[Value] = []
         for value in values:
             found += (
                 [self.values[i] for i in value.tensors] if isinstance(value, Items) else [value]
             )
-        return [value for value in found if isinstance(value, Tensor)]
+        return [value for value in found if isinstance(value, PteTensor)]
 
 
 @dataclass(frozen=True)
-class Program:
-    plans: tuple[Plan, ...]
+class PteProgram:
+    plans: tuple[ExecutionPlan, ...]
     named_data: frozenset[Span]
     """Constants that delegates look up by name."""
     size: int
@@ -145,20 +145,20 @@ def is_program(head: bytes | memoryview) -> bool:
     return re.fullmatch(rb"(ET|BP)\d\d", head[4:8]) is not None
 
 
-def read_program(data: bytes | memoryview) -> Program:
+def read_program(data: bytes | memoryview) -> PteProgram:
     """The program or the bundle at the start of `data`, or a FormatError."""
     if data[4:8] == BUNDLE_MAGIC:
         return _read_bundle(data)
     if data[4:8] == MAGIC:
-        return _Reader(data).program()
+        return _ProgramReader(data).program()
     if is_program(data):
         found = bytes(data[4:8]).decode()
         raise FormatError(f"has ExecuTorch's format {found}; only ET12 and BP08 are known")
     raise FormatError("is not an ExecuTorch program: it lacks the identifier ET12")
 
 
-def _read_bundle(data: bytes | memoryview) -> Program:
-    buffer = Buffer(data)
+def _read_bundle(data: bytes | memoryview) -> PteProgram:
+    buffer = Flatbuffer(data)
     root = buffer.root()
     start, size = root.vector(2, 1)
     inner = memoryview(data)[start : start + size]
@@ -171,12 +171,12 @@ def _read_bundle(data: bytes | memoryview) -> Program:
                 if (content := value.table(1)) and value.integer(0, "B") == 1:
                     for field, width in ((1, 4), (2, 1), (3, 1)):
                         content.vector(field, width)
-    return replace(_Reader(inner).program(), size=buffer.end, bundled_size=size)
+    return replace(_ProgramReader(inner).program(), size=buffer.end, bundled_size=size)
 
 
-class _Reader:
+class _ProgramReader:
     def __init__(self, data: bytes | memoryview) -> None:
-        self._buffer = buffer = Buffer(data)
+        self._buffer = buffer = Flatbuffer(data)
         self._root = root = buffer.root()
         base = 0
         if data[8:12] == _SEGMENTS_HEADER:
@@ -196,7 +196,7 @@ class _Reader:
     def _segment(self, index: int) -> Span:
         return self._segments[check_index(index, len(self._segments), "segment")]
 
-    def _parts(self, table: Table | None) -> list[Span]:
+    def _parts(self, table: FlatTable | None) -> list[Span]:
         """From each offset in a segment to the segment's end. The first one is a placeholder."""
         offsets = self._buffer.integers("Q", *table.vector(1, 8)) if table else ()
         if table is None or len(offsets) < 2:
@@ -204,15 +204,15 @@ class _Reader:
         start, size = self._segment(table.integer(0, "I"))
         return [(start + offset, size - offset) for offset in offsets]
 
-    def program(self) -> Program:
+    def program(self) -> PteProgram:
         if version := self._root.integer(0, "I"):
             raise FormatError(f"has schema version {version}; only 0 is known")
         plans = tuple(self._plan(table) for table in self._root.tables(1))
         if not plans:
             raise FormatError("is not a usable program: it has no methods")
-        return Program(plans, frozenset(self._named.values()), self._buffer.end)
+        return PteProgram(plans, frozenset(self._named.values()), self._buffer.end)
 
-    def _plan(self, table: Table) -> Plan:
+    def _plan(self, table: FlatTable) -> ExecutionPlan:
         buffers = self._buffer.integers("q", *table.vector(8, 8))[1:]
         if not all(0 <= size <= _MAX_BYTES for size in buffers):
             raise FormatError("is damaged: a planned buffer has an impossible size")
@@ -221,7 +221,7 @@ class _Reader:
         operators = [".".join(filter(None, (t.string(0), t.string(1)))) for t in table.tables(6)]
         delegates = tuple(self._delegate(entry) for entry in table.tables(7))
 
-        def listed(owner: Table, field: int) -> tuple[Value, ...]:
+        def listed(owner: FlatTable, field: int) -> tuple[Value, ...]:
             found = [values[check_index(i, len(values), "value")] for i in owner.int32s(field)]
             self._buffer.spend(sum(4 * value.count for value in found if isinstance(value, Items)))
             return tuple(found)
@@ -235,22 +235,22 @@ class _Reader:
                 index = call.integer(0, "i")
                 if kind == _KERNEL_CALL:
                     operator = operators[check_index(index, len(operators), "operator")]
-                    instructions.append(Instruction(operator, listed(call, 1)))
+                    instructions.append(PteInstruction(operator, listed(call, 1)))
                 elif kind == _DELEGATE_CALL:
                     delegate = delegates[check_index(index, len(delegates), "delegate")]
-                    instructions.append(Instruction(delegate, listed(call, 1)))
+                    instructions.append(PteInstruction(delegate, listed(call, 1)))
                 else:
-                    instructions.append(Instruction(None, ()))
+                    instructions.append(PteInstruction(None, ()))
             _visit_descriptions(chain)
         if container := table.table(1):
             container.string(0), container.string(1)
         inputs, outputs = listed(table, 3), listed(table, 4)
         name = table.string(0)
-        return Plan(
+        return ExecutionPlan(
             name, values, inputs, outputs, len(chains), tuple(instructions), delegates, buffers
         )
 
-    def _value(self, entry: Table, buffers: tuple[int, ...], count: int) -> Value:
+    def _value(self, entry: FlatTable, buffers: tuple[int, ...], count: int) -> Value:
         kind, table = entry.integer(0, "B"), entry.table(1)
         if kind == _NULL:
             return None
@@ -269,7 +269,7 @@ class _Reader:
         _, length = table.vector(0, 1 if kind in (_STRING, _BOOL_LIST) else 8)
         return Items(length if kind == _INT_LIST else 0)
 
-    def _tensor(self, table: Table, buffers: tuple[int, ...]) -> Tensor:
+    def _tensor(self, table: FlatTable, buffers: tuple[int, ...]) -> PteTensor:
         code, shape = table.integer(0, "b"), table.int32s(2)
         if len(shape) > _MAX_RANK or min(shape, default=0) < 0 or math.prod(shape) > _MAX_BYTES:
             raise FormatError("is damaged: a tensor has an impossible shape")
@@ -297,9 +297,9 @@ class _Reader:
             data = (position, size)
         dynamism = table.integer(8, "b")
         dynamic = (dynamism > 0, dynamism > 1)
-        return Tensor(type_name, shape, size, data, place, external, *dynamic, code in _TYPES)
+        return PteTensor(type_name, shape, size, data, place, external, *dynamic, code in _TYPES)
 
-    def _delegate(self, table: Table) -> Delegate:
+    def _delegate(self, table: FlatTable) -> PteDelegate:
         if (reference := table.table(1)) is None:
             raise FormatError("is damaged: a delegate has no data")
         spans = self._segments if reference.integer(0, "b") else self._inline_delegates
@@ -311,10 +311,10 @@ class _Reader:
         backend, blob = table.string(0), read_blob(self._buffer, *data, self._named)
         if blob is None and backend == "EthosUBackend":
             raise FormatError("is damaged: the data of its Ethos-U delegate is not Vela's")
-        return Delegate(backend, data, specs, blob)
+        return PteDelegate(backend, data, specs, blob)
 
 
-def _visit_descriptions(chain: Table) -> None:
+def _visit_descriptions(chain: FlatTable) -> None:
     """Nothing here is needed, but any of it can be the flatbuffer's last object."""
     chain.vector(0, 4), chain.vector(1, 4)
     for frames in chain.tables(3):

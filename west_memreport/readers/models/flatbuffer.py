@@ -19,7 +19,7 @@ def check_index(index: int, count: int, what: str) -> int:
     return index
 
 
-class Buffer:
+class Flatbuffer:
     """The bytes of a flatbuffer, and perhaps more after it."""
 
     def __init__(self, data: bytes | memoryview) -> None:
@@ -58,14 +58,14 @@ class Buffer:
     def follow(self, position: int) -> int:
         return position + self.integers("I", position)[0]
 
-    def root(self) -> Table:
-        return Table(self, self.follow(0))
+    def root(self) -> FlatTable:
+        return FlatTable(self, self.follow(0))
 
 
-class Table:
+class FlatTable:
     """A table, whose fields are numbered as in the schema."""
 
-    def __init__(self, buffer: Buffer, position: int) -> None:
+    def __init__(self, buffer: Flatbuffer, position: int) -> None:
         self._buffer, self._position = buffer, position
         vtable = position - buffer.integers("i", position)[0]
         vtable_size, size = buffer.integers("H", vtable, 2)
@@ -82,9 +82,9 @@ class Table:
         position = self._field(number)
         return default if position is None else self._buffer.integers(code, position)[0]
 
-    def table(self, number: int) -> Table | None:
+    def table(self, number: int) -> FlatTable | None:
         position = self._field(number)
-        return None if position is None else Table(self._buffer, self._buffer.follow(position))
+        return None if position is None else FlatTable(self._buffer, self._buffer.follow(position))
 
     def vector(self, number: int, element_size: int) -> tuple[int, int]:
         """Where a vector's elements start, and how many there are."""
@@ -99,9 +99,9 @@ class Table:
     def int32s(self, number: int) -> tuple[int, ...]:
         return self._buffer.integers("i", *self.vector(number, 4))
 
-    def tables(self, number: int) -> list[Table]:
+    def tables(self, number: int) -> list[FlatTable]:
         start, count = self.vector(number, 4)
-        return [Table(self._buffer, self._buffer.follow(start + 4 * i)) for i in range(count)]
+        return [FlatTable(self._buffer, self._buffer.follow(start + 4 * i)) for i in range(count)]
 
     def string(self, number: int) -> str:
         start, count = self.vector(number, 1)

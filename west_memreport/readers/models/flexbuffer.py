@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .flatbuffer import Buffer, FormatError
+from .flatbuffer import Flatbuffer, FormatError
 
 _CODES = {1: "B", 2: "H", 4: "I", 8: "Q"}
 _MAP = 9
@@ -10,7 +10,7 @@ _MAP = 9
 
 def map_integer(data: bytes, key: str) -> int:
     """The whole number that the root map has under `key`."""
-    buffer = Buffer(data)
+    buffer = Flatbuffer(data)
 
     def number(position: int, width: int) -> int:
         if width not in _CODES:

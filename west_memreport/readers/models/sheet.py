@@ -31,7 +31,7 @@ _NUMBER = {
 
 
 @dataclass(frozen=True)
-class Row:
+class SheetRow:
     line: int
     cells: list[str]
     """Without the empty cells that pad a spreadsheet's rows."""
@@ -49,7 +49,7 @@ class Sheet:
         self.path = path
         text = read_text(path, _MAX_BYTES)
         self.is_blank = not text.strip(' \t\n,;"')
-        self.rows: list[Row] = []
+        self.rows: list[SheetRow] = []
         """Empty if there is no header."""
         self.delimiter = ","
         self._mark: str | None = "."
@@ -64,7 +64,7 @@ class Sheet:
                 self._mark = self._decimal_mark(c for row in self.rows for c in row.cells)
                 break
 
-    def _body(self, rows: Iterator[Row]) -> list[Row]:
+    def _body(self, rows: Iterator[SheetRow]) -> list[SheetRow]:
         try:
             body = list(islice(rows, _MAX_ROWS + 1))
         except csv.Error as error:
@@ -85,7 +85,7 @@ class Sheet:
             return "." if self.delimiter == "," else None
         return max(votes, key=votes.__getitem__)
 
-    def number(self, row: Row, cell: str, column: str) -> float | None:
+    def number(self, row: SheetRow, cell: str, column: str) -> float | None:
         """A figure, without its percent sign; None for NaN and the like."""
         text = _SPACES.sub("", cell)
         if text.lower() in _UNKNOWN:
@@ -106,7 +106,7 @@ class Sheet:
         return value
 
 
-def _rows(text: str, delimiter: str) -> Iterator[Row]:
+def _rows(text: str, delimiter: str) -> Iterator[SheetRow]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter)
     for cells in reader:
         if "".join(cells[_MAX_COLUMNS:]).strip():
@@ -115,4 +115,4 @@ def _rows(text: str, delimiter: str) -> Iterator[Row]:
         while cells and not cells[-1].strip():
             cells.pop()
         if cells:
-            yield Row(reader.line_num, cells)
+            yield SheetRow(reader.line_num, cells)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .ethos_u import accelerator_of
-from .flatbuffer import Buffer, FormatError, Table, check_index
+from .flatbuffer import Flatbuffer, FlatTable, FormatError, check_index
 from .tflite_names import OPERATORS, TENSOR_TYPES
 
 MAGIC = b"TFL3"
@@ -115,7 +115,7 @@ class Subgraph:
 
 
 @dataclass(frozen=True)
-class Graph:
+class TfliteModel:
     """A whole model."""
 
     subgraphs: tuple[Subgraph, ...]
@@ -139,11 +139,11 @@ class Graph:
         return (operator for subgraph in self.subgraphs for operator in subgraph.operators)
 
 
-def read_graph(data: bytes | memoryview) -> Graph:
+def read_graph(data: bytes | memoryview) -> TfliteModel:
     """The model at the start of `data`, or a FormatError."""
     if data[4:8] != MAGIC:
         raise FormatError("is not a TFLite model: it lacks the identifier TFL3")
-    buffer = Buffer(data)
+    buffer = Flatbuffer(data)
     root = buffer.root()
     if (version := root.integer(0, "I")) != _SCHEMA_VERSION:
         raise FormatError(f"has schema version {version}; only {_SCHEMA_VERSION} is known")
@@ -165,7 +165,7 @@ def read_graph(data: bytes | memoryview) -> Graph:
     _visit_descriptions(root)
     streams = (op.input(0).data for s in subgraphs for op in s.operators if op.code == ETHOS_U)
     stream = next(filter(None, streams), None)
-    return Graph(
+    return TfliteModel(
         subgraphs,
         offsets,
         buffer.end,
@@ -176,7 +176,7 @@ def read_graph(data: bytes | memoryview) -> Graph:
     )
 
 
-def _operator_code(table: Table) -> str:
+def _operator_code(table: FlatTable) -> str:
     # Codes above 126 outgrew the first field, which older files alone have.
     code = max(table.integer(0, "b"), table.integer(3, "i"))
     name = OPERATORS[code] if 0 <= code < len(OPERATORS) else f"BUILTIN_{code}"
@@ -184,7 +184,7 @@ def _operator_code(table: Table) -> str:
     return custom if name == "CUSTOM" and custom else name
 
 
-def _constant(buffer: Buffer, table: Table) -> tuple[int, int] | None:
+def _constant(buffer: Flatbuffer, table: FlatTable) -> tuple[int, int] | None:
     position, size = table.vector(0, 1)
     if not size and table.integer(1, "Q") > 1:  # the data follows the flatbuffer
         position, size = table.integer(1, "Q"), table.integer(2, "Q")
@@ -192,7 +192,7 @@ def _constant(buffer: Buffer, table: Table) -> tuple[int, int] | None:
     return (position, size) if size else None
 
 
-def _tensor(table: Table, constants: list[tuple[int, int] | None]) -> Tensor:
+def _tensor(table: FlatTable, constants: list[tuple[int, int] | None]) -> Tensor:
     shape = table.int32s(0)
     if len(shape) > _MAX_RANK or abs(math.prod(shape)) > _MAX_ELEMENTS:
         raise FormatError("is damaged: a tensor has an impossible shape")
@@ -217,11 +217,11 @@ def _tensor(table: Table, constants: list[tuple[int, int] | None]) -> Tensor:
 
 
 def _subgraph(
-    buffer: Buffer, table: Table, codes: list[str], constants: list[tuple[int, int] | None]
+    buffer: Flatbuffer, table: FlatTable, codes: list[str], constants: list[tuple[int, int] | None]
 ) -> Subgraph:
     tensors = tuple(_tensor(entry, constants) for entry in table.tables(0))
 
-    def listed(owner: Table, field: int) -> tuple[Tensor, ...]:
+    def listed(owner: FlatTable, field: int) -> tuple[Tensor, ...]:
         return tuple(
             ABSENT if index == -1 else tensors[check_index(index, len(tensors), "tensor")]
             for index in owner.int32s(field)
@@ -251,7 +251,7 @@ def _subgraph(
 
 
 def _offline_offsets(
-    buffer: Buffer, plan: tuple[int, int] | None, subgraphs: tuple[Subgraph, ...]
+    buffer: Flatbuffer, plan: tuple[int, int] | None, subgraphs: tuple[Subgraph, ...]
 ) -> dict[Tensor, int]:
     """The plan is a version, a subgraph, a count, then an offset or -1 for every tensor."""
     tensors = [tensor for subgraph in subgraphs for tensor in subgraph.tensors]
@@ -262,7 +262,7 @@ def _offline_offsets(
     return {t: offset for t, offset in zip(tensors, offsets, strict=False) if offset >= 0}
 
 
-def _visit_descriptions(root: Table) -> None:
+def _visit_descriptions(root: FlatTable) -> None:
     """Nothing here is needed, but any of it can be the flatbuffer's last object."""
     root.string(3)
     root.vector(5, 4)

@@ -10,7 +10,7 @@ from pathlib import Path
 from ...base import observed
 from ...base.errors import InputError
 from ...records.models import Layer
-from .vela_csv import Summary, read_vela_csv
+from .vela_csv import VelaSummary, read_vela_csv
 
 _CSV_NAME = re.compile(r"(.*?)_(?:summary_.*|per-layer|pass-breakdown_.*)\.csv", re.I | re.S)
 
@@ -22,7 +22,7 @@ class Run:
     name: str
     path: Path
     """The summary, or the per-layer table if that is all there is."""
-    summary: Summary | None
+    summary: VelaSummary | None
     rows: tuple[Layer, ...]
     compiled: Path | None
     """The model that Vela wrote beside its CSVs."""

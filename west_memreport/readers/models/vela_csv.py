@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...base.errors import InputError
 from ...records.models import Layer, Npu, Weights
-from .sheet import Row, Sheet
+from .sheet import Sheet, SheetRow
 
 _MEMORIES = ("sram", "dram", "onchipflash", "offchipflash")
 
@@ -36,7 +36,7 @@ _FRACTIONS = ("networkopcycles", "networkmaccount", "util")
 
 
 @dataclass(frozen=True)
-class Summary:
+class VelaSummary:
     """One row of a summary CSV."""
 
     network: str
@@ -56,7 +56,7 @@ def _is_layer_table(keys: list[str]) -> bool:
     return all(set(_LAYER_COLUMNS[field]) & set(keys) for field in ("npu_operator", "cycles"))
 
 
-def read_vela_csv(path: Path) -> tuple[list[Summary], list[Layer]]:
+def read_vela_csv(path: Path) -> tuple[list[VelaSummary], list[Layer]]:
     """What a file holds, whatever its name; one of the lists is empty."""
     sheet = Sheet(path, lambda keys: _is_summary(keys) or _is_layer_table(keys))
     if sheet.is_blank and "per-layer" in path.name:
@@ -74,7 +74,7 @@ def read_vela_csv(path: Path) -> tuple[list[Summary], list[Layer]]:
     return summaries, []
 
 
-def _has_figures(row: Row) -> bool:
+def _has_figures(row: SheetRow) -> bool:
     """Not a header, a total or a remark. Vela 3.6 puts a title before each subgraph's table."""
     keys = row.keys
     return len(keys) > 1 and keys[0] != "total" and any(key[:1].isdigit() for key in keys[1:])
@@ -84,12 +84,12 @@ def _whole(value: float | None, scale: int = 1) -> int | None:
     return None if value is None else round(value * scale)
 
 
-def _cut_off(sheet: Sheet, row: Row, columns: int) -> InputError:
+def _cut_off(sheet: Sheet, row: SheetRow, columns: int) -> InputError:
     cause = f"is cut off or damaged: the row has {len(row.cells)} cells for {columns} columns"
     return InputError(sheet.path, cause, row.line)
 
 
-def _summary(sheet: Sheet, header: Row, row: Row) -> Summary:
+def _summary(sheet: Sheet, header: SheetRow, row: SheetRow) -> VelaSummary:
     titles = dict(zip(header.keys, header.cells, strict=True))
     keys = header.keys
     if "totalnpuweights" in keys and "cyclestotal" in keys:
@@ -100,7 +100,7 @@ def _summary(sheet: Sheet, header: Row, row: Row) -> Summary:
                 cause = "lacks a value, and its columns are not in Vela's order"
                 raise InputError(sheet.path, cause, row.line)
             del keys[start]
-            row = Row(row.line, row.cells[:last] + row.cells[last + 1 :])
+            row = SheetRow(row.line, row.cells[:last] + row.cells[last + 1 :])
     if len(row.cells) != len(keys):
         raise _cut_off(sheet, row, len(keys))
     cells = {key: cell.strip() for key, cell in zip(keys, row.cells, strict=True)}
@@ -139,7 +139,7 @@ def _summary(sheet: Sheet, header: Row, row: Row) -> Summary:
         cause = "is cut off in its last figure: the total of cycles is below the NPU's own"
         raise InputError(sheet.path, cause, row.line)
     area = cells.get("weightsstoragearea", "")
-    return Summary(
+    return VelaSummary(
         cells["network"],
         npu,
         Weights(None, original, encoded, ratio or None),
@@ -171,13 +171,18 @@ def _layers(sheet: Sheet) -> list[Layer]:
             raise _cut_off(sheet, row, len(keys))
         if name_is_last:
             name = ",".join(row.cells[len(keys) - 1 :])
-            row = Row(row.line, [*row.cells[: len(keys) - 1], name])
+            row = SheetRow(row.line, [*row.cells[: len(keys) - 1], name])
         layers.append(_layer(sheet, header, keys, columns, row, table))
     return layers
 
 
 def _layer(
-    sheet: Sheet, header: Row, keys: list[str], columns: dict[str, int | None], row: Row, table: int
+    sheet: Sheet,
+    header: SheetRow,
+    keys: list[str],
+    columns: dict[str, int | None],
+    row: SheetRow,
+    table: int,
 ) -> Layer:
     def text(field: str) -> str:
         return "" if (index := columns[field]) is None else row.cells[index].strip()

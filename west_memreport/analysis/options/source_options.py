@@ -8,17 +8,17 @@ from dataclasses import replace
 from functools import cached_property
 
 from ...ledger.paths import PathNames
-from ...ledger.references.graph import Node
+from ...ledger.references.graph import SectionNode
 from ...ledger.references.image_graph import ImageGraph
 from ...readers.conditions import holds, needed
 from ...records.why import Answer, Guarded, Kept
 from .estimator import Estimator
-from .guarded import Stretch
+from .guarded import GuardedCode
 from .retained import without
 from .source_tree import SourceTree
 
 
-class Standing:
+class SourceOptions:
     def __init__(self, linked: ImageGraph, tree: SourceTree) -> None:
         self._estimator, self._tree = Estimator(linked, tree), tree
         self.options = tree.config.keys()
@@ -27,7 +27,7 @@ class Standing:
         return self._tree.config.get(option, "n") != "n"
 
     @cached_property
-    def _stretches(self) -> dict[Node, list[tuple[Stretch, str]]]:
+    def _stretches(self) -> dict[SectionNode, list[tuple[GuardedCode, str]]]:
         """Those that have a part in each section, shortest first, each with its option."""
         guarded, config = self._estimator.guarded, self._tree.config
         found = defaultdict(list)
@@ -42,10 +42,12 @@ class Standing:
             pairs.sort(key=lambda pair: pair[0].guard.end - pair[0].guard.start)
         return found
 
-    def of(self, node: Node, referrer: Node | None) -> str | None:
+    def of(self, node: SectionNode, referrer: SectionNode | None) -> str | None:
         return self._of_all_uses(node, [referrer] if referrer else [])
 
-    def behind(self, node: Node, referrers: Mapping[Node, Sequence[Node]]) -> str | None:
+    def behind(
+        self, node: SectionNode, referrers: Mapping[SectionNode, Sequence[SectionNode]]
+    ) -> str | None:
         """The option that it stands under, or that the only thing in its file that uses it does."""
         while not (option := self._of_all_uses(node, referrers[node])):
             parent = node.parent
@@ -54,7 +56,7 @@ class Standing:
             node = parent
         return option
 
-    def _of_all_uses(self, node: Node, referrers: Iterable[Node]) -> str | None:
+    def _of_all_uses(self, node: SectionNode, referrers: Iterable[SectionNode]) -> str | None:
         """The innermost option that its definition stands under, or all these references do."""
         for stretch, option in self._stretches.get(node, ()):
             if node in stretch.definitions:
@@ -66,7 +68,7 @@ class Standing:
             next((o for o in lists[0] if all(o in rest for rest in lists)), None) if lists else None
         )
 
-    def _around(self, node: Node, offset: int) -> list[str]:
+    def _around(self, node: SectionNode, offset: int) -> list[str]:
         guarded = self._estimator.guarded
         loads = guarded.literals.pool_of(node).get(offset, [offset]) if guarded else []
         return [
