@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import contextlib
 from pathlib import Path
-from typing import NamedTuple
 
+from ..base.dataclasses import dataclass
 from ..base.files import read_optional, write_atomic
 from .state import FAILED, budget_stamps
 
 
-class Failure(NamedTuple):
+@dataclass(frozen=True)
+class Failure:
     map_name: str | None
     """The map that the failed link wrote, if it got that far."""
     errors: str

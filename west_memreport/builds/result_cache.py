@@ -24,6 +24,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar, cast
 
 from ..base import observed
+from ..base.dataclasses import dataclass
 from ..base.errors import InputError, WriteError
 from ..base.files import write_atomic
 from ..records.serial import from_data, to_json
@@ -63,7 +64,8 @@ def _digest(value: object) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()
 
 
-class _Entry(NamedTuple):
+@dataclass(frozen=True)
+class _Entry:
     observations: observed.Observations
     text: str
 

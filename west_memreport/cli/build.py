@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 
 from ..base.errors import MemreportError
+from ..base.messages import log
 from ..builds.layout import images_of_build
 from ..pipeline.budgeting import must_keep_a_budget, stopping_results
 from ..pipeline.report_files import HTML_NAME, write_reports
@@ -14,7 +15,7 @@ from ..running.workspace import (
     BuildRequest,
 )
 from .arguments import add_format, add_open, add_output_dir, add_settings, settings_from
-from .console import emit, log, show_page
+from .console import emit, show_page
 from .hook import log_summary
 from .main import verb_list
 from .verdicts import keeping_the_status, log_budget_results, log_unapplied

@@ -1,29 +1,24 @@
-"""The two streams: results on stdout, and messages through the logger on stderr."""
+"""The two streams: results on stdout, and messages on stderr."""
 
 from __future__ import annotations
 
 import atexit
 import gc
-import logging
 import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+from ..base.messages import ERROR, INFO, WARNING, log
 from ..records.notice import Notice
 from ..render.document import printable
 
-log = logging.getLogger("west_memreport")
 
-
-class _Handler(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        text = record.getMessage()
-        if record.levelno >= logging.WARNING:
-            text = f"memreport: {record.levelname.lower()}: {printable(text)}"
-        # Looked up each time, since callers may replace the stream.
-        encoding = sys.stderr.encoding or "ascii"
-        print(text.encode(encoding, "replace").decode(encoding), file=sys.stderr, flush=True)
+def _write(level: int, text: str) -> None:
+    if level >= WARNING:
+        text = f"memreport: {'error' if level >= ERROR else 'warning'}: {printable(text)}"
+    encoding = sys.stderr.encoding or "ascii"
+    print(text.encode(encoding, "replace").decode(encoding), file=sys.stderr, flush=True)
 
 
 def replace_closed_streams() -> None:
@@ -35,9 +30,7 @@ def replace_closed_streams() -> None:
 
 
 def configure_logging(level: int) -> None:
-    log.setLevel(level)
-    if not any(isinstance(handler, _Handler) for handler in log.handlers):
-        log.addHandler(_Handler())
+    log.write, log.least_level = _write, level
 
 
 def collect_rarely() -> None:
@@ -60,7 +53,7 @@ def log_notices(notices: Iterable[Notice], *, name_images: bool = False) -> None
 
 def progress(done: int, total: int, what: str) -> None:
     """One line that rewrites itself on a terminal; elsewhere, about ten lines in all."""
-    if not log.isEnabledFor(logging.INFO):
+    if log.least_level > INFO:
         return
     line = f"[{done}/{total}] {printable(what)}"
     if sys.stderr.isatty():

@@ -13,6 +13,7 @@ from ..analysis.diff import same_board
 from ..analysis.history.series import builds_in, describe
 from ..analysis.history.timeline import Step, Timeline
 from ..base.errors import InputError, MemreportError, did_you_mean
+from ..base.messages import log
 from ..base.revisions import revision_in
 from ..builds.identity import application_in
 from ..builds.layout import build_root
@@ -28,7 +29,7 @@ from ..running.history.recording import record, repository_of
 from ..running.history.revisions import repository_near
 from ..running.history.store import REF, Store
 from .arguments import add_format, input_path, top_rows
-from .console import emit, log, log_notices
+from .console import emit, log_notices
 from .inputs import load
 
 if TYPE_CHECKING:

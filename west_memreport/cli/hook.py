@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import logging
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,6 +10,7 @@ from pathlib import Path
 from ..base.dataclasses import dataclass
 from ..base.errors import WriteError
 from ..base.files import locked, read_optional, write_atomic
+from ..base.messages import ERROR, INFO, WARNING
 from ..base.revisions import revision_in
 from ..base.text import decode
 from ..builds.failure import Failure, clear_failure, mtime, record_failure
@@ -44,7 +44,7 @@ def log_summary(report: Report, build_dir: Path | None = None, *, budgets: bool 
 
 def _start() -> bool:
     quiet = os.environ.get(QUIET, "0") not in ("", "0")
-    configure_logging(logging.ERROR if quiet else logging.INFO)
+    configure_logging(ERROR if quiet else INFO)
     collect_rarely()
     return quiet
 
@@ -123,13 +123,13 @@ def apply_budget(build_dir: Path, key: str) -> Applied:
     """Hold the image against the budgets of its build."""
     clear_failure(image_state(build_dir, key))
     own = _images(build_dir, key)
-    configure_logging(logging.ERROR)  # The step after the link has given the report's warnings.
+    configure_logging(ERROR)  # The step after the link has given the report's warnings.
     report = part_of(_refresh(build_dir)[0], {files.name for files in own})
     results = report.budgets
     _start()
     if results:
         _log_budgets(results)
-    configure_logging(logging.WARNING)  # Even a quiet build says what it could not check.
+    configure_logging(WARNING)  # Even a quiet build says what it could not check.
     is_first = any(result.awaits_baseline for result in results)
     codes = ("unused-budget",) if is_first else _OF_BUDGETS  # One line has said it.
     log_notices(notice for notice in report.warnings if notice.code in codes)

@@ -7,7 +7,6 @@ sets `PASSES_ON_ARGUMENTS` gets the arguments that it does not know in `args.res
 from __future__ import annotations
 
 import argparse
-import logging
 import os
 import sys
 from collections.abc import Sequence
@@ -15,8 +14,9 @@ from functools import partial
 from importlib import import_module
 
 from ..base.errors import MemreportError, did_you_mean
+from ..base.messages import INFO, log
 from ..base.version import __version__
-from .console import collect_rarely, configure_logging, emit_path, log, replace_closed_streams
+from .console import collect_rarely, configure_logging, emit_path, replace_closed_streams
 
 VERBS = {
     "report": ("report", "report on a build directory, ELF, map, build log or saved report"),
@@ -37,9 +37,7 @@ def verb_list() -> str:
     return "verbs:\n" + "\n".join(f"  {verb:9}{text}" for verb, (_, text) in VERBS.items())
 
 
-def main(
-    argv: Sequence[str] | None = None, *, prog: str = "memreport", level: int = logging.INFO
-) -> int:
+def main(argv: Sequence[str] | None = None, *, prog: str = "memreport", level: int = INFO) -> int:
     """Run a command line and return its exit status."""
     arguments = list(sys.argv[1:] if argv is None else argv)
     replace_closed_streams()

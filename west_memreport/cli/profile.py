@@ -8,11 +8,12 @@ from pathlib import Path
 
 from ..base.errors import MemreportError
 from ..base.files import refuse_to_replace, write_atomic
+from ..base.messages import log
 from ..records.profile import Profile
 from ..records.report import Report
 from ..render.profile import render_profile, usage_csv
 from .arguments import add_format, add_output_dir
-from .console import emit, log, log_notices, progress
+from .console import emit, log_notices, progress
 
 PASSES_ON_ARGUMENTS = True
 

@@ -12,6 +12,7 @@ from ..analysis.profiles.bounds import MARK_ABOVE_BOUND, with_bounds
 from ..analysis.profiles.firmware import Firmware
 from ..analysis.profiles.target import target_profile, version_mismatch
 from ..base.errors import InputError, MemreportError
+from ..base.messages import log
 from ..builds.image_files import ImageFiles
 from ..builds.layout import build_root, find_images
 from ..pipeline.image import ImageAnalysis
@@ -28,7 +29,6 @@ from ..render.document import printable
 from ..running import capture
 from ..running.west_build import build_and_report
 from ..running.workspace import existing_build_dir
-from .console import log
 from .hook import log_summary
 
 _DUMP_HINT = "call memreport_dump(), or set CONFIG_MEMREPORT_PROFILE_AUTO_DUMP_MS"

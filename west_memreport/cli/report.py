@@ -6,6 +6,7 @@ import argparse
 from pathlib import Path
 
 from ..base.errors import WriteError
+from ..base.messages import log
 from ..builds.layout import build_root
 from ..pipeline.analyzer import files_of
 from ..pipeline.budgeting import with_own_budgets
@@ -21,7 +22,7 @@ from .arguments import (
     input_path,
     settings_from,
 )
-from .console import emit, log, log_notices, show_page
+from .console import emit, log_notices, show_page
 from .inputs import load
 
 

@@ -10,12 +10,13 @@ from pathlib import Path
 
 from ..analysis.levers.goals import Target, limits_of, parse_target
 from ..base.errors import InputError, MemreportError
+from ..base.messages import log
 from ..pipeline.levers import Reading, Survey, check_options, estimate, idle_allowances, read_build
 from ..records.notice import Notice
 from ..records.shrink import Shrink
 from ..render.shrink import render_shrink
 from .arguments import add_format, add_input, input_path, top_rows
-from .console import emit, log, log_lines, log_notices, progress
+from .console import emit, log_lines, log_notices, progress
 
 _LAST_LINES = 20
 

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from ..analysis.diff import diff_reports
 from ..base.errors import MemreportError
+from ..base.messages import log
 from ..render.document import printable
 from ..render.summary import fit_in_words
 from ..running.scratch.folders import Original, Scratch
 from ..running.scratch.trial import BuildError, Trial
 from .arguments import add_format, add_output_dir, input_path, top_rows
-from .console import log
 from .diff import show_diff
 
 _MAX_NAMED = 12

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-import logging
 import os
 import sys
 from collections.abc import Iterator, Sequence
 
+from ..base.messages import ERROR, WARNING, log
 from ..records.budgets import BudgetResult
-from .console import log
 
-_LEVELS = {"failed": logging.ERROR, "warned": logging.WARNING}
+_LEVELS = {"failed": ERROR, "warned": WARNING}
 _MOST = 10
 
 

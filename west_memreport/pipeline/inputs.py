@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
 from ..base import revisions
-from ..base.dataclasses import replace
+from ..base.dataclasses import dataclass, replace
 from ..base.errors import InputError, MemreportError
 from ..builds.image_files import ImageFiles
 from ..builds.layout import (
@@ -26,7 +25,8 @@ from ..records.report import Report
 from .image import ImageAnalysis
 
 
-class Input(NamedTuple):
+@dataclass(frozen=True)
+class Input:
     """With neither `images` nor `report`, it is a folder that may have builds below it."""
 
     images: Sequence[ImageFiles] = ()

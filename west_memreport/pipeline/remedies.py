@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from ..base.messages import log
 from ..records.levers import Lever, Remedy
 from ..records.report import Image
 
 if TYPE_CHECKING:
     from ..analysis.levers.catalogue import Catalogue
 
-log = logging.getLogger("west_memreport")
 
 _FEW = 5
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import logging
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -11,13 +10,12 @@ from pathlib import Path
 from ..base.dataclasses import replace
 from ..base.errors import InputError, WriteError
 from ..base.files import read_bytes, refuse_to_replace, sha256_of, write_atomic
+from ..base.messages import log
 from ..builds.image_files import ImageFiles
 from ..builds.layout import build_root, images_of_build
 from ..readers.saved_report import read_report
 from ..records.report import Report
 from ..records.serial import json_parts
-
-log = logging.getLogger("west_memreport")
 
 HTML_NAME = "memreport.html"
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 import re
 from collections.abc import Sequence
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from ..base.errors import MemreportError
 from ..base.files import read_optional
+from ..base.messages import log
 from ..base.settings import Settings
 from ..builds.state import QUIET
 from ..pipeline.last_good import carried_over
@@ -29,8 +29,6 @@ from .workspace import (
     west_config,
     zephyr_base,
 )
-
-log = logging.getLogger("west_memreport")
 
 
 @dataclass(frozen=True)

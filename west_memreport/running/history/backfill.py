@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import logging
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +14,7 @@ from ...analysis.history.bisection import find_growth
 from ...analysis.history.series import Build, describe
 from ...analysis.history.timeline import Step
 from ...base.errors import MemreportError, did_you_mean
+from ...base.messages import log
 from ...records.diff import FIRST_LINK_REGION
 from ...records.history import Record
 from ...records.report import Image, Report
@@ -25,8 +25,6 @@ from .leftovers import run_folder
 from .rebuilding import Rebuilder
 from .store import Store
 from .work_tree import WorkTree
-
-log = logging.getLogger("west_memreport")
 
 
 @dataclass

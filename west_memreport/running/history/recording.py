@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from ...analysis.history.series import builds_in, describe
 from ...base.errors import InputError, MemreportError
+from ...base.messages import log
 from ...builds.image_files import ImageFiles
 from ...pipeline.analyzer import applications_of
 from ...records.history import MARKS
@@ -16,8 +16,6 @@ from ...records.report import Report
 from .freshness import Freshness
 from .git import Repository
 from .store import Store
-
-log = logging.getLogger("west_memreport")
 
 _ADVICE = {
     "dirty": "commit or stash that and build again",

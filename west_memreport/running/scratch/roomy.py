@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import logging
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from ...base.errors import InputError
+from ...base.messages import log
 from ...pipeline.levers import read_build
 from ...readers.kconfig import config_int
 from .bench import Bench, Progress
 from .folders import Original, Scratch
 from .trial import BuildError
-
-log = logging.getLogger("west_memreport")
 
 _SIZES = ("CONFIG_FLASH_SIZE", "CONFIG_SRAM_SIZE")
 """In KiB."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -12,6 +11,7 @@ from ...analysis.levers.candidate import Candidate, in_order, lasting, settings_
 from ...analysis.levers.forecast import Choice
 from ...analysis.levers.search import Search
 from ...analysis.levers.sizes import stack_levers, unproven
+from ...base.messages import log
 from ...pipeline.levers import Reading, Survey
 from ...readers.kconfig import config_int
 from ...records.notice import Notice
@@ -22,8 +22,6 @@ from ...render.document import printable
 from ...render.shrink import sizes_in_words
 from .bench import Bench
 from .trial import BuildError
-
-log = logging.getLogger("west_memreport")
 
 USUAL_BUILDS = 8
 MOST_BUILDS = 16

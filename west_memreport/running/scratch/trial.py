@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import logging
 import os
 from collections.abc import Mapping, Sequence
 
 from ...base.errors import MemreportError
+from ...base.messages import log
 from ...pipeline.analyzer import analyze
 from ...records.notice import Notice
 from ...records.report import Report
@@ -15,8 +15,6 @@ from ..process import LiveRun
 from ..workspace import west_command
 from .folders import Assignment, Original, Scratch, settings_in
 from .refusal import is_taken, why_not_taken, why_rejected
-
-log = logging.getLogger("west_memreport")
 
 
 class BuildError(Exception):
