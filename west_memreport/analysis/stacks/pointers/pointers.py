@@ -226,7 +226,7 @@ class Pointers:
             is_declared = shapes and () not in shapes and not bits & marks.ANYTHING
             own = [s for s in called() if is_prototype(s) or not is_declared]
             for shape in {*own, *filter(None, shapes)} or {()}:
-                fitting = escapes.fitting(shape, escapes.strays) | escapes.unmatched
+                fitting = escapes.fitting(shape, escapes.strays & among) | escapes.unmatched
                 fitting |= escapes.fitting(shape, among) if is_anything else 0
                 if is_prototype(shape):
                     found["signature"] |= (
@@ -299,7 +299,22 @@ class Pointers:
             return escapes.escaped
         loads = (routine.loads[term.root] for term in call.pointer if term.kind == LOADED)
         addresses = [address for some in loads for address in some]
-        return escapes.strays | escapes.at_offsets({address.offset for address in addresses})
+        visible = escapes.strays | escapes.at_offsets({address.offset for address in addresses})
+        return self._like_followed(routine, call, visible)
+
+    def _like_followed(self, routine: Routine, call: Call, among: int) -> int:
+        """Where a library's call was followed to functions of the program, they tell its
+        signature. That says nothing of the library's own functions."""
+        described = self._program.subprograms
+        followed = self.marks.functions_in(self._sites[routine, call.address].all_bits)
+        shapes = {shape_of(one.signature) for start in followed for one in described(start)}
+        if not shapes or not all(map(is_prototype, shapes)):
+            return among
+        unknown = (f for f in self.marks.functions_in(among) if not described(f))
+        found = sum(map(self.marks.function, unknown))
+        for shape in shapes:
+            found |= self.escapes.fitting(shape, among)
+        return found
 
     def _is_outside(self, routine: Routine, term: Term, loads: int) -> bool:
         """Whether the function itself forms an address that the ELF does not hold, as that of a
