@@ -142,6 +142,40 @@ def test_a_queue_runs_a_handler_that_it_cannot_be_told_to_be_spared(tmp_path, al
     assert "save" in functions(stacks_of(tmp_path, also=also)["fast"])
 
 
+def test_a_handler_that_is_seen_to_be_submitted_can_overflow_its_queue(tmp_path):
+    stacks = stacks_of(tmp_path, also="k_work_submit_to_queue(&fast, &saving);")
+
+    assert (stacks["fast"].verdict, stacks["fast"].firm > 610) == ("can overflow", True)
+
+
+def test_an_item_that_comes_from_an_out_parameter_keeps_its_handler(tmp_path):
+    allocated = """
+        HANDLER(deep, 900) HANDLER(light, 10)
+        STACK(fast_memory, [512]); STACK(slow_memory, [512]);
+        struct k_work_q fast, slow;
+        struct k_work other;
+        struct link { int tries; struct k_work retry; } links[2];
+        __attribute__((noipa)) void allocate(struct link **link) { *link = &links[zero]; }
+        void starter(void) {
+            struct link *link = 0;
+            k_work_queue_start(&fast, fast_memory, 512, "fast");
+            k_work_queue_start(&slow, slow_memory, 512, "slow");
+            k_work_init(&other, light);
+            k_work_submit_to_queue(&slow, &other);
+            allocate(&link);
+            k_work_init(&link->retry, deep);
+            k_work_submit_to_queue(&fast, &link->retry);
+        }"""
+    program = build_program(
+        tmp_path, {"kernel.c": API + KERNEL, "app.c": API + allocated}, ["starter"]
+    )
+
+    stacks = {stack.name: stack for stack in stacks_in(program.elf).images[0].stacks}
+
+    assert "deep" in functions(stacks["fast"])
+    assert "light" in functions(stacks["slow"])
+
+
 def test_a_stack_in_a_drivers_data_is_paired_with_its_thread(tmp_path):
     driver = """
         ENTRY(receiver, 70)

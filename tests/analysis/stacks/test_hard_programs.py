@@ -211,6 +211,32 @@ def test_a_library_without_debug_information_calls_only_its_own_stream(tmp_path)
     program.assert_bounded(slack=120)
 
 
+def test_a_librarys_call_has_the_signature_of_what_was_followed_to_it(tmp_path):
+    """`other` is at the same offset of an open structure, and can take the same registers."""
+    stream = "struct stream { int flags; int (*put)(char, struct stream *); }; void emit(struct stream *, const char *);\n"
+    program = BareProgram(
+        tmp_path,
+        stream
+        + """
+        struct sensor { int id; void (*read)(int, struct sensor *); };
+        static int to_wire(char c, struct stream *s) { sink = c; return c; }
+        static int to_disk(char c, struct stream *s) { USE(200); return c; }
+        static void other(int x, struct sensor *s) { USE(1000); }
+        static struct stream console = {0, to_wire}, file = {0, to_disk};
+        static struct sensor sensor = {0, other};
+        static KEEP void *hide(void *p) { return (void *)((uintptr_t)p ^ zero); }
+        static KEEP void poll(struct sensor *s) { s->read(0, s); }
+        static KEEP void print(void) { USE(400); emit(&console, "a"); emit(hide(&file), "b"); sink = 0; }
+        void app(void) { poll(hide(&sensor)); print(); }""",
+        library=stream
+        + "void emit(struct stream *s, const char *t) { while (*t) s->put(*t++, s); }",
+    )
+
+    program.assert_bounded(slack=40)
+    (put,) = (call for call in program.analysed().images[0].calls if call.function == "emit")
+    assert set(put.names) == {"to_wire", "to_disk"}
+
+
 def test_a_subroutine_within_a_function_is_no_recursion(tmp_path):
     """libgcc's routine calls a label inside itself, and Arm's libgcc has no debug information."""
     libgcc = run(tool("arm-none-eabi-gcc"), *CPU, "-print-libgcc-file-name").stdout.strip()

@@ -12,6 +12,7 @@ from .code.routines import Routines
 from .depth import Depths, Firm, Path
 from .graph import Graph, Node
 from .kernel.knowledge import Knowledge, kernel
+from .kernel.mayflies import mayfly_roles
 from .kernel.memories import Memories, Memory, Role, Thread
 from .kernel.overheads import Overheads
 from .kernel.roles import WorkQueues, init_roles
@@ -79,7 +80,8 @@ class Bounds:
             routines.add_restart(routine, self._starters[0])
         self.pointers = pointers = Pointers(routines, self._kernel())
         self.overheads = Overheads(program, config)
-        self._graph = Graph(routines, pointers, knowledge, self.overheads.saved_registers)
+        roles = mayfly_roles(routines, pointers, knowledge, config)
+        self._graph = Graph(routines, pointers, knowledge, self.overheads.saved_registers, roles)
         kind = CortexM if program.architecture.code_bit else RiscV
         self.target = kind(routines, pointers, knowledge, self.overheads, config)
         self.target.find_handlers()
@@ -140,8 +142,8 @@ class Bounds:
         boot_role, main_role = init_roles(self.program)
         queues, mains = self._playing("queue"), self._playing("main")
         threads = [thread for memory in self.stacks for thread in memory.threads]
-        several = len({thread.argument for thread in threads if thread.entry in queues}) > 1
-        work = WorkQueues(self.routines, self.pointers, self.knowledge) if several else None
+        has_queue = any(thread.entry in queues for thread in threads)
+        work = WorkQueues(self.routines, self.pointers, self.knowledge) if has_queue else None
         for thread in threads:
             if thread.entry in mains:
                 thread.role = main_role

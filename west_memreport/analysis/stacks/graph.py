@@ -6,7 +6,7 @@ With one node each, every caller would be charged for the deepest of them all.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -71,8 +71,14 @@ class Graph:
     comes back, so its instructions do not show that its later calls lie below that."""
 
     def __init__(
-        self, routines: Routines, pointers: Pointers, knowledge: Knowledge, saved: int
+        self,
+        routines: Routines,
+        pointers: Pointers,
+        knowledge: Knowledge,
+        saved: int,
+        handlers_roles: Mapping[int, Role],
     ) -> None:
+        self._handlers_roles = handlers_roles
         self._held = {routine.start: saved for routine in knowledge.playing("wraps")}
         self._routines, self._pointers, self._knowledge = routines, pointers, knowledge
         self._contexts = Contexts(routines, pointers)
@@ -82,6 +88,7 @@ class Graph:
         self._edges = 0
         self.roots: dict[tuple[int, Role, tuple[int | None, ...], bool] | Handler, Node] = {}
         self._exclusions: dict[tuple[int, int, int | None], Fact | None] = {}
+        self._freeing = {routine.start for routine in knowledge.playing("frees")}
         self._dispatches = self._find_dispatches()
         self._by_role = self._leading_to({start for start, _ in self._dispatches})
         bans = (fact for fact in knowledge.bans if fact.origin or routines.program.definitions)
@@ -156,7 +163,8 @@ class Graph:
     def handler(self, handler: Handler) -> Node:
         if not (node := self.roots.get(handler)):
             routine = self._routines.by_start[handler.start]
-            node = self.roots[handler] = Node(routine, (), ANY_ROLE, frozenset())
+            role = self._handlers_roles.get(handler.inner or handler.start, ANY_ROLE)
+            node = self.roots[handler] = Node(routine, (), role, frozenset())
             node.handler = handler if handler.start in self._held else None
             self._grow(node)
         return node
@@ -255,10 +263,14 @@ class Graph:
                         node.stated.update([ban] if ban.origin else [])
                 if not exclusion or exclusion.kind == "fatal":
                     bindings = self._bindings_for(node, call, target)
-                    callee = self._node(target, bindings, node.role, bans)
+                    callee = self._node(target, bindings, node.role, self._carried(bans, target))
                     node.edges.append(Edge(callee, depth, call.address, reached, exclusion))
         self._edges += len(node.edges)
         self._routines.work.spend(40 + 12 * len(node.edges), "building the call graph")
+
+    def _carried(self, bans: frozenset[Fact], target: int) -> Iterable[Fact]:
+        """What is known of the buffers that a function frees says nothing of its other callees."""
+        return bans if target in self._freeing else bans - self._knowledge.about_own_buffers
 
     def _targets(self, node: Node, call: Call) -> Iterator[tuple[int, Reached]]:
         """-1 stands for code that the ELF does not hold."""
@@ -279,8 +291,13 @@ class Graph:
                 yield node.handler.inner, "pointer"
             return
         found = self._contexts.targets(routine, node.bindings, call)
-        spared = node.role if dispatches else ANY_ROLE
-        targets = sorted((f, how) for f, how in found.functions.items() if f not in spared)
+        role = node.role if dispatches else ANY_ROLE
+        is_chosen = routine.start in self._freeing and len(found.functions) > 1
+        targets = sorted(
+            (start, "pointer" if start in role.seen else "member" if is_chosen else reached)
+            for start, reached in found.functions.items()
+            if start not in role.spared
+        )
         if found.is_guess and not self._exclusion(node, call.address, None):
             kinds = [how for how in GUESSED if any(how == one for _, one in targets)]
             node.guesses[call.address] = kinds[-1] if kinds else "member" if targets else None

@@ -37,6 +37,7 @@ class Expected(NamedTuple):
 
 class _BuiltIn(NamedTuple):
     facts: tuple[Fact, ...]
+    buffers: tuple[Fact, ...]
     parts: list[Part]
     expected: list[Expected]
 
@@ -46,7 +47,7 @@ def _built_in() -> _BuiltIn:
     path = Path(__file__).with_name("knowledge.yaml")
     root, reader = read_nodes(path), NodeReader(path)
     assert root
-    lists = reader.mapping(root, ("facts", "kernel", "expected"), "")
+    lists = reader.mapping(root, ("facts", "buffers", "kernel", "expected"), "")
     parts = [
         Part(row["role"], row["function"], tuple(row.get("arguments", ())), row.get("stack", ""))
         for row in plain_value(lists["kernel"], path)
@@ -55,7 +56,8 @@ def _built_in() -> _BuiltIn:
         Expected(tuple(row["any"]), row.get("if"), row.get("with"), row["for"])
         for row in plain_value(lists["expected"], path)
     ]
-    return _BuiltIn(read_facts(reader, lists["facts"], stated=False), parts, expected)
+    facts, buffers = (read_facts(reader, lists[key], stated=False) for key in ("facts", "buffers"))
+    return _BuiltIn(facts, buffers, parts, expected)
 
 
 def kernel(role: str) -> list[Part]:
@@ -84,12 +86,14 @@ class Knowledge:
         self, routines: Routines, stated: Iterable[Fact], config: Mapping[str, str]
     ) -> None:
         self._routines = routines
-        roles = ("dispatches", "queue", "wraps")
+        roles = ("dispatches", "queue", "wraps", "enqueues")
         self.dispatchers = [part.function for role in roles for part in kernel(role)]
         self.bans: list[Fact] = []
         """Paths that are excluded only while some function is running."""
+        self.about_own_buffers = frozenset(_built_in().buffers)
+        """The bans that hold only for what their function frees itself."""
         self._facts: dict[FactKind, list[Fact]] = {}
-        for fact in (*stated, *_built_in().facts):
+        for fact in (*stated, *_built_in().facts, *_built_in().buffers):
             if fact.condition and not (config and holds(parse_kconfig(fact.condition), config)):
                 continue
             if not (fact.unless and routines.program.has(fact.unless)):

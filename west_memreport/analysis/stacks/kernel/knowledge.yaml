@@ -3,6 +3,7 @@
 # `facts` have the form of the `stacks:` list of memreport.yaml, which docs/stacks.md describes.
 # Two names are for our own facts only: `(pointers)` stands for all that a function's indirect calls
 # reach, and `(another thread)` for any thread but that of the system's work queue.
+# `buffers` rule out a pool's callback for the buffers that a function frees itself, and no deeper.
 # `kernel` names the functions and variables that have a part in starting threads and interrupts.
 # `expected` says which of those names a build must have, so that a renaming does not go unnoticed.
 # `arguments` are the names of a function's parameters, in order, as far as they are needed.
@@ -95,6 +96,24 @@ facts:
     depth: 2
     reason: A listening socket flushes those that it has accepted, which do not listen.
 
+buffers:
+  - under:
+      - bt_hci_cmd_send_sync
+      - bt_hci_cmd_send
+      - hci_cmd_done
+      - process_pending_cmd
+      - hci_core_send_cmd
+      - bt_hci_recv
+      - hci_event_prio
+      - rx_work_handler
+      - bt_conn_reset_rx_state
+      - recv_thread
+      - prio_recv_thread
+    in: net_buf_unref
+    never: [att_tx_destroy, frag_destroy]
+    if: "!CONFIG_LTO"
+    reason: These free Bluetooth commands and what was received. The two pools hold data to be sent.
+
 kernel:
   - role: creates
     function: z_impl_k_thread_create
@@ -131,6 +150,17 @@ kernel:
   - {role: dispatches, function: z_sys_init_run_level, reason: "It calls one level's init entries."}
   - {role: dispatches, function: do_device_init, reason: "It calls a device's init function."}
   - {role: queue, function: work_queue_main, reason: "It calls the handlers of its own queue."}
+  - {role: dispatches, function: mayfly_run, reason: "It calls what is queued for its layer."}
+  - role: enqueues
+    function: mayfly_enqueue
+    arguments: [caller_id, callee_id, chain, m]
+    reason: It queues a call for a layer of the Bluetooth controller, or makes it at once.
+  - {role: lower, function: radio_nrf5_isr, reason: "It has the priority of the lower link layer."}
+  - {role: lower, function: swi_lll_nrf5_isr, reason: "It has the priority of the lower link layer."}
+  - {role: upper, function: rtc0_nrf5_isr, reason: "It has a priority of the upper link layer."}
+  - {role: upper, function: swi_ull_low_nrf5_isr, reason: "It has a priority of the upper link layer."}
+  - {role: frees, function: net_buf_unref, reason: "A number in the buffer chooses the pool's callback."}
+  - {role: frees, function: net_buf_frag_del, reason: "It hands a buffer to net_buf_unref."}
   - {role: wraps, function: _isr_wrapper, reason: "It calls the handler in _sw_isr_table."}
   - role: prioritises
     function: arm_irq_priority_set
@@ -164,6 +194,7 @@ expected:
   - {any: [assert_post_action], if: CONFIG_ASSERT, for: failed assertions}
   - {any: [_isr_wrapper], with: _sw_isr_table, for: the calls of interrupt handlers}
   - {any: [work_queue_main, z_work_q_main], with: k_sys_work_q, for: work queues}
+  - {any: [mayfly_enqueue], if: CONFIG_BT_LL_SW_SPLIT, for: the Bluetooth controller's layers}
   - {any: [_k_syscall_table], if: CONFIG_USERSPACE, for: system calls}
   - {any: [arch_user_mode_enter], if: CONFIG_USERSPACE, for: the entry into user mode}
   - any: [arm_irq_priority_set, z_arm_irq_priority_set]

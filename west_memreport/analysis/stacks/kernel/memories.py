@@ -5,16 +5,24 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ....readers.debug_info.types import Type
 from ....readers.elf import SHF_WRITE, Symbol
 from ..code.program import Program, plain_name
 from ..pointers.members import STACK_ELEMENTS
 
-Role = frozenset[int]
-"""Functions that the kernel's dispatchers do not call on a stack: the handlers of other work
-queues, and the init functions of the other phase."""
-ANY_ROLE: Role = frozenset()
+
+class Role(NamedTuple):
+    """What the kernel's dispatchers, such as a work queue's loop, call on one stack."""
+
+    spared: frozenset[int] = frozenset()
+    """Never: the handlers of other queues, and the init functions of the other phase."""
+    seen: frozenset[int] = frozenset()
+    """For sure, so that a call of one of these is no guess."""
+
+
+ANY_ROLE = Role()
 _SMALLEST, _FARTHEST = 64, 1 << 24
 _NAMED_AS_STACK = re.compile(r"(^|_)stacks?(_|$|\d)")
 
@@ -29,7 +37,7 @@ class Thread:
     control: int | None = None
     """The address of its `struct k_thread`."""
     argument: int | None = None
-    role: Role = frozenset()
+    role: Role = ANY_ROLE
     stated: str | None = None
 
 

@@ -39,7 +39,8 @@ def init_roles(program: Program) -> tuple[Role, Role]:
     devices = (symbol for symbol in program.objects if symbol.name.startswith("__device_"))
     words = (at for s in devices for at in range(s.address, s.address + s.size, 4))
     either = {program.pointee(program.word(at) or 0) for at in words} if is_on_demand else set()
-    return frozenset(late - early - either), frozenset(early - late - either)
+    boot = Role(spared=frozenset(late - early - either), seen=frozenset(early))
+    return boot, Role(spared=frozenset(early - late - either), seen=frozenset(late))
 
 
 class WorkQueues:
@@ -136,27 +137,38 @@ class WorkQueues:
         return ("handler", origin.routine.start) if own and only else None
 
     def role(self, queue: int | None) -> Role:
-        submitted = self._submitted.get(queue, set()) | self._submitted.get(None, set())
-        if not self._can_tell or not queue or None in submitted:
+        if not self._can_tell or not queue:
             return ANY_ROLE
+        return Role(self._spared(queue), self._seen(queue))
+
+    def _seen(self, queue: int) -> frozenset[int]:
+        submitted = self._submitted.get(queue, set()) - {None}
+        return frozenset(handler for handler, items in self._items.items() if items & submitted)
+
+    def _spared(self, queue: int) -> frozenset[int]:
+        submitted = self._submitted.get(queue, set()) | self._submitted.get(None, set())
         for handler, items in self._items.items():
             if ("handler", handler) in submitted:
                 submitted = submitted | items
         # An item that was never seen to get its handler may be a copy of any other.
         prepared = set[Hashable]().union(*self._items.values())
-        if None in submitted or any(_is_item(one) and one not in prepared for one in submitted):
-            return ANY_ROLE
+        if None in submitted or any(map(self._may_exist, submitted - prepared)):
+            return frozenset()
         anywhere = set().union(*self._submitted.values())
         # An item that is never seen to be submitted gets there in a way that we do not know.
         return frozenset(
             handler
             for handler, items in self._items.items()
-            if None not in items and items <= anywhere and not items & submitted
+            if items and None not in items and items <= anywhere and not items & submitted
         )
 
-
-def _is_item(key: Hashable) -> bool:
-    return not (isinstance(key, tuple) and key[0] == "handler")
+    def _may_exist(self, item: Hashable) -> bool:
+        """No item does if it is a member of a structure whose iterable section is empty."""
+        if not isinstance(item, tuple):
+            return True
+        owner = item[0]
+        is_iterable = self._program.address_of(f"_{owner}_list_start") is not None
+        return owner != "handler" and (not is_iterable or self._program.has(owner))
 
 
 def _pointers(origins: frozenset[Origin]) -> list[Origin]:

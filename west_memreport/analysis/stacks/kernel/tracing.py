@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -15,6 +16,10 @@ from ..pointers.pointers import Pointers
 from .knowledge import Part
 
 _LONGEST_CHAIN, _MOST_CHAINS, _MOST_LOADS, _MOST_ORIGINS = 7, 400, 5, 32
+_KNOWN_IN_MEMORY = ("stack", "entry", "str", "thread", "new_thread")
+"""For these arguments a frame's slot keeps its value unless other code writes a function or a stack
+there. The flow of pointers would not show a number being written. The last three only give a name.
+"""
 _Chain = tuple[tuple[Routine, Call], ...]
 """A call, then a call of the routine that makes it, and so on."""
 
@@ -66,7 +71,7 @@ class Tracer:
             for routine, call in self._pointers.callers(callee.start):
                 if not ignored(routine) and not _relays(routine):
                     arguments = [getter(routine, call) for getter in getters]
-                    yield from self._follow(routine, call, arguments, suffices)
+                    yield from self._follow(part, routine, call, arguments, suffices)
 
     def _getter(self, callee: Routine, part: Part, index: int) -> Callable[[Routine, Call], Value]:
         """An optimiser's copy may take a parameter elsewhere, or have it built in."""
@@ -83,6 +88,7 @@ class Tracer:
 
     def _follow(
         self,
+        part: Part,
         routine: Routine,
         call: Call,
         arguments: list[Value],
@@ -95,9 +101,12 @@ class Tracer:
             callers = [link for link in every if link not in chain and not _relays(link[0])]
             self._routines.work.spend(8 + len(every), "finding the threads")
             goes_on = bool(callers) and len(chain) < _LONGEST_CHAIN and len(chains) < _MOST_CHAINS
-            resolver = _Resolver(self._routines, self._pointers, chain, goes_on, suffices)
+            resolver = partial(_Resolver, self._routines, self._pointers, chain, goes_on, suffices)
             try:
-                found = tuple(frozenset(resolver.resolve(0, value)) for value in arguments)
+                found = tuple(
+                    frozenset(resolver(name in _KNOWN_IN_MEMORY).resolve(0, value))
+                    for name, value in zip(part.arguments, arguments, strict=True)
+                )
                 yield Use(routine, call, found, self._is_guessed(chain))
             except _NeedsCallerError:
                 chains += ((*chain, link) for link in callers)
@@ -123,7 +132,9 @@ class _Resolver:
         chain: _Chain,
         goes_on: bool,
         suffices: Callable[[Origin], bool],
+        is_known_in_memory: bool,
     ) -> None:
+        self._is_known_in_memory = is_known_in_memory
         self._routines, self._pointers, self._chain = routines, pointers, chain
         self._goes_on, self._suffices = goes_on, suffices
         self._arguments: dict[tuple[int, int, int], list[Origin]] = {}
@@ -132,11 +143,7 @@ class _Resolver:
     def resolve(self, level: int, value: Value, loads: int = 0) -> Iterator[Origin]:
         routine = self._chain[level][0]
         for term in value or values.UNKNOWN:
-            if (
-                term.kind == values.SLOT
-                and len(value) > 1
-                and not self._pointers.is_written(routine, term.root)
-            ):
+            if term.kind == values.SLOT and len(value) > 1 and self._is_kept(routine, term.root):
                 continue
             kind, root, offset, stride = term
             found = None
@@ -154,6 +161,10 @@ class _Resolver:
                 yield Origin(
                     home, its._replace(offset=its.offset + offset, stride=stride or its.stride)
                 )
+
+    def _is_kept(self, routine: Routine, offset: int) -> bool:
+        """Whether a slot of a frame holds only what its own function has put there."""
+        return self._is_known_in_memory and not self._pointers.is_written(routine, offset)
 
     def _argument(self, level: int, index: int, loads: int) -> list[Origin] | None:
         if level + 1 == len(self._chain):
@@ -173,7 +184,7 @@ class _Resolver:
             if kind == STACK and not root and not stride:
                 home = self._levels[origin.routine]
                 held = self._chain[home][1].slots.get(offset)
-                if not held or self._pointers.is_written(origin.routine, offset):
+                if not held or not self._is_kept(origin.routine, offset):
                     return None
                 found += self.resolve(home, held, loads)
             elif origin.address is not None and not stride and program.is_constant(origin.address):

@@ -104,6 +104,14 @@ class Pointers:
         kinds = [k for term in value for k in self.places.function_types(routine, term, True)]
         return sorted(self._functions(bits, [shape_of(kind.signature) for kind in kinds]))
 
+    def functions_held_by(self, address: int) -> set[int]:
+        """All that the variable at an address may ever hold."""
+        block = self.memory.blocks.at(address)
+        bits = self.memory.functions_in(block) if block else marks.ANYTHING
+        self.network.flow.run()
+        found = set(self.marks.functions_in(bits | self.escapes.expand(bits).bits))
+        return found | self._functions(bits & self.marks.guesses, [])
+
     def stacks(self, routine: Routine, value: Value) -> list[int]:
         """The stacks that a value may point to."""
         bits = self.content(routine, value).bits
