@@ -16,7 +16,7 @@ from pathlib import Path
 
 from west_memreport.analysis.options.source_tree import SourceTree
 from west_memreport.analysis.options.switching import KconfigEvaluator
-from west_memreport.builds.layout import find_images
+from west_memreport.builds.image_files import ImageFiles
 
 _ASK = """
 import json, os, sys
@@ -67,7 +67,7 @@ def ask_kconfiglib(build, values="ny"):
     ninja = (build / "build.ninja").read_text()
     *words, root = shlex.split(re.search(r"-E env (.*menuconfig\.py.*)", ninja)[1])
     variables = dict(word.split("=", 1) for word in words if "=" in word)
-    tree = SourceTree(find_images(build)[0])
+    tree = SourceTree(ImageFiles(build_dir=build))
     fragments = [path for path in tree.fragments if path.is_file()]
     fragments += build.glob("zephyr/misc/generated/extra_kconfig_options.conf")
     done = subprocess.run(
@@ -81,7 +81,7 @@ def ask_kconfiglib(build, values="ny"):
 
 def differences(build, answers):
     """By setting, each option for which we expect another value: ours, and then kconfiglib's."""
-    tree = SourceTree(find_images(build)[0])
+    tree = SourceTree(ImageFiles(build_dir=build))
     assert answers["before"] == tree.config
     evaluator = KconfigEvaluator(tree.kconfig(), tree.config, tree.assigned)
     found = {}

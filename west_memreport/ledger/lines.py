@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from operator import itemgetter
 
 from ..readers.debug_info.sites import ObjectSites, StaticSite
 from ..readers.elf import Elf
-from .references.graph import ReferenceGraph, SectionNode
+from .references.graph import SectionNode
 
 _MAX_VARIABLE = 1 << 18
 Place = tuple[int, int]
@@ -52,17 +52,21 @@ class FileLines:
 class Lines:
     """Files are named by their paths as they were compiled."""
 
-    def __init__(self, graph: ReferenceGraph) -> None:
+    def __init__(self, nodes: Iterable[SectionNode]) -> None:
         self.files: dict[str, FileLines] = defaultdict(FileLines)
         self.objects: list[ObjectSites] = []
         members: dict[Elf, dict[int, SectionNode]] = defaultdict(dict)
-        for node in graph.nodes:
+        for node in nodes:
             if node.member and node.section and node.sizes and not node.merged:
                 members[node.member][node.section.number] = node
-        for member, nodes in members.items():
-            self._add(member, nodes)
+        for member, sections in members.items():
+            self._add(member, sections)
         for file in self.files.values():
             file.finish()
+
+    def named_files(self) -> set[str]:
+        """Every file that a line table names, whether it has code or not."""
+        return {path for sites in self.objects for files in sites.files.values() for path in files}
 
     def _add(self, member: Elf, nodes: dict[int, SectionNode]) -> None:
         sites, files = ObjectSites(member, nodes), self.files

@@ -39,7 +39,8 @@ _PROPERTY = re.compile(
 _OPTIONAL = re.compile(r"\n *optional\b")
 _VARIABLE = re.compile(r"\$\((\w+)\)|\$\{?(\w+)\}?")
 _USE, _ASSIGNED = re.compile(r"\$\(([\w-]+)\)"), re.compile(r"\n *([\w-]+) *:?=(?!.*\$)")
-_WORD = re.compile(r"\b[A-Z][A-Z0-9_a-z]+")
+_WORD = re.compile(r"\b[0-9a-z_]*[A-Z]\w+")
+"""Names such as `2ND_LEVEL_INTERRUPTS` and `fpga_LOG_LEVEL` start with no capital."""
 _TYPE = re.compile(r"\n *(?:def_)?(bool|tristate|int|hex|string)\b")
 _MAX_DEPTH = 60
 _NEGATION = re.compile(r"!.*")
@@ -311,9 +312,10 @@ class _SetAside:
         elif option not in self._searched:
             self._searched.add(option)
             word = option.removeprefix("CONFIG_")
-            whole_word = re.compile(rf"{word}\b(?<!\w{word})")
             sources += (
-                source for source, text in self._texts if word in text and whole_word.search(text)
+                source
+                for source, text in self._texts
+                if word in text and re.search(rf"{word}\b(?<!\w{word})", text)
             )
         return self._take(sources)
 

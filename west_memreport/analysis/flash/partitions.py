@@ -89,12 +89,12 @@ def _filled(partition: Partition, slot: Slot, image: str) -> Partition:
 
 
 def _notices(image: Image) -> Iterator[Notice]:
-    for region in image.regions if image.status == "ok" else ():
-        if region.overflowed_by:
+    for region in image.regions:
+        if region.overflowed_by and image.status == "ok":
             message = f"{region.name} runs {region.overflowed_by:,} B into {image.limit_of(region)}"
             yield Notice("partition-overflow", f"the image does not fit: {message}")
-    for doubt in image.doubts if image.fits is None else ():
-        yield Notice("may-not-fit", doubt)
+    if image.fits is None:
+        yield from (Notice("may-not-fit", doubt) for doubt in image.doubts)
     if not (slot := image.slot):
         return
     if slot.headroom < 0 and image.status != "overflow":

@@ -124,8 +124,9 @@ class Catalogue:
     def _in_sight(self, changed: Mapping[str, str]) -> Counter[str]:
         """Without references, only the files that go and the buffers that shrink can be seen."""
         leaving, sizes = self._usage.leaving(changed), Counter[str]()
-        for item in self.image.items if leaving else ():
-            sizes[item.region] += item.size * (item.source in leaving)
+        if leaving:
+            for item in self.image.items:
+                sizes[item.region] += item.size if item.source in leaving else 0
         for name in changed:
             old, new = config_int(self.config, name), config_int(changed, name)
             for sized in self.estimator.sized.get(name, ()):

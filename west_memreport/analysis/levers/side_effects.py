@@ -104,7 +104,8 @@ class SideEffects:
             yield test, _TESTS
             yield ",".join(message), _EXPLAINS
         elif (level := level_of_log(name)) is not None:
-            for own in self._levels_of(path) if level else [None]:
+            levels = self._levels_of(path) if level else [None]
+            for own in levels:
                 yield given, _logs(level, own)
         elif depth < _MAX_DEPTH:
             compiled = self._macros.compiled(name, path)

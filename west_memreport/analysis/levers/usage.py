@@ -15,6 +15,7 @@ from ...ledger.references.graph import SectionNode
 from ...ledger.references.image_graph import ImageGraph
 from ...readers.conditions import holds, names_in
 from ..options.source_tree import SourceTree
+from ..options.switching import with_changes
 
 _NOT_FOREIGN = ("zephyr/", "build/zephyr/", "toolchain/")
 _BY_NAME = ("z_impl_device_get_binding", "z_impl_device_get_by_dt_nodelabel")
@@ -40,21 +41,24 @@ def headers_under(folder: str) -> Iterator[str]:
 
 
 class SourceUsage:
+    """What the application and the modules use of the files and options that a lever would take."""
+
     def __init__(self, linked: ImageGraph, tree: SourceTree) -> None:
         self._linked, self._tree = linked, tree
         self._matched: dict[str, bool] = {}
         self._files_of: dict[str, list[str]] = defaultdict(list)
         present = {item.source for item in linked.image.items}
         for source, condition in tree.conditions.items():
-            for name in set(names_in(condition)) if source in present else ():
-                self._files_of[name].append(source)
+            if source in present:
+                for name in set(names_in(condition)):
+                    self._files_of[name].append(source)
 
     def leaving(self, changed: Mapping[str, str]) -> set[str]:
         """The source files that these values would take out of the build."""
         watched = {source for name in changed for source in self._files_of.get(name, ())}
         if not watched:
             return set()
-        after = {k: v for k, v in {**self._tree.config, **changed}.items() if v != "n"}
+        after = with_changes(self._tree.config, changed)
         return {s for s in watched if holds(self._tree.conditions[s], after) is False}
 
     @cached_property
@@ -62,9 +66,11 @@ class SourceUsage:
         """For each source file, the others that refer to it."""
         callers = defaultdict(set)
         for node in self._linked.graph.nodes:
-            for target in node.edges if node.source else ():
+            if not node.source:
+                continue
+            for target in node.edges:
                 if target.source and target.source != node.source and not target.merged:
-                    callers[target.source].add(node.source or "")
+                    callers[target.source].add(node.source)
         return callers
 
     def is_called(self, leaving: Collection[str]) -> bool:

@@ -102,8 +102,10 @@ class Vetting:
 
     def _covered_by(self, candidate: Candidate) -> Iterable[str]:
         """The options whose change the lever's text accounts for."""
-        for name in candidate.lever.settings if candidate.is_understood else ():
-            yield from self._kconfig.members.get(self._evaluator.choice_of(name) or "") or [name]
+        if candidate.is_understood:
+            for name in candidate.lever.settings:
+                choice = self._evaluator.choice_of(name)
+                yield from self._kconfig.members[choice] if choice else [name]
         for entry in candidate.takes:
             yield from self._defined_in(entry) if "/" in entry else [f"CONFIG_{entry}"]
 

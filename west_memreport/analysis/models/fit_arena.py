@@ -61,7 +61,8 @@ def fit_arena(new: Model, image: Image, old: Model | None, changes: Changes) -> 
         if model is not old and symbols & {p.symbol for p in model.arena.pools or (model.arena,)}
     ]
     in_parts = bool(had.pools or new.arena.pools)
-    before = {pool.role: pool for pool in (had.pools if in_parts else [_whole(had)])}
+    old_parts = had.pools if in_parts else (_whole(had),)
+    before = {pool.role: pool for pool in old_parts}
 
     def parts(model: Model) -> tuple[Pool, ...]:
         return needs(model, before) if in_parts else (_whole(model.arena),)

@@ -65,10 +65,11 @@ def lack_of(new: Model, image: Image, target: Platform) -> Lack:
     has_runtime = _has_runtime(image, new)
     listed = image.inference.kernels if image.inference else None
     linked = {kernel.operator for kernel in listed or () if _serves(kernel, new)}
-    for model in image.models if has_runtime else ():
-        # Where the symbols do not tell, a model that the firmware runs does.
-        served = operators_of(model) - set(model.missing_operators or ())
-        linked |= served - {kernel.operator for kernel in listed or ()}
+    if has_runtime:
+        # A kernel that has no symbol is linked all the same if a model of the firmware uses it.
+        for model in image.models:
+            served = operators_of(model) - set(model.missing_operators or ())
+            linked |= served - {kernel.operator for kernel in listed or ()}
     operators = tuple(sorted(o for o in operators_of(new) - linked if not ALWAYS_LINKED.match(o)))
     if has_runtime and not operators:
         return Lack()

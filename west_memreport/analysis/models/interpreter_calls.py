@@ -107,7 +107,9 @@ class _Tracer:
         for instruction in self._program.code(routine.function):
             if instruction.address == address and len(instruction.operations) == 1:
                 code, _, *registers = instruction.operations[0]
-                for register in registers if code == operations.SUM else ():
+                if code != operations.SUM:
+                    continue
+                for register in registers:
                     yield routine.value_at(Location(address, address, "register", register, 0))
 
     def _arguments(self, routine: Routine, index: int) -> list[tuple[Routine, Value]] | None:

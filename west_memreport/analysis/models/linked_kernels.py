@@ -85,8 +85,10 @@ def is_optimised_at_link(items: Sequence[Item]) -> bool:
 
 def _register_functions(items: Sequence[Item]) -> dict[str, list[Item]]:
     """By operator. None under link-time optimisation, which folds them into their callers."""
+    if is_optimised_at_link(items):
+        return {}
     functions = defaultdict(list)
-    for item in () if is_optimised_at_link(items) else items:
+    for item in items:
         if (
             item.run_address is None
             and "Register_" in item.name

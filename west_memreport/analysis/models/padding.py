@@ -34,7 +34,8 @@ def _lowest_bit(number: int) -> int:
 
 
 def read_alignments(elf: Elf | None, map_text: str) -> Iterator[Alignment]:
-    for section in elf.sections if elf else ():
+    sections = elf.sections if elf else []
+    for section in sections:
         if section.allocated and section.size:
             for start in {section.address, section.load_address}:
                 yield Alignment(start, start + section.size, section.alignment)

@@ -107,8 +107,9 @@ class Schedule:
         idle = {tensor for tensors in npu_scratch.values() for tensor in tensors}
         alive: defaultdict[int, list[ArenaBuffer]] = defaultdict(list)
         for tensor, buffer in self._planned.items():
-            for step in range(buffer.first, buffer.last + 1) if tensor not in idle else ():
-                alive[step].append(buffer)
+            if tensor not in idle:
+                for step in range(buffer.first, buffer.last + 1):
+                    alive[step].append(buffer)
         for op, tensors in npu_scratch.items():
             alive[self.spans[op][0]] += [self._planned[t] for t in {*tensors} if t in self._planned]
         return {operator: _footprint(alive[span[0]]) for operator, span in self.spans.items()}

@@ -53,9 +53,11 @@ def in_blank_slots(image: Image, elf: Elf) -> frozenset[str]:
     names = set()
     for model in image.models:
         slot, address = slot_of(model, image), model.address or 0
-        for section in elf.sections if slot else ():
+        if not slot:
+            continue
+        for section in elf.sections:
             start = address - section.address
-            if slot and section.allocated and section.has_content and 0 <= start < section.size:
+            if section.allocated and section.has_content and 0 <= start < section.size:
                 rest = elf.content(section)[start + (model.file_bytes or 0) : start + slot.room]
                 if not rest.strip(b"\0\xff"):
                     names.add(model.name)

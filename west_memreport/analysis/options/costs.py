@@ -81,9 +81,10 @@ def _with_kconfig(
     tested = estimator.guarded.conditions if estimator.guarded else ()
     levels = [name for name in tested if level_of(name, config)]
     outcome_of = cache(partial(without, estimator, config=config))
-    for name in (*estimator.switches(), *levels) if linked.measures else ():
-        if (outcome := outcome_of(name)) and _is_worth_a_row(outcome.estimate, name in levels):
-            listed.append(name)
+    if linked.measures:
+        for name in (*estimator.switches(), *levels):
+            if (outcome := outcome_of(name)) and _is_worth_a_row(outcome.estimate, name in levels):
+                listed.append(name)
     ownership = Ownership(by_cmake.owner)
     pending = list(dict.fromkeys(listed))
     for option in pending:

@@ -34,13 +34,14 @@ _WHOLE_PROGRAM = re.compile(
 _REGENERATED = ("build/zephyr/isr_tables.c", "build/zephyr/misc/generated/configs.c")
 """Zephyr writes these anew to suit what is linked."""
 _BEHIND_MACROS = re.compile(r"z_log_|log_(?:const|dynamic)_|assert_(?:print|post_action)")
-"""What only log calls and asserts use. A tail that the compiler shares can seem to keep it."""
+"""Functions and data that only log calls and asserts use. The compiler may merge the ends of two
+such calls, so a reference to one can seem to stay although all of them would go."""
 _IN_MACROS = ("CONFIG_ASSERT", "CONFIG_LOG", "CONFIG_PRINTK", *messages.OPTIONS)
 _SMALL = 256
-"""Less than this says little about an option that also acts in ways that are not followed."""
+"""A saving below this is unknown if the option also acts in a way that is not followed."""
 _MAX_GROWTH, _MAX_UNSEEN = 0.4, 2.5
-"""How many times the saving may be added by new code, and may lie in files that test the option
-and have no line table, before the saving is unknown."""
+"""As multiples of the saving: the most new code that a change may bring in, and the most code that
+may test the option without having a line table. Beyond either, the saving is unknown."""
 
 
 class Estimate(NamedTuple):
@@ -101,7 +102,7 @@ class Estimator:
     def guarded(self) -> GuardedLines | None:
         if not (self._reads_lines and self.linked.measures):
             return None
-        return GuardedLines(Lines(self.linked.graph), self._losses.literals, self._tree)
+        return GuardedLines(Lines(self.linked.graph.nodes), self._losses.literals, self._tree)
 
     @cached_property
     def _mentions(self) -> OptionMentions:
@@ -132,7 +133,7 @@ class Estimator:
         return {name: level for name in names if (level := config_int(config, name))}
 
     def estimate(self, settings: Mapping[str, str]) -> Estimate:
-        """Of the settings together. One that Kconfig would not take has no effect."""
+        """What the settings would save together. One that Kconfig would not take has no effect."""
         changed = self.evaluator.after(settings)
         asked = [n for n, value in settings.items() if value != self._tree.config.get(n, OFF)]
         if asked and not changed:
@@ -219,9 +220,10 @@ class Estimator:
             return "the image would have no entry point"
         if name := next(filter(_WHOLE_PROGRAM.fullmatch, changed), None):
             return f"{name} changes how the program is compiled or linked"
-        for name, value in () if self._mentions.has_lines else changed.items():
-            if name in _IN_MACROS or (name.endswith("_LEVEL") and value != OFF):
-                return f"{name} acts through macros, and the code has no line tables"
+        if not self._mentions.has_lines:
+            for name, value in changed.items():
+                if name in _IN_MACROS or (name.endswith("_LEVEL") and value != OFF):
+                    return f"{name} acts through macros, and the code has no line tables"
         if sum(size for _, size in added) > _MAX_GROWTH * abs(total):
             path = max(added, key=lambda pair: pair[1])[0]
             return f"other code would take its place, as in {self._names.source(path)}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 
 from ...ledger.lines import FileLines, Lines, Place
@@ -22,21 +22,21 @@ from .source_tree import SourceTree
 
 _CALLED = re.compile(r"\s*(\w+)\s*(?=\()")
 _IN_TABLES = re.compile(r"SHELL_HELP\(")
-"""Macros that stand for data, to which no line table leads."""
+"""Macros that expand to data. No line table leads to them, so they are searched for."""
 _WORD, _STRING = re.compile(r"[A-Za-z_]\w*"), re.compile(STRING)
 _PLAIN = re.compile(r'"([ -\[\]-~]*)')
 
 
 class GuardedCode:
-    """A guard in its file, and what it has in the image."""
+    """A stretch of source that is compiled only under a condition, and its bytes in the image."""
 
-    def __init__(self, path: str, guard: Guard, owner: GuardedLines) -> None:
-        self.path, self.guard, self._owner = path, guard, owner
-        self.file: CFile = owner.macros.file(path)
-        self._lines: FileLines = owner.lines.files[path]
+    def __init__(self, path: str, guard: Guard, lines: FileLines, scanner: GuardScanner) -> None:
+        self.path, self.guard, self._lines, self._scanner = path, guard, lines, scanner
+        self.file: CFile = scanner.macros.file(path)
 
     def _place(self, position: int) -> Place:
-        """A column of 0 for the first word of a line, since a compiler may give no columns."""
+        """Its line and column. The first word of a line gets column 0, so that it also matches
+        the rows of a compiler that gives no columns."""
         line = self.file.line_at(position)
         start = self.file.line_starts[line]
         return line, position - start + 1 if self.file.code[start:position].strip() else 0
@@ -61,7 +61,7 @@ class GuardedCode:
 
     @cached_property
     def code(self) -> dict[SectionNode, int]:
-        """In each section, a bit for each byte."""
+        """Its code in each section, as a mask in which bit n stands for the byte at offset n."""
         masks: dict[SectionNode, int] = {}
         for node, start, end in self._lines.code_between(self.first, self.last):
             masks[node] = masks.get(node, 0) | bits(start, end)
@@ -100,23 +100,26 @@ class GuardedCode:
             rest = self.file.code[self.guard.end : self.file.code.find(";", self.guard.end)]
             words -= set(_WORD.findall(self.file.code[start : self.guard.start] + rest))
             for _, node, _ in self._lines.defined_between(line, line):
-                strings = self._owner.literals.used_by.get(node, {})
+                strings = self._scanner.literals.used_by.get(node, {})
                 for at, target, _ in node.uses:
                     name = strings[at].content.decode("latin-1") if at in strings else target.name
                     if name.rpartition(".")[2] in words:
                         uses.append((node, at))
-        for node in self._owner.data_of(self.path) if texts else ():
-            strings = self._owner.literals.used_by.get(node, {})
+        if not texts:
+            return uses
+        for node in self._scanner.data_of(self.path):
+            strings = self._scanner.literals.used_by.get(node, {})
             uses += [(node, at) for at, text in strings.items() if text.content.startswith(texts)]
         return uses
 
     def _contents(self) -> tuple[set[str], tuple[bytes, ...]]:
-        """Its names and how its strings start, with those of the file's own macros in it."""
-        macros = self._owner.macros
+        """The names in it, and the starts of its strings, including the strings in those of the
+        file's own macros that it uses."""
+        macros = self._scanner.macros
         words = set(_WORD.findall(self.text))
         text = self.file.text[self.guard.start : self.guard.end]
-        for word in words:
-            for macro in macros.compiled(word, self.path) if word.isupper() else ():
+        for word in filter(str.isupper, words):
+            for macro in macros.compiled(word, self.path):
                 if macro.file is self.file:
                     text += self.file.text[macro.start : macro.start + len(macro.body)]
         starts = (_PLAIN.match(literal[:-1]) for literal in _STRING.findall(text))
@@ -146,40 +149,37 @@ class GuardedCode:
         return None if "\n}" in between else node
 
 
-class GuardedLines:
-    def __init__(self, lines: Lines, literals: Literals, tree: SourceTree) -> None:
-        self.lines, self.literals, self._config = lines, literals, tree.config
-        compiled = set(tree.paths.values())
-        named = (
-            path for sites in lines.objects for files in sites.files.values() for path in files
-        )
-        self.headers = sorted({*tree.headers, *named} - compiled)
+class GuardScanner:
+    """Finds the guards in an image's sources. `headers` are the files whose macros it follows."""
+
+    def __init__(self, tree: SourceTree, literals: Literals, headers: Iterable[str]) -> None:
+        self.tree, self.literals = tree, literals
+        self.headers = sorted(set(headers) - set(tree.paths.values()))
         self.macros = Macros(self.headers, tree.read, tree.config)
         self.calls = Calls(self.macros)
-        self._names = {path: name for name, path in tree.paths.items()}
+        self._written: dict[str, list[Guard]] = {}
         self._data: dict[str | None, list[SectionNode]] = defaultdict(list)
         for node in literals.used_by:
             if node.section and not node.section.flags & SHF_EXECINSTR:
-                self._data[node.source].append(node)
-        self.stretches: dict[Condition, list[GuardedCode]] = defaultdict(list)
-        for path in list(lines.files):
-            if tree.read(path):
-                for guard in (*guards_in(path, self.macros, tree.config), *self._calls_in(path)):
-                    self.stretches[guard.condition].append(GuardedCode(path, guard, self))
-        self.conditions: dict[str, list[Condition]] = defaultdict(list)
-        """By each option that they name."""
-        for condition in self.stretches:
-            for name in set(names_in(condition)):
-                self.conditions[name].append(condition)
-        self._now = {condition: holds(condition, tree.config) for condition in self.stretches}
+                self._data[tree.paths.get(node.source or "")].append(node)
 
     def data_of(self, path: str) -> list[SectionNode]:
         """The file's variables that point to strings."""
-        return self._data[self._names[path]] if path in self._names else []
+        return self._data.get(path, [])
 
-    def _calls_in(self, path: str) -> Iterator[Guard]:
-        """The compiler gives all the code of a macro's call the place of the macro's name."""
-        file, lines = self.macros.file(path), self.lines.files[path]
+    def guarded_code(self, lines: Lines) -> Iterator[GuardedCode]:
+        for path, own in lines.files.items():
+            if not self.tree.read(path):
+                continue
+            if path not in self._written:
+                self._written[path] = list(guards_in(path, self.macros, self.tree.config))
+            for guard in (*self._written[path], *self._calls_in(path, own)):
+                yield GuardedCode(path, guard, own, self)
+
+    def _calls_in(self, path: str, lines: FileLines) -> Iterator[Guard]:
+        """The calls of macros that an option can empty. The compiler gives all the code of such a
+        call the place of the macro's name, so only places that have code are looked at."""
+        file = self.macros.file(path)
         code, starts = file.code, file.line_starts
         places = (*lines.code, *((line, 0) for line, _, static in lines.definitions if static))
         positions = [starts[n] + max(0, column - 1) for n, column in places if n < len(starts)]
@@ -189,10 +189,29 @@ class GuardedLines:
             if call := _CALLED.match(code, position):
                 found[call[1]][call.start(1)] = call.end()
         for name, calls in found.items():
-            effect = self.calls.effect(name, path)
-            for start, opening in calls.items() if effect else ():
-                if effect and (arguments := PARENTHESES.match(code, opening)):
+            if not (effect := self.calls.effect(name, path)):
+                continue
+            for start, opening in calls.items():
+                if arguments := PARENTHESES.match(code, opening):
                     yield Guard(start, arguments.end(), effect.condition, effect.kind)
+
+
+class GuardedLines:
+    """All the guarded code of an image, by its condition."""
+
+    def __init__(self, lines: Lines, literals: Literals, tree: SourceTree) -> None:
+        self.lines, self.literals = lines, literals
+        scanner = GuardScanner(tree, literals, (*tree.headers, *lines.named_files()))
+        self.headers, self.macros, self.calls = scanner.headers, scanner.macros, scanner.calls
+        self.stretches: dict[Condition, list[GuardedCode]] = defaultdict(list)
+        for stretch in scanner.guarded_code(lines):
+            self.stretches[stretch.guard.condition].append(stretch)
+        self.conditions: dict[str, list[Condition]] = defaultdict(list)
+        """By each option that they name."""
+        for condition in self.stretches:
+            for name in set(names_in(condition)):
+                self.conditions[name].append(condition)
+        self._now = {condition: holds(condition, tree.config) for condition in self.stretches}
 
     def flipped(
         self, changed: Collection[str], values: Mapping[str, str]

@@ -33,8 +33,9 @@ class OptionMentions:
         }
         self._paths: dict[str, list[str]] = defaultdict(list)
         for path in (*self._nodes, *(guarded.headers if guarded else tree.headers)):
-            for name in () if path.endswith(_LISTS_ALL) else set(_OPTION.findall(tree.read(path))):
-                self._paths[name].append(path)
+            if not path.endswith(_LISTS_ALL):
+                for name in set(_OPTION.findall(tree.read(path))):
+                    self._paths[name].append(path)
         self.names = self._paths.keys()
         files = guarded.lines.files if guarded else {}
         self._with_lines = {path for path, lines in files.items() if lines.code}

@@ -82,7 +82,9 @@ def _trim_asserts(
             removal.trimmed[node] += size
             if role == "message" and size and not roles["format"]:
                 removal.trimmed[node] += _CALL + _ARGUMENT * text.count(b"%")
-    for at, target, _ in node.uses if roles["format"] else ():
+    if not roles["format"]:
+        return
+    for at, target, _ in node.uses:
         if mask >> at & 1 and target.name.endswith(".assert_print"):
             removal.uses.add((node, at))
             removal.trimmed[node] += _CALL + 2 * _ARGUMENT

@@ -40,7 +40,8 @@ class Resizing:
         removal: Removal,
         gone: Collection[SectionNode],
     ) -> Counter[str]:
-        """An item is taken to be in proportion to a count, and to be a size and a little more."""
+        """An item of less than twice an option's value is taken to be that many bytes and a fixed
+        overhead. A larger one is taken to be in proportion to the value."""
         ratios = self._ratios(changed)
         sizes: dict[SizedItem, float] = {}
         for name, (old, new) in ratios.items():
@@ -53,10 +54,13 @@ class Resizing:
         for item, size in sizes.items():
             whole.add(node := self._node_of.get((item.symbol, item.source)))
             if node not in gone:
-                for region in node.sizes if node else [item.region]:
+                regions = list(node.sizes) if node else [item.region]
+                for region in regions:
                     saved[region] += item.size - round(size)
         for name, (old, new) in ratios.items():
-            for node, mask in self._members(guarded).get(name, ()) if guarded and new else ():
+            if not guarded or not new:
+                continue
+            for node, mask in self._members(guarded).get(name, ()):
                 if node not in gone and node not in whole:
                     left = (mask & ~removal.parts.get(node, 0)).bit_count()
                     saved.update(dict.fromkeys(node.sizes, left - left * new // old))

@@ -7,40 +7,63 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from ...ledger.lines import Lines
 from ...ledger.paths import PathNames
 from ...ledger.references.graph import SectionNode
 from ...ledger.references.image_graph import ImageGraph
-from ...readers.conditions import holds, needed
+from ...ledger.references.literals import Literals
+from ...readers.conditions import Condition, holds, needed
+from ...readers.elf import Elf
 from ...records.why import Answer, Guarded, Kept
 from .estimator import Estimator
-from .guarded import GuardedCode
+from .guarded import GuardedCode, GuardScanner
 from .retained import without
 from .source_tree import SourceTree
 
 
 class SourceOptions:
+    """An answer names few sections, so only the line tables of their object files are read."""
+
     def __init__(self, linked: ImageGraph, tree: SourceTree) -> None:
-        self._estimator, self._tree = Estimator(linked, tree), tree
+        self._linked, self._tree = linked, tree
         self.options = tree.config.keys()
+        self._unread: dict[Elf | None, list[SectionNode]] = defaultdict(list)
+        if linked.measures:
+            for node in linked.graph.nodes:
+                self._unread[node.member].append(node)
+        self._guarded: dict[SectionNode, list[tuple[GuardedCode, str]]] = defaultdict(list)
 
     def is_set(self, option: str) -> bool:
         return self._tree.config.get(option, "n") != "n"
 
     @cached_property
-    def _stretches(self) -> dict[SectionNode, list[tuple[GuardedCode, str]]]:
-        """Those that have a part in each section, shortest first, each with its option."""
-        guarded, config = self._estimator.guarded, self._tree.config
-        found = defaultdict(list)
-        for condition, stretches in guarded.stretches.items() if guarded else ():
-            names = needed(condition, config) if holds(condition, config) is not False else []
-            option = next((name for name in names if config[name] == "y"), None)
-            for stretch in stretches if option else ():
-                tables = (node for node, _ in stretch.table_uses)
-                for node in {*stretch.code, *stretch.definitions, *tables}:
-                    found[node].append((stretch, option or ""))
-        for pairs in found.values():
-            pairs.sort(key=lambda pair: pair[0].guard.end - pair[0].guard.start)
-        return found
+    def _estimator(self) -> Estimator:
+        return Estimator(self._linked, self._tree)
+
+    @cached_property
+    def _scanner(self) -> GuardScanner:
+        graph = self._linked.graph
+        # Without Ninja's log, only the line tables tell which headers were read.
+        headers = self._tree.headers or Lines(graph.nodes).named_files()
+        return GuardScanner(self._tree, Literals(graph), headers)
+
+    def _guarded_in(self, node: SectionNode) -> list[tuple[GuardedCode, str]]:
+        """The guarded code that has a part in a section, shortest first, each with its option."""
+        if siblings := self._unread.pop(node.member, None):
+            found = self._scanner.guarded_code(Lines(siblings))
+            for stretch in sorted(found, key=lambda code: code.guard.end - code.guard.start):
+                if option := self._option_of(stretch.guard.condition):
+                    tables = (table for table, _ in stretch.table_uses)
+                    for holder in {*stretch.code, *stretch.definitions, *tables}:
+                        self._guarded[holder].append((stretch, option))
+        return self._guarded[node]
+
+    def _option_of(self, condition: Condition) -> str | None:
+        """The outermost option that is on, and without which the condition would be false."""
+        config = self._tree.config
+        if holds(condition, config) is False:
+            return None
+        return next((name for name in needed(condition, config) if config[name] == "y"), None)
 
     def of(self, node: SectionNode, referrer: SectionNode | None) -> str | None:
         return self._of_all_uses(node, [referrer] if referrer else [])
@@ -48,7 +71,8 @@ class SourceOptions:
     def behind(
         self, node: SectionNode, referrers: Mapping[SectionNode, Sequence[SectionNode]]
     ) -> str | None:
-        """The option that it stands under, or that the only thing in its file that uses it does."""
+        """The option that a section stands under. Failing that, that of its only user in the same
+        file, and so on."""
         while not (option := self._of_all_uses(node, referrers[node])):
             parent = node.parent
             if not parent or parent.source != node.source or len(referrers[node]) > 1:
@@ -58,22 +82,26 @@ class SourceOptions:
 
     def _of_all_uses(self, node: SectionNode, referrers: Iterable[SectionNode]) -> str | None:
         """The innermost option that its definition stands under, or all these references do."""
-        for stretch, option in self._stretches.get(node, ()):
+        for stretch, option in self._guarded_in(node):
             if node in stretch.definitions:
                 return option
-        lists = [
-            self._around(r, at) for r in referrers for at, target, _ in r.uses if target is node
-        ]
-        return (
-            next((o for o in lists[0] if all(o in rest for rest in lists)), None) if lists else None
-        )
+        shared: list[str] | None = None
+        for referrer in referrers:
+            for offset in (at for at, target, _ in referrer.uses if target is node):
+                around = self._around(referrer, offset)
+                shared = around if shared is None else [name for name in shared if name in around]
+                if not shared:
+                    return None
+        return shared[0] if shared else None
 
     def _around(self, node: SectionNode, offset: int) -> list[str]:
-        guarded = self._estimator.guarded
-        loads = guarded.literals.pool_of(node).get(offset, [offset]) if guarded else []
+        """The options that a reference stands under, innermost first."""
+        if not self._guarded_in(node):
+            return []
+        loads = self._scanner.literals.pool_of(node).get(offset, [offset])
         return [
             option
-            for stretch, option in self._stretches.get(node, ())
+            for stretch, option in self._guarded_in(node)
             if node not in stretch.definitions
             if all(stretch.code.get(node, 0) >> at & 1 for at in loads)
             or (node, offset) in stretch.table_uses
@@ -84,8 +112,9 @@ class SourceOptions:
         outcome = without(self._estimator, answer.name, self._tree.config)
         if not outcome:
             sizes: dict[str, int] = defaultdict(int, answer.sizes)
-            for item in () if answer.sizes else self._estimator.sized.get(answer.name, ()):
-                sizes[item.region] += item.size
+            if not answer.sizes:
+                for item in self._estimator.sized.get(answer.name, ()):
+                    sizes[item.region] += item.size
             reason = "it is a number or a string, and cannot be turned off"
             return replace(
                 answer, sizes=dict(sizes), retained=None, retained_files=(), unknown_because=reason
@@ -112,7 +141,7 @@ class SourceOptions:
         lines.sort(key=lambda found: (-found.code, found.source, found.first_line))
         largest: list[Guarded] = []
         for found in lines:
-            if len(largest) < count and not any(_holds(outer, found) for outer in largest):
+            if len(largest) < count and not any(_contains(outer, found) for outer in largest):
                 largest.append(found)
         return replace(
             answer,
@@ -124,5 +153,5 @@ class SourceOptions:
         )
 
 
-def _holds(outer: Guarded, inner: Guarded) -> bool:
+def _contains(outer: Guarded, inner: Guarded) -> bool:
     return outer.source == inner.source and outer.first_line <= inner.first_line <= outer.last_line

@@ -162,6 +162,14 @@ class SourceTree:
                 return [f for f in near if f.count("/") == depth and matches(f, f"{start}*{rest}")]
         return []
 
+    def _kconfig_variables(self) -> dict[str, str]:
+        """CMake's cache lacks two of them, so those come from the list of files that were read."""
+        is_old_board = any(path.endswith("/arch/Kconfig.v1") for path in self._kconfig_files)
+        variables = {"HWM_SCHEME": "v1" if is_old_board else "v2"}
+        if toolchain := next(filter(_TOOLCHAIN_KCONFIG.search, self._kconfig_files), None):
+            variables["TOOLCHAIN_KCONFIG_DIR"] = toolchain.removesuffix("/Kconfig")
+        return variables | self._variables
+
     def kconfig(self, *, whole: bool = False) -> KconfigTree:
         """The Kconfig files; unless `whole`, without what is off in this build."""
         from ...readers.kconfig_tree import KconfigTree
@@ -180,14 +188,10 @@ class SourceTree:
                 return []
             return self._kconfig_glob(pattern)
 
-        # CMake keeps the folder of the toolchain's Kconfig file in no variable of its cache.
-        toolchain = next(filter(_TOOLCHAIN_KCONFIG.search, self._kconfig_files), "")
-        variables = (
-            {"TOOLCHAIN_KCONFIG_DIR": toolchain.removesuffix("/Kconfig")} if toolchain else {}
-        )
-        variables |= self._variables
         values = None if whole else self.config
-        tree = KconfigTree(self.zephyr, variables, self.read, expand, values, self.offered)
+        tree = KconfigTree(
+            self.zephyr, self._kconfig_variables(), self.read, expand, values, self.offered
+        )
         root = normalise(self.files.cache.get("KCONFIG_ROOT", "Kconfig"), self.application)
         tree.load(root if self.read(root) else f"{self.zephyr}/Kconfig")
         return tree

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 _LARGEST = 5
 _MAX_ANSWERS = 10
+_Groups = dict[tuple[str, Subject, str | None], list[int]]
+"""The items of each answer, by its name, its subject and its source file."""
 
 
 class Inquiry:
@@ -33,22 +35,31 @@ class Inquiry:
 
     def answers(self, name: str) -> list[Answer]:
         """One for each symbol of that name, else for each file or folder whose path ends so."""
-        groups: dict[tuple[str, Subject, str | None], list[int]] = defaultdict(list)
-        wanted = {name, self._linked.graph.aliases.get(name, name)}
-        for index, item in enumerate(self._items):
-            if item.symbol and not wanted.isdisjoint(_names_of(item)):
-                groups[item.name, "symbol", item.source].append(index)
-        path = "/" + name.replace("\\", "/").removeprefix("./").strip("/")
-        for index, item in () if groups else enumerate(self._items):
-            if self._owner.get(item.source or "") in (name, f"CONFIG_{name}"):
-                groups[self._owner[item.source or ""], "option", None].append(index)
-            elif file := _file_named(item, path):
-                groups[file, "file", file].append(index)
+        groups = self._symbols_named(name) or self._files_named(name)
         option = "CONFIG_" + name.removeprefix("CONFIG_")
         if not groups and self._in_source and self._in_source.is_set(option):
             groups[option, "option", None] = []
         largest = sorted(groups.items(), key=lambda g: -sum(self._items[i].size for i in g[1]))
         return [self._answer(*key, indices) for key, indices in largest[:_MAX_ANSWERS]]
+
+    def _symbols_named(self, name: str) -> _Groups:
+        groups: _Groups = defaultdict(list)
+        wanted = {name, self._linked.graph.aliases.get(name, name)}
+        for index, item in enumerate(self._items):
+            if item.symbol and not wanted.isdisjoint(_names_of(item)):
+                groups[item.name, "symbol", item.source].append(index)
+        return groups
+
+    def _files_named(self, name: str) -> _Groups:
+        """The files of the option of that name, or those whose path ends so."""
+        groups: _Groups = defaultdict(list)
+        path = "/" + name.replace("\\", "/").removeprefix("./").strip("/")
+        for index, item in enumerate(self._items):
+            if self._owner.get(item.source or "") in (name, f"CONFIG_{name}"):
+                groups[self._owner[item.source or ""], "option", None].append(index)
+            elif file := _file_named(item, path):
+                groups[file, "file", file].append(index)
+        return groups
 
     def suggestions(self, name: str) -> list[str]:
         known = {item.name for item in self._items if item.symbol}
@@ -123,7 +134,8 @@ class Inquiry:
         )
 
     def _nearest_with_option(self, chain: Sequence[Step]) -> Step | None:
-        """What the application calls has no option behind it, and nor has all that startup does."""
+        """The last step that has an option. The search ends at the application, which needs none,
+        and passes over the option of the startup code, which every chain from the entry has."""
         entry = self._linked.graph.entry
         startup = self._owner.get(entry.source or "") if entry else None
         for step in reversed(chain):

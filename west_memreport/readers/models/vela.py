@@ -42,7 +42,8 @@ def read_runs(paths: Iterable[Path]) -> list[Run]:
     runs: dict[tuple[Path, str], Run] = {}
     loose: list[Run] = []
     for path in paths:
-        for run in _folder_runs(path) if observed.is_dir(path) else _file_runs(path):
+        read_runs = _folder_runs if observed.is_dir(path) else _file_runs
+        for run in read_runs(path):
             if run.summary or _network(run.path):
                 runs.setdefault((Path(observed.real_path(run.path)), run.name), run)
             else:
