@@ -221,7 +221,7 @@ def test_a_broken_python_is_a_warning_and_leaves_no_report(project, tmp_path, fa
     elsewhere = f"-DCMAKE_RUNTIME_OUTPUT_DIRECTORY={tmp_path / 'out [1]'}"
     project.configure(f"-DPython3_EXECUTABLE={python}", elsewhere)
     project.build()
-    assert reports_in(tmp_path) == ["memreport.json"] * 2
+    assert reports_in(tmp_path) == ["memreport.html"] * 2 + ["memreport.json"] * 2
     python.unlink()
     scripts = {
         "cannot start": f'PYTHONHOME=/nowhere exec "{real}" "$@"',

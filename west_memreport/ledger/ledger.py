@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections import Counter
+from collections import defaultdict
 from functools import cache
 
 from ..base.dataclasses import replace
@@ -144,7 +144,7 @@ def _section(section: Placed) -> Section:
 
 
 def _check_sums(link: Link, regions: tuple[Region, ...], items: tuple[Item, ...]) -> None:
-    sums: Counter[str] = Counter()
+    sums: dict[str, int] = defaultdict(int)
     for item in items:
         sums[item.region] += item.size
     for region in regions:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from operator import attrgetter
 from urllib.parse import urlencode
@@ -166,7 +166,7 @@ def _verdict(report: Report) -> tuple[str, str]:
 
 
 def _row(image: Image, region: Region, items: Sequence[Item], diff: ImageDiff | None) -> RegionRow:
-    sizes: Counter[str] = Counter()
+    sizes: dict[str, int] = defaultdict(int)
     for item in items:
         sizes[item.kind] += item.size
     room = region.capacity
@@ -211,10 +211,10 @@ def _owners(items: Sequence[Item]) -> list[tuple[str, int]]:
     """The largest folders and files, none inside another. A folder with much of the region in it
     says little, so its folders stand in for it; its files do so only if it has most of the region.
     """
-    files: Counter[str] = Counter()
+    files: dict[str, int] = defaultdict(int)
     for item in items:
         files[item.source or item.object or "(no source)"] += item.size
-    sizes: Counter[str] = Counter()
+    sizes: dict[str, int] = defaultdict(int)
     children = defaultdict(set)
     for path, size in files.items():
         parent = ""
