@@ -9,15 +9,14 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .base import revisions as _revisions
 from .base.version import __version__
 
 if TYPE_CHECKING:
     from .base.errors import MemreportError
     from .base.settings import Settings
-    from .pipeline.analyzer import analyze
     from .readers.log import parse_memory_usage
     from .running.host.profiler import Profiler
+    from .running.recorded import analyze
 
 __all__ = ["MemreportError", "Profiler", "Settings", "__version__", "analyze", "parse_memory_usage"]
 
@@ -25,18 +24,9 @@ _HOMES = {
     "MemreportError": ".base.errors",
     "Profiler": ".running.host.profiler",
     "Settings": ".base.settings",
-    "analyze": ".pipeline.analyzer",
+    "analyze": ".running.recorded",
     "parse_memory_usage": ".readers.log",
 }
-
-
-def _read_revision(*arguments: Any) -> Any:
-    from .running.history.revisions import read_revision
-
-    return read_revision(*arguments)
-
-
-_revisions.provide(_read_revision)
 
 
 def __getattr__(name: str) -> Any:

@@ -16,7 +16,7 @@ from west_memreport.analysis.history.series import builds_in
 from west_memreport.readers.saved_report import read_report
 from west_memreport.records.history import History
 from west_memreport.running.history.git import Repository
-from west_memreport.running.history.store import Store
+from west_memreport.running.history.store import HistoryStore
 from west_memreport.schema import schema_text
 
 
@@ -194,6 +194,6 @@ def test_unverified_records_are_named_once_and_starred_among_others(repo, links,
     with (repository := Repository(repo.path)).blobs() as blobs:
         report = read_report(repo.path.with_suffix(".json"))
         (step,) = repository.line("--max-count=1", "HEAD")
-        Store(repository, blobs).add(step, [(builds_in(report)[0].series, report, ())])
+        HistoryStore(repository, blobs).add(step, [(builds_in(report)[0].series, report, ())])
     repo.record(links.small)
     assert shown()[1] == commits[:2] and len(shown()[0]) == 1

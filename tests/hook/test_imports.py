@@ -21,6 +21,7 @@ OURS = {
     "readers": "archive cmake_cache compile_commands devicetree elf kconfig link_command objects saved_report script",
     "readers.maps": "formats gnu link_map lld",
     "records": "budgets diff flash notice options owners report serial",
+    "running": "recorded",
     "render": "brief document html html_cards html_data html_figures html_images html_overview markup summary",
 }
 FOR_ZEPHYR = {

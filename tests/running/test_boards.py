@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.firmware import write_files
 from west_memreport.base.errors import MemreportError
-from west_memreport.running.boards import Roots, complete_board
+from west_memreport.running.boards import BoardRoots, complete_board
 from west_memreport.running.workspace import BuildRequest
 
 FILES = {
@@ -38,7 +38,7 @@ boards:
 @pytest.fixture
 def roots(tmp_path):
     write_files(tmp_path, FILES)
-    return Roots.of(tmp_path / "base", [tmp_path / "module"], [tmp_path / "app"])
+    return BoardRoots.of(tmp_path / "base", [tmp_path / "module"], [tmp_path / "app"])
 
 
 @pytest.mark.parametrize(

@@ -1,20 +1,12 @@
-"""`git:REV` as an input.
-
-Reading one starts git, which only `running/` may do, and yet the layers below it open inputs and
-baselines. So they ask here, and the package's `__init__` supplies the reader.
-"""
+"""The spelling of `git:REV` as an input. `running/history/` reads what was recorded for one."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from .errors import InputError
 
 PREFIX = "git:"
-
-_reader: Callable[..., Any]
 
 
 class NoRecordError(InputError):
@@ -25,13 +17,3 @@ def revision_in(path: Path) -> str | None:
     """The REV of `git:REV`, unless a file has that name."""
     text = path.as_posix()
     return text.removeprefix(PREFIX) if text.startswith(PREFIX) and not path.exists() else None
-
-
-def provide(reader: Callable[..., Any]) -> None:
-    global _reader
-    _reader = reader
-
-
-def reader() -> Callable[..., Any]:
-    """`running.history.revisions.read_revision`."""
-    return _reader

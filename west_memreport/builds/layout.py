@@ -117,7 +117,8 @@ def _image_of_file(path: Path) -> ImageFiles:
         elf, link_map = next((p for n in names if is_elf(p := path.with_name(n))), None), path
     build_dir = next((d for d in whole.parents[:6] if (d / "CMakeCache.txt").is_file()), None)
     outer = build_dir.parent if build_dir and build_dir.name == "tfm" else build_dir
-    for image in images_of_build(outer) if outer and build_root(outer) else ():
+    images = images_of_build(outer) if outer and build_root(outer) else []
+    for image in images:
         if whole in (image.elf, image.map):
             # The user's spelling is kept, because messages repeat it.
             if whole == image.elf:

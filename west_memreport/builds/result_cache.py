@@ -65,7 +65,7 @@ def _digest(value: object) -> str:
 
 
 @dataclass(frozen=True)
-class _Entry:
+class _KeptResult:
     observations: observed.Observations
     text: str
 
@@ -93,7 +93,7 @@ class CacheFile:
         self._path, self._setting = path, setting
         self.keeps = bool(path) and owner.may_write
         self._saved = self._load(path) if path and owner.may_read else {}
-        self._asked: dict[str, _Entry] = {}
+        self._asked: dict[str, _KeptResult] = {}
         self._ask_again = cache(observed.ask_again)
 
     def answer(
@@ -118,7 +118,9 @@ class CacheFile:
             return work_out()
         with observed.recording() as observations:
             result = work_out()
-        self._asked[key] = _Entry(observations, to_json(result) if record else json.dumps(result))
+        self._asked[key] = _KeptResult(
+            observations, to_json(result) if record else json.dumps(result)
+        )
         return result
 
     def has(self, question: object) -> bool:
@@ -138,7 +140,7 @@ class CacheFile:
         with contextlib.suppress(WriteError):
             write_atomic(self._path, b"\n".join((self._seal(body), body)))
 
-    def _current(self, key: str) -> _Entry | None:
+    def _current(self, key: str) -> _KeptResult | None:
         entry = self._saved.get(key)
         if entry and all(self._ask_again(q) == seen for q, seen in entry.observations.items()):
             return entry
@@ -147,7 +149,7 @@ class CacheFile:
     def _seal(self, body: bytes) -> bytes:
         return _digest((_own_code(), self._setting, hashlib.sha256(body).digest())).encode()
 
-    def _load(self, path: Path) -> dict[str, _Entry]:
+    def _load(self, path: Path) -> dict[str, _KeptResult]:
         try:  # Not through `base/files.py`, because the cache is no input of a result.
             content = path.read_bytes() if path.is_file() else b""
         except OSError:
@@ -158,6 +160,6 @@ class CacheFile:
         index, _, texts = body.decode().partition("\n")
         entries, start = {}, 0
         for key, observations, length in json.loads(index):
-            entries[key] = _Entry(observations, texts[start : start + length])
+            entries[key] = _KeptResult(observations, texts[start : start + length])
             start += length
         return entries

@@ -19,7 +19,10 @@ BUDGET_BROKEN = "budget-broken"
 """Touched in the state folder each time that the budget step fails a build."""
 # In an image's folder within it.
 FAILED, GOOD, PREVIOUS, GOOD_ID = "failed.txt", "good.json", "previous.json", "good.id"
-ANNOUNCED, CACHE = "announced.id", "cache"
+ANNOUNCED = "announced.id"
+# In both.
+CACHE = "@cache"
+"""The folder of `result_cache.py`. No target's name has an `@`."""
 
 _OF_A_STEP = re.compile(r".*\.(budget(\.d|\.used)?|linking)")
 

@@ -31,6 +31,7 @@ from ..records.report import Report
 from ..render.check import render_check
 from ..render.pull_request import render_summary
 from ..render.report import render_report
+from ..running.recorded import read_recorded
 from ..running.staleness import stale_results
 from .arguments import (
     FORMATS,
@@ -98,9 +99,9 @@ def run(args: argparse.Namespace) -> int:
         raise MemreportError("only one of INPUT and --baseline can be standard input")
     report = load(path, settings_from(args))
     files = files_of(path, report)
-    report = with_the_rest_of_its_build(report, files)
+    report = with_the_rest_of_its_build(report, files, read_recorded)
     baseline, of_baseline = _baseline(args, path, report, files)
-    checking = Checking(report, files, args.budget or (), baseline)
+    checking = Checking(report, files, args.budget or (), baseline, read_recorded)
     of_files = checking.results()
     # A record does not say whether its build had a budget.
     if not of_files and (args.budget or revision_in(path) is not None or not args.allow_missing):

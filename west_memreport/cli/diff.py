@@ -14,6 +14,7 @@ from ..pipeline.report_files import write_reports
 from ..records.diff import Diff
 from ..records.report import Report
 from ..render.diff import render_diff
+from ..running.recorded import read_recorded
 from . import model_diff
 from .arguments import ANY_INPUT, add_format, add_output_dir, top_rows
 from .console import emit, log_notices, show_page
@@ -39,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
         return model_diff.run(args)
     old, new = load_both(args.old, args.new)
     if args.output_dir:
-        new = with_own_budgets(new, files_of(args.new, new))
+        new = with_own_budgets(new, files_of(args.new, new), read_recorded)
     show_diff(diff_reports(old, new), new, args, top)
     return 0
 

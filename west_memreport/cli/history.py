@@ -27,7 +27,7 @@ from ..running.history.git import DEEPEN, Repository
 from ..running.history.listing import list_history
 from ..running.history.recording import record, repository_of
 from ..running.history.revisions import repository_near
-from ..running.history.store import REF, Store
+from ..running.history.store import REF, HistoryStore
 from .arguments import add_format, input_path, top_rows
 from .console import emit, log_notices
 from .inputs import load
@@ -102,7 +102,7 @@ def run(args: argparse.Namespace) -> int:
         return _build(args, words)
     repository = _repository(args)
     with repository.blobs() as blobs:
-        store = Store(repository, blobs)
+        store = HistoryStore(repository, blobs)
         if action == "merge":
             log.info("Records merged into %s: %d", REF, store.merge())
         else:
@@ -121,7 +121,7 @@ def _repository(args: argparse.Namespace) -> Repository:
     return Repository(application) if application else repository_of(files_of(path, load(path)))
 
 
-def _show(store: Store, args: argparse.Namespace, tip: str, since: str | None) -> None:
+def _show(store: HistoryStore, args: argparse.Namespace, tip: str, since: str | None) -> None:
     timeline = Timeline(args.path, args.symbol, 20 if args.top is None else args.top)
     history = list_history(store, timeline, tip, since, _on_board(args.board))
     emit(render_history(history, args.format or "text"))
@@ -205,7 +205,7 @@ def _build(args: argparse.Namespace, words: list[str]) -> int:
     ):
         log.warning("the range stops at %s: %s", line[0].commit[:10], DEEPEN)
     with repository.blobs() as blobs:
-        store = Store(repository, blobs)
+        store = HistoryStore(repository, blobs)
         try:
             with Backfill.opened(store, retry=args.retry) as backfill:
                 if not growth:
@@ -224,7 +224,7 @@ def _build(args: argparse.Namespace, words: list[str]) -> int:
                 return 2 if any(result.unmeasured for _, result in results) else 1
             since, tip = line[min(found)].commit, line[max(found)].commit
         if len(backfill.unbuilt) < len(line) * len(jobs):
-            _show(Store(repository, blobs), args, tip, since)
+            _show(HistoryStore(repository, blobs), args, tip, since)
     if backfill.unbuilt and not growth:
         raise MemreportError(
             f"{len(backfill.unbuilt)} of the builds could not be made here; remove the cause, and "

@@ -27,6 +27,7 @@ from ..records.report import Report, part_of
 from ..render.brief import brief_blocks, is_routine
 from ..render.document import Heading, to_text
 from ..render.summary import budget_table, summary_blocks
+from ..running.recorded import read_recorded
 from .console import collect_rarely, configure_logging, log_lines, log_notices, show_page
 from .verdicts import log_budget_results
 
@@ -54,7 +55,7 @@ def _refresh(build_dir: Path) -> tuple[Report, Path]:
     skips every step at the top."""
     top = top_of(build_dir) if is_zephyr_build(build_dir) else build_dir
     with locked(top / STATE / LOCK):  # Images can be linked in parallel.
-        report = refresh(top)
+        report = refresh(top, read_revision=read_recorded)
     return report, top
 
 

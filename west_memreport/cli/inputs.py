@@ -8,8 +8,9 @@ from pathlib import Path
 from ..base.errors import InputError
 from ..base.revisions import revision_in
 from ..base.settings import Settings
-from ..pipeline.analyzer import analyze, analyze_baseline, applications_of, files_of
+from ..pipeline.analyzer import analyze_baseline, applications_of, files_of
 from ..records.report import Report
+from ..running.recorded import analyze, read_recorded
 from .console import progress
 
 
@@ -34,7 +35,7 @@ def load_beside(path: Path, other_path: Path, other: Report) -> Report:
     """`load`, as the baseline of `other`. Of `git:REV`, only the builds that stand for its own."""
     if revision_in(path) is None:
         return load(path)
-    return analyze_baseline(path, other, files_of(other_path, other).values())
+    return analyze_baseline(path, other, files_of(other_path, other).values(), read_recorded)
 
 
 def load_for_diff(path: Path, other_path: Path, other: Report) -> Report:

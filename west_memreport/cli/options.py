@@ -6,6 +6,7 @@ import argparse
 
 from ..pipeline.inspection import options_of
 from ..render.options import render_options
+from ..running.recorded import read_recorded
 from .arguments import add_format, add_input, input_path, top_rows
 from .console import emit, log_notices
 
@@ -22,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     top = top_rows(args)
-    options = options_of(input_path(args), args.image)
+    options = options_of(input_path(args), args.image, read_recorded)
     emit(render_options(options, args.format or "text", flat=args.flat, top=top))
     log_notices(options.warnings, name_images=any(n.image != "app" for n in options.warnings))
     return 0

@@ -124,8 +124,8 @@ def run(args: argparse.Namespace) -> int:
 
     if args.format in ("json", "csv", "html"):  # Text and Markdown spell them out.
         log_notices(result.warnings)
-    for case in result.cases if mode == "model" else ():
-        if case.error:
+    for case in result.cases:
+        if mode == "model" and case.error:
             log.warning("%s on %s, %s: %s", case.model, case.backend, case.function, case.error)
     emit(rendered(args.format))
     if args.output:

@@ -27,6 +27,7 @@ from ..records.profile import Profile
 from ..records.report import Report
 from ..render.document import printable
 from ..running import capture
+from ..running.recorded import read_recorded
 from ..running.west_build import build_and_report
 from ..running.workspace import existing_build_dir
 from .hook import log_summary
@@ -35,7 +36,7 @@ _DUMP_HINT = "call memreport_dump(), or set CONFIG_MEMREPORT_PROFILE_AUTO_DUMP_M
 
 
 @dataclass
-class _Build:
+class _ProfiledBuild:
     """A build directory, and those of its images that have the profiler."""
 
     path: Path | None = None
@@ -83,7 +84,7 @@ def profile_target(args: argparse.Namespace, mode: str) -> Profile | int:
     return profile
 
 
-def _with_bounds(profile: Profile, build: _Build) -> Profile:
+def _with_bounds(profile: Profile, build: _ProfiledBuild) -> Profile:
     if not any(usage.kind == "stack" for usage in profile.usage):
         return profile
     for files, firmware in zip(build.files, build.firmware, strict=True):
@@ -111,8 +112,8 @@ def _log_lines(name: str) -> Iterable[str]:
     return read_lines(Path(name))
 
 
-def _profiled(path: Path, report: Report) -> _Build:
-    build = _Build(path)
+def _profiled(path: Path, report: Report) -> _ProfiledBuild:
+    build = _ProfiledBuild(path)
     images = {image.name: image for image in report.images if image.status == "ok"}
     for files in find_images(path):
         program = capture.program_of(files)
@@ -128,17 +129,17 @@ def _profiled(path: Path, report: Report) -> _Build:
     return build
 
 
-def _existing_build(given: str | None) -> _Build:
+def _existing_build(given: str | None) -> _ProfiledBuild:
     """The build that was named; else the default one, if it can have printed a dump."""
     try:
         path = Path(given) if given else existing_build_dir()
         if not (root := build_root(path)):
             raise InputError(path, "is not a build directory")
-        return _profiled(root, refresh(root, write=False))
+        return _profiled(root, refresh(root, write=False, read_revision=read_recorded))
     except MemreportError:
         if given:
             raise
-        return _Build()
+        return _ProfiledBuild()
 
 
 def _nothing_read(reader: DumpReader) -> str:
@@ -179,7 +180,7 @@ def _join(build_dir: Path, images: list[ImageFiles], profile: Profile) -> None:
         own = (files.build_dir for files in images if files.name == profile.image)
         for folder in {build_dir.resolve(), *(path.resolve() for path in own if path)}:
             save_profile(folder, profile)
-        refresh(build_dir)
+        refresh(build_dir, read_revision=read_recorded)
     except InputError as error:  # The results are still worth printing.
         log.warning("the results did not join the build's report: %s", error)
     else:

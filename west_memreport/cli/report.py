@@ -13,6 +13,7 @@ from ..pipeline.budgeting import with_own_budgets
 from ..pipeline.refresh import refresh
 from ..pipeline.report_files import HTML_NAME, write_reports
 from ..render.report import render_report
+from ..running.recorded import read_recorded
 from .arguments import (
     add_format,
     add_input,
@@ -41,13 +42,16 @@ def run(args: argparse.Namespace) -> int:
     in_place = bool(build_dir) and not (args.format or folder)
     if not build_dir:
         report = load(path, settings)
-        report = with_own_budgets(report, files_of(path, report))
+        report = with_own_budgets(report, files_of(path, report), read_recorded)
     else:
         try:
-            report = refresh(build_dir, settings, reuse=False, write=in_place)
+            report = refresh(
+                build_dir, settings, reuse=False, write=in_place, read_revision=read_recorded
+            )
         except WriteError as error:  # Someone else's build can still be read.
             log.warning("%s", error)
-            report, in_place = refresh(build_dir, settings, write=False), False
+            report = refresh(build_dir, settings, write=False, read_revision=read_recorded)
+            in_place = False
     if args.open and not (folder or in_place):
         import tempfile
 

@@ -8,13 +8,21 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from ..analysis.levers.goals import Target, limits_of, parse_target
+from ..analysis.levers.goals import RegionTarget, limits_of, parse_target
 from ..base.errors import InputError, MemreportError
 from ..base.messages import log
-from ..pipeline.levers import Reading, Survey, check_options, estimate, idle_allowances, read_build
+from ..pipeline.levers import (
+    BudgetedImage,
+    LeverSurvey,
+    check_options,
+    estimate,
+    idle_allowances,
+    read_build,
+)
 from ..records.notice import Notice
 from ..records.shrink import Shrink
 from ..render.shrink import render_shrink
+from ..running.recorded import read_recorded
 from .arguments import add_format, add_input, input_path, top_rows
 from .console import emit, log_lines, log_notices, progress
 
@@ -79,7 +87,7 @@ def run(args: argparse.Namespace) -> int:
         raise MemreportError("--estimate makes no plan, so there is nothing for --output")
     status = 0
     if args.estimate:
-        shrink = estimate(path, args.image, targets, keep, allow)
+        shrink = estimate(path, args.image, targets, keep, allow, read_recorded)
     else:
         with contextlib.ExitStack() as stack:
             shrink, status = _search(path, targets, keep, allow, args, stack)
@@ -88,9 +96,11 @@ def run(args: argparse.Namespace) -> int:
     return status
 
 
-def _in_most_need(readings: list[Reading], targets: list[Target]) -> tuple[Reading, list[Notice]]:
+def _in_most_need(
+    readings: list[BudgetedImage], targets: list[RegionTarget]
+) -> tuple[BudgetedImage, list[Notice]]:
     """The image to work on, and a warning for each other that does not fit."""
-    troubled = [reading for reading in readings if not reading.standing({}).fits]
+    troubled = [reading for reading in readings if not reading.shortfall({}).fits]
     chosen = readings[0] if targets or not troubled else troubled[0]
     others = [reading.image.name for reading in troubled if reading is not chosen]
     text = "{0} does not meet its targets either; run shrink with --image {0}"
@@ -99,7 +109,7 @@ def _in_most_need(readings: list[Reading], targets: list[Target]) -> tuple[Readi
 
 def _search(
     path: Path,
-    targets: list[Target],
+    targets: list[RegionTarget],
     keep: list[str],
     allow: list[str],
     args: argparse.Namespace,
@@ -116,7 +126,7 @@ def _search(
         return Scratch(Path(stack.enter_context(folder)), original)
 
     original = Original(path)
-    readings = read_build(original.build_dir, args.image or original.named_image)
+    readings = read_build(original.build_dir, args.image or original.named_image, read_recorded)
     reading, notices = _in_most_need(readings, targets)
     check_options(keep, allow, [reading])
     limits_of(targets, reading.image)
@@ -138,10 +148,10 @@ def _search(
             bench.set({})
             reading = bench.measure()
             bench.move_to(scratch)
-        survey = Survey(reading, targets, keep, users, allow)
+        survey = LeverSurvey(reading, targets, keep, users, allow)
         shrinking = Shrinking(survey, bench, args.builds)
         try:
-            if survey.standing.fits and not targets:
+            if survey.shortfall.fits and not targets:
                 shrinking.measure_each()
             else:
                 shrinking.search()

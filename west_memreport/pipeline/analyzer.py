@@ -27,7 +27,7 @@ from ..records.notice import Notice
 from ..records.report import Report
 from .folders import empty_members, in_folder, joined, name_in_folder, saved_reports_in
 from .image import ImageAnalysis
-from .inputs import open_input
+from .inputs import RevisionReader, open_input, refuse_revision
 from .linker_tables import tables_in_build_log, with_tables
 
 Progress = Callable[[int, int, str], None]
@@ -38,10 +38,11 @@ def analyze(
     path: str | os.PathLike[str],
     settings: Settings | None = None,
     progress: Progress | None = None,
+    *,
+    read_revision: RevisionReader = refuse_revision,
 ) -> Report:
-    """The report of a build directory, a folder of builds, an ELF, a map, a build log, a saved
-    report or `git:REV`. Nothing is written. Raises MemreportError if the input cannot be used."""
-    source = open_input(Path(path))
+    """The report of any input. Nothing is written."""
+    source = open_input(Path(path), read_revision)
     if not source.images:
         return source.report or _analyze_folder(Path(path), settings, progress)
     report = combine(ImageAnalysis(files, settings).report for files in source.images)
@@ -51,11 +52,14 @@ def analyze(
     return report
 
 
-def analyze_baseline(path: Path, like: Report, files: Iterable[ImageFiles]) -> Report:
+def analyze_baseline(
+    path: Path, like: Report, files: Iterable[ImageFiles], read_revision: RevisionReader
+) -> Report:
     """`analyze`, but of `git:REV` only the builds that stand for those of `like`, whose files are
     `files`."""
-    recorded = revision_in(path) is not None and open_input(path, like, applications_of(files))
-    return (recorded and recorded.report) or analyze(path)
+    if (revision := revision_in(path)) is None:
+        return analyze(path)
+    return read_revision(revision, like, applications_of(files))
 
 
 def applications_of(files: Iterable[ImageFiles], *, main_only: bool = False) -> list[Path]:
@@ -63,9 +67,8 @@ def applications_of(files: Iterable[ImageFiles], *, main_only: bool = False) -> 
     comes last, or with `main_only` not at all."""
     every = [image for image in files if not image.parent]
     main = [image for image in every if image.role == "app" or not image.config]
-    folders = (
-        application_in(image.cache) for image in (main or every if main_only else main + every)
-    )
+    chosen = (main or every) if main_only else main + every
+    folders = (application_in(image.cache) for image in chosen)
     return [folder for folder in dict.fromkeys(folders) if folder and folder.is_dir()]
 
 

@@ -15,6 +15,7 @@ from ..records.diff import RECORD_WARNINGS
 from ..records.notice import Notice
 from ..records.report import Image, Report
 from .analyzer import analyze_baseline
+from .inputs import RevisionReader
 
 
 class Baselines:
@@ -28,9 +29,10 @@ class Baselines:
         files: Mapping[str, ImageFiles],
         given: Report | InputError | None,
         notices: list[Notice],
+        read_revision: RevisionReader,
     ) -> None:
         self._report, self._images, self._files, self._given = report, images, files, given
-        self._notices = notices
+        self._notices, self._read_revision = notices, read_revision
         self._loaded: dict[Path, Report | InputError] = {}
 
     @property
@@ -66,7 +68,9 @@ class Baselines:
         if path not in self._loaded:
             try:
                 refuse_own_baseline(path, self._files.values())
-                report = analyze_baseline(path, self._report, self._files.values())
+                report = analyze_baseline(
+                    path, self._report, self._files.values(), self._read_revision
+                )
             except InputError as error:
                 self._notices.append(Notice("bad-baseline", baseline_problem(error)))
                 self._loaded[path] = error
@@ -89,7 +93,9 @@ def refuse_own_baseline(path: Path, images: Iterable[ImageFiles]) -> None:
         if files.build_dir and (files.build_dir.parent / "domains.yaml").is_file():
             folders.append(files.build_dir.parent)
         own |= {files.elf, files.map}
-        for folder in filter(None, folders) if files.state_dir else ():
+        if not files.state_dir:  # A lone file, for which no report is written.
+            continue
+        for folder in filter(None, folders):
             own |= {folder, folder / "memreport.json", folder / f"{files.target}.memreport.json"}
     if path.resolve() in {place.resolve() for place in own if place}:
         raise InputError(path, "is this build's own, and changes with it; use a copy")

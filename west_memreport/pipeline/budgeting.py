@@ -18,6 +18,7 @@ from ..records.budgets import BudgetResult, Outcome
 from ..records.notice import Notice
 from ..records.report import Image, Report
 from .image import ImageAnalysis
+from .inputs import RevisionReader
 
 # The rest is imported where it is used: it needs PyYAML, and most builds have no budget.
 if TYPE_CHECKING:
@@ -57,8 +58,10 @@ def misnamed_files(images: Mapping[str, ImageFiles]) -> Iterator[Notice]:
     """A warning for each file that looks like a budget and is not applied."""
     for name, files in images.items():
         folder = files.settings.application
-        for near in _NEAR_NAMES if folder and not files.budget_file else ():
-            if folder and os.path.isfile(folder / near):
+        if not folder or files.budget_file:
+            continue
+        for near in _NEAR_NAMES:
+            if os.path.isfile(folder / near):
                 text = f"{near} is not applied; a budget file is called {BUDGET_NAME}"
                 yield Notice("unused-budget", text, name)
 
@@ -72,6 +75,7 @@ class Budgeting:
         self,
         report: Report,
         files: Mapping[str, ImageFiles],
+        read_revision: RevisionReader,
         *,
         baseline: Report | InputError | None = None,
         facts: Sequence[Fact] = (),
@@ -79,7 +83,7 @@ class Budgeting:
     ) -> None:
         self.notices: list[Notice] = []
         self._report, self._files, self._given, self._facts = report, files, baseline, facts
-        self._may_warn_only = may_warn_only
+        self._may_warn_only, self._read_revision = may_warn_only, read_revision
         self._analyses = {name: ImageAnalysis(own) for name, own in files.items()}
         self._images = {image.name: image for image in report.images}
         self._unlinked = [
@@ -109,7 +113,9 @@ class Budgeting:
     def _baselines(self) -> Baselines:
         from .baselines import Baselines
 
-        return Baselines(self._report, self.images, self._files, self._given, self.notices)
+        return Baselines(
+            self._report, self.images, self._files, self._given, self.notices, self._read_revision
+        )
 
     def subjects(self, covers: Callable[[Image], bool]) -> list[Subject]:
         """What a file is held against. A rule that names an image reaches beyond those that the
@@ -214,12 +220,12 @@ def stopping_results(
 
 
 def budgets_of_build(
-    report: Report, images: Sequence[ImageFiles]
+    report: Report, images: Sequence[ImageFiles], read_revision: RevisionReader
 ) -> tuple[list[BudgetResult], list[Notice]]:
     """What a build's own budget files say of it. Every result names an image, because the step
     of that image is the one that fails."""
     by_name = {files.name: files for files in images}
-    budgeting = Budgeting(report, by_name, may_warn_only=True)
+    budgeting = Budgeting(report, by_name, read_revision, may_warn_only=True)
     results: list[BudgetResult] = []
     try:
         for path, users in budget_files(images).items():
@@ -280,7 +286,9 @@ def _apply_own(budgeting: Budgeting, path: Path, users: list[ImageFiles]) -> lis
     return results
 
 
-def with_own_budgets(report: Report, files: Mapping[str, ImageFiles]) -> Report:
+def with_own_budgets(
+    report: Report, files: Mapping[str, ImageFiles], read_revision: RevisionReader
+) -> Report:
     """The report with the results of its builds' own files, so that it can be saved and checked."""
     if report.budgets or not any(own.budget_file for own in files.values()):
         return report
@@ -295,6 +303,6 @@ def with_own_budgets(report: Report, files: Mapping[str, ImageFiles]) -> Report:
             if notice.image and notice.image in names.values()
         )
         part = Report(images=alone, warnings=tuple(warnings))
-        found, _ = budgets_of_build(part, [files[image.name] for image in images])
+        found, _ = budgets_of_build(part, [files[image.name] for image in images], read_revision)
         results += (replace(result, image=names.get(result.image or "")) for result in found)
     return replace(report, budgets=tuple(results))

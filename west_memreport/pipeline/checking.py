@@ -18,6 +18,7 @@ from ..records.report import Report
 from .analyzer import combine
 from .budgeting import Budgeting, budget_files, budgets_of_build, misnamed_files
 from .image import ImageAnalysis
+from .inputs import RevisionReader
 
 _WITHOUT_FIGURES = {"unreadable-build": "can be read", "not-built": "is built"}
 
@@ -32,13 +33,14 @@ class Checking:
         files: Mapping[str, ImageFiles],
         named: Sequence[Path],
         baseline: Report | InputError | None,
+        read_revision: RevisionReader,
     ) -> None:
         self._report, self._files, self._named = report, files, named
         here = [Path(BUDGET_NAME)] if Path(BUDGET_NAME).is_file() else []
         self._common = [read_budget_file(path) for path in dict.fromkeys(named or here)]
         facts = [fact for budget in self._common for fact in budget.facts]
         self._has_baseline = baseline is not None
-        self.budgeting = Budgeting(report, files, baseline=baseline, facts=facts)
+        self.budgeting = Budgeting(report, files, read_revision, baseline=baseline, facts=facts)
 
     def results(self) -> list[BudgetResult]:
         """Of the budget files. Empty if none of them has a rule."""
@@ -127,7 +129,9 @@ class Checking:
         return results if self._named else [*results, *own]
 
 
-def with_the_rest_of_its_build(report: Report, files: Mapping[str, ImageFiles]) -> Report:
+def with_the_rest_of_its_build(
+    report: Report, files: Mapping[str, ImageFiles], read_revision: RevisionReader
+) -> Report:
     """One image of a build, with what the budget files of the build's other images say of it."""
     if not files or any(image.build for image in report.images):
         return report
@@ -136,7 +140,7 @@ def with_the_rest_of_its_build(report: Report, files: Mapping[str, ImageFiles]) 
     if not any(other.budget_file for other in others) or not files.keys() & {f.name for f in every}:
         return report
     analysed = [ImageAnalysis(other).report for other in others if other.has_run]
-    results, _ = budgets_of_build(combine([report, *analysed]), every)
+    results, _ = budgets_of_build(combine([report, *analysed]), every, read_revision)
     return replace(report, budgets=tuple(result for result in results if result.image in files))
 
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Protocol
 
-from ..base import revisions
 from ..base.dataclasses import dataclass, replace
 from ..base.errors import InputError, MemreportError
+from ..base.revisions import PREFIX, revision_in
 from ..builds.image_files import ImageFiles
 from ..builds.layout import (
     build_root,
@@ -23,6 +24,23 @@ from ..readers.saved_report import read_report
 from ..records.notice import Notice, without_home
 from ..records.report import Report
 from .image import ImageAnalysis
+
+
+class RevisionReader(Protocol):
+    """Gives what was recorded for `git:REV`. That starts git, so it comes from `running/`.
+
+    `like` is what the result will be compared with, which selects among the recorded builds.
+    `applications` are folders in whose repository to look.
+    """
+
+    def __call__(
+        self, revision: str, like: Report | None, applications: Sequence[Path]
+    ) -> Report: ...
+
+
+def refuse_revision(revision: str, like: Report | None, applications: Sequence[Path]) -> Report:
+    """The reader for a caller that needs a build's own files."""
+    raise InputError(PREFIX + revision, "is a recorded report, and has none of its build's files")
 
 
 @dataclass(frozen=True)
@@ -43,11 +61,9 @@ class Input:
         return [ImageAnalysis(files) for files in self.images if only in (None, files.name)]
 
 
-def open_input(path: Path, like: Report | None = None, applications: Sequence[Path] = ()) -> Input:
-    """For `git:REV`, `like` is what it will be compared with, which selects among the builds that
-    were recorded, and `applications` are folders in whose repository to look."""
-    if (revision := revisions.revision_in(path)) is not None:
-        return Input(report=revisions.reader()(revision, like, applications))
+def open_input(path: Path, read_revision: RevisionReader = refuse_revision) -> Input:
+    if (revision := revision_in(path)) is not None:
+        return Input(report=read_revision(revision, None, ()))
     try:
         if path.is_dir():
             if root := build_root(path):
@@ -66,7 +82,7 @@ def open_input(path: Path, like: Report | None = None, applications: Sequence[Pa
 def open_images(path: Path, only: str | None, refusal: str) -> list[ImageAnalysis]:
     """For a verb that needs a link's files. `refusal` says so of a saved report, a log or a
     revision, which have none."""
-    if revisions.revision_in(path) is not None or (source := open_input(path)).report:
+    if revision_in(path) is not None or (source := open_input(path)).report:
         raise InputError(path, refusal)
     if not source.images:
         raise InputError(path, "is not a build directory, and holds no ELF")

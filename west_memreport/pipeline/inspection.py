@@ -14,7 +14,7 @@ from ..records.notice import Notice
 from ..records.options import ImageOptions, Options
 from ..records.why import Answer, Why
 from .image import ImageAnalysis
-from .inputs import Input, check_name, open_input
+from .inputs import Input, RevisionReader, check_name, open_input, refuse_revision
 
 _NO_TREE = (
     "option costs need a Zephyr build directory, with its .config and compile_commands.json, and "
@@ -34,10 +34,12 @@ def _notices_of(analysis: ImageAnalysis) -> list[Notice]:
     return [replace(n, image=analysis.name) for n in (*analysis.link_notices(), *of_references)]
 
 
-def options_of(path: Path, only: str | None = None) -> Options:
+def options_of(
+    path: Path, only: str | None = None, read_revision: RevisionReader = refuse_revision
+) -> Options:
     """The options of a build's images, or those that a saved report has."""
     notices: list[Notice] = []
-    source = open_input(path)
+    source = open_input(path, read_revision)
     if source.report:
         saved = source.report.images
         check_name(only, [image.name for image in saved])

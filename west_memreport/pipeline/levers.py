@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..analysis.levers.advice import advice_for
 from ..analysis.levers.candidate import Candidate, in_order, lasting
-from ..analysis.levers.goals import Shortfall, Target, limits_of, standing
+from ..analysis.levers.goals import RegionTarget, Shortfall, limits_of, shortfall_of
 from ..analysis.levers.known import knowledge
 from ..analysis.levers.sizes import heap_levers, stack_levers
 from ..base.errors import InputError, MemreportError, did_you_mean
@@ -22,7 +22,7 @@ from ..records.shrink import ImageShrink, Shrink
 from ..records.stacks import Stack
 from .budgeting import budgets_of_build
 from .image import Described, ImageAnalysis
-from .inputs import open_input
+from .inputs import RevisionReader, open_input, refuse_revision
 from .saved_profile import load_profile
 from .wanted_stacks import with_marks, with_wanted_stacks
 
@@ -35,7 +35,7 @@ _QUICK_CODE = 64 << 10
 
 
 @dataclass
-class Reading:
+class BudgetedImage:
     """One image of one build, with what its targets are held against."""
 
     analysis: ImageAnalysis
@@ -46,9 +46,9 @@ class Reading:
     def files(self) -> ImageFiles:
         return self.analysis.files
 
-    def standing(self, limits: Mapping[str, int]) -> Shortfall:
+    def shortfall(self, limits: Mapping[str, int]) -> Shortfall:
         """A budget that could not be checked is a target that the image is not shown to reach."""
-        found = standing(self.image, self.budgets, limits)
+        found = shortfall_of(self.image, self.budgets, limits)
         return found._replace(unmet=(*found.unmet, *self.unchecked.values()))
 
     @property
@@ -71,7 +71,9 @@ class Reading:
         return image.stacks, [notice for notice in notices if notice.code == "no-stacks"]
 
 
-def read_image(analysis: ImageAnalysis, set_up: Sequence[ImageFiles]) -> Reading | None:
+def read_image(
+    analysis: ImageAnalysis, set_up: Sequence[ImageFiles], read_revision: RevisionReader
+) -> BudgetedImage | None:
     """None if the build left no figures."""
     if not analysis.link:
         return None
@@ -81,11 +83,13 @@ def read_image(analysis: ImageAnalysis, set_up: Sequence[ImageFiles]) -> Reading
         costs = analysis.option_costs(retained=analysis.files.settings.references)
         report = Report(images=(replace(image, options=costs),))
         report = with_wanted_stacks(report, [analysis], None)
-    budgets, _ = budgets_of_build(report, set_up or [analysis.files])
-    return Reading(analysis, report.images[0], [b for b in budgets if b.image == image.name])
+    budgets, _ = budgets_of_build(report, set_up or [analysis.files], read_revision)
+    return BudgetedImage(analysis, report.images[0], [b for b in budgets if b.image == image.name])
 
 
-def read_build(path: Path, only: str | None) -> list[Reading]:
+def read_build(
+    path: Path, only: str | None, read_revision: RevisionReader = refuse_revision
+) -> list[BudgetedImage]:
     """The images that have Kconfig options of their own, the main application first."""
     source = open_input(path)
     if not source.images:
@@ -94,19 +98,19 @@ def read_build(path: Path, only: str | None) -> list[Reading]:
     chosen = [a for a in source.analyses(only) if not a.files.parent and a.sources.at_hand]
     if not chosen:
         raise InputError(path, f"has no Kconfig options: {_NEEDS}")
-    readings = (read_image(analysis, source.set_up) for analysis in chosen)
+    readings = (read_image(analysis, source.set_up, read_revision) for analysis in chosen)
     if not (usable := [r for r in readings if r and r.image.status != "failed"]):
         raise InputError(path, "failed for a reason other than its size; mend that first")
     return usable
 
 
-class Survey:
+class LeverSurvey:
     """The levers of one image. `users` is the user's own build of it, if this is a copy."""
 
     def __init__(
         self,
-        reading: Reading,
-        targets: Sequence[Target] = (),
+        reading: BudgetedImage,
+        targets: Sequence[RegionTarget] = (),
         keep: Collection[str] = (),
         users: ImageFiles | None = None,
         allow: Collection[str] = (),
@@ -116,7 +120,7 @@ class Survey:
         if not (references := reading.analysis.references):
             raise InputError(reading.files.build_dir or reading.image.name, f"has no map: {_NEEDS}")
         self.limits = limits_of(targets, self.image)
-        self.standing = reading.standing(self.limits)
+        self.shortfall = reading.shortfall(self.limits)
         self._references = references
         self.notices = [replace(n, image=self.image.name) for n in references.notices()]
         self.settings = read_as_spelt(reading.files.zephyr_file(".config"))
@@ -129,8 +133,8 @@ class Survey:
     def wants_ram(self) -> bool:
         """Whether a smaller stack could help."""
         variables = {item.region for item in self.image.items if item.kind == "bss"}
-        short = [key.partition(" ")[0] for key, over in self.standing.short.items() if over > 0]
-        return not variables.isdisjoint(short) or (self.standing.fits and not self._targets)
+        short = [key.partition(" ")[0] for key, over in self.shortfall.short.items() if over > 0]
+        return not variables.isdisjoint(short) or (self.shortfall.fits and not self._targets)
 
     def candidates(self, *, quick: bool = False) -> list[Candidate]:
         """With `quick`, the stacks of a large image are analysed only if it is short of RAM."""
@@ -144,7 +148,7 @@ class Survey:
         if self.wants_ram and self.image.status != "ok":
             text = "the bounds of the stacks are not known until a build links"
             self.notices.append(Notice("no-stacks", text, self.image.name))
-        elif self.wants_ram and quick and self.standing.fits and is_slow:
+        elif self.wants_ram and quick and self.shortfall.fits and is_slow:
             text = "the stacks were not analysed, to save time; --target RAM=SIZE includes them"
             self.notices.append(Notice("no-stacks", text, self.image.name))
         elif self.wants_ram:
@@ -160,12 +164,12 @@ class Survey:
             None,
             advice_for(self._references, self.image),
             tuple(lasting({region.name: region.used or 0 for region in self.image.regions})),
-            self.standing.unmet,
+            self.shortfall.unmet,
         )
 
 
 def check_options(
-    keep: Collection[str], allow: Collection[str], readings: Sequence[Reading]
+    keep: Collection[str], allow: Collection[str], readings: Sequence[BudgetedImage]
 ) -> None:
     """A mistyped option would be lost without a word."""
     paths = filter(None, (reading.files.zephyr_file(".config") for reading in readings))
@@ -194,14 +198,17 @@ def idle_allowances(allow: Collection[str], images: Sequence[ImageShrink]) -> li
 def estimate(
     path: Path,
     only: str | None,
-    targets: Sequence[Target],
+    targets: Sequence[RegionTarget],
     keep: Collection[str],
     allow: Collection[str] = (),
+    read_revision: RevisionReader = refuse_revision,
 ) -> Shrink:
     """The levers of each image. The targets are those of the first."""
-    readings = read_build(path, only)
+    readings = read_build(path, only, read_revision)
     check_options(keep, allow, readings)
-    surveys = [Survey(r, targets if r is readings[0] else (), keep, allow=allow) for r in readings]
+    surveys = [
+        LeverSurvey(r, targets if r is readings[0] else (), keep, allow=allow) for r in readings
+    ]
     images = tuple(survey.record(survey.candidates(quick=True)) for survey in surveys)
     notices = [notice for survey in surveys for notice in survey.notices]
     return Shrink(images=images, warnings=(*notices, *idle_allowances(allow, images)))

@@ -12,14 +12,15 @@ from ..analysis.table_check import check_against_tables
 from ..base.dataclasses import dataclass, replace
 from ..base.settings import Settings
 from ..builds.image_files import ImageFiles
-from ..builds.state import PROFILE, STATE
+from ..builds.result_cache import ResultCache
+from ..builds.state import CACHE, PROFILE, STATE
 from ..records.diff import Diff, ImageDiff
 from ..records.notice import Notice
 from ..records.report import Image, Report, part_of
 from .analyzer import combine, not_built
 from .budgeting import budgets_of_build
 from .image import ImageAnalysis
-from .inputs import open_build
+from .inputs import RevisionReader, open_build, refuse_revision
 from .last_good import LastGood
 from .linker_tables import tables_in_build_log
 from .report_files import own_stem, write_files
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class _ImagePart:
+class _ImageUpdate:
     analysis: ImageAnalysis
     changes: ImageDiff | None
     remedy: Remedy | None
@@ -46,28 +47,29 @@ def refresh(
     tables: Sequence[Image] = (),
     reuse: bool = True,
     write: bool = True,
+    read_revision: RevisionReader = refuse_revision,
 ) -> Report:
     """The report of a build, written beside each ELF and at the top of the build directory.
 
     `tables` are the linker's own, to check against. With `reuse`, an image whose files have not
-    changed is not analysed again.
+    changed is not analysed again. `read_revision` is for a baseline that is `git:REV`.
     """
     top = Path(os.path.abspath(build_dir))
     build = open_build(build_dir)
     every, linked = build.set_up, build.images
     analyses = [ImageAnalysis(files, settings, reuse=reuse, keep=write) for files in linked]
-    parts = [_part(analysis, write) for analysis in analyses]
+    parts = [_update(analysis, write) for analysis in analyses]
     # Among all the images at once: within one domain, another's table could pass for its own.
     images = [part.analysis.report.images[0] for part in parts]
     mismatches = list(check_against_tables(images, tables or tables_in_build_log(top, linked)))
 
     # A sysbuild domain is a build directory too, with its own reports.
-    domains: dict[Path, list[_ImagePart]] = {}
+    domains: dict[Path, list[_ImageUpdate]] = {}
     for part in parts:
         domains.setdefault((part.files.parent or part.files).build_dir or top, []).append(part)
     reports = {folder: _assemble(folder, group, mismatches) for folder, group in domains.items()}
     whole = reports[top] if list(reports) == [top] else _assemble(top, parts, mismatches)
-    results, notices = budgets_of_build(whole, every)
+    results, notices = budgets_of_build(whole, every, read_revision)
     warnings = (*whole.warnings, *(n for r in reports.values() for n in r.warnings), *notices)
     whole = replace(
         whole, warnings=(*dict.fromkeys(warnings), *not_built(every)), budgets=tuple(results)
@@ -83,17 +85,19 @@ def refresh(
     if write:
         for folder, report in reports.items():
             stems = [folder / "memreport"]
+            pages = ResultCache(folder / STATE / CACHE, reuse, may_write=True).open("pages")
             for part in domains.get(folder, ()):
                 stem = own_stem(part.files, every)
                 if len(report.images) == 1:
                     stems.append(stem)
                 else:
-                    write_files(part_of(report, [part.files.name]), [stem], reuse)
-            write_files(report, list(dict.fromkeys(stems)), reuse)
+                    write_files(part_of(report, [part.files.name]), [stem], pages)
+            write_files(report, list(dict.fromkeys(stems)), pages)
+            pages.save()
     return reports[top]
 
 
-def _part(analysis: ImageAnalysis, write: bool) -> _ImagePart:
+def _update(analysis: ImageAnalysis, write: bool) -> _ImageUpdate:
     files, image = analysis.files, analysis.report.images[0]
     last_good = LastGood(files)
     baseline = last_good.baseline(image) if image.items else None
@@ -103,10 +107,10 @@ def _part(analysis: ImageAnalysis, write: bool) -> _ImagePart:
     if changes and files.failed and files.config:
         changes = without_first_link_artefacts(changes)
     is_too_large = image.status == "overflow" or (image.status == "ok" and image.fits is False)
-    return _ImagePart(analysis, changes, analysis.remedy if is_too_large else None)
+    return _ImageUpdate(analysis, changes, analysis.remedy if is_too_large else None)
 
 
-def _assemble(folder: Path, parts: list[_ImagePart], mismatches: list[Notice]) -> Report:
+def _assemble(folder: Path, parts: list[_ImageUpdate], mismatches: list[Notice]) -> Report:
     report = combine(part.analysis.report for part in parts)
     own = [n for n in mismatches if any(n.image == image.name for image in report.images)]
     changes = tuple(part.changes for part in parts if part.changes)

@@ -28,9 +28,9 @@ def or_no_levers(image: str, find: Callable[[], Remedy]) -> Remedy:
 def best_levers(image: Image, catalogue: Catalogue) -> tuple[Lever, ...]:
     """Of the levers whose loss is known, those that go furthest for an image that does not fit."""
     from ..analysis.levers.candidate import Candidate, in_order
-    from ..analysis.levers.goals import standing
+    from ..analysis.levers.goals import shortfall_of
 
-    short = {name: over for name, over in standing(image).short.items() if over > 0}
+    short = {name: over for name, over in shortfall_of(image).short.items() if over > 0}
 
     def reach(candidate: Candidate) -> float:
         return sum(min(1, candidate.expected.get(name, 0) / over) for name, over in short.items())

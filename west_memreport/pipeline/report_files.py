@@ -7,12 +7,14 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from ..base import observed
 from ..base.dataclasses import replace
 from ..base.errors import InputError, WriteError
 from ..base.files import read_bytes, refuse_to_replace, sha256_of, write_atomic
 from ..base.messages import log
 from ..builds.image_files import ImageFiles
 from ..builds.layout import build_root, images_of_build
+from ..builds.result_cache import NO_CACHE, CacheFile
 from ..readers.saved_report import read_report
 from ..records.report import Report
 from ..records.serial import json_parts
@@ -42,7 +44,7 @@ def write_reports(report: Report, folder: Path, verb: str = "output") -> Path:
         else:
             report, is_refresh = _with_the_rest(report, folder / "memreport.json"), True
     refuse_to_replace(*_files_at(stem), is_refresh=is_refresh)
-    write_files(report, [stem], reuse=False)
+    write_files(report, [stem], NO_CACHE.open("pages"))
     return stem.with_name(stem.name + ".html")
 
 
@@ -105,12 +107,26 @@ def _holds(path: Path, report: Report) -> bool:
         return False
 
 
-def write_files(report: Report, stems: list[Path], reuse: bool) -> None:
-    places = list(map(_files_at, stems))
-    if reuse:
-        places = [(j, h) for j, h in places if not (h.is_file() and _holds(j, report))]
-    if not places:
-        return
+def write_files(report: Report, stems: list[Path], pages: CacheFile) -> None:
+    """A pair is left alone if its JSON is this report's, and `pages` says that our present code
+    drew its page."""
+    pairs = list(map(_files_at, stems))
+    behind = [
+        (json_path, html_path)
+        for json_path, html_path in pairs
+        if not (pages.has(_as_it_is(html_path)) and _holds(json_path, report))
+    ]
+    if behind:
+        _write_with_page(report, behind)
+    for _, html_path in pairs:
+        pages.answer(_as_it_is(html_path), lambda: "drawn")
+
+
+def _as_it_is(page: Path) -> object:
+    return page, observed.size_and_time(page)
+
+
+def _write_with_page(report: Report, places: Sequence[tuple[Path, Path]]) -> None:
     try:
         page = _page(report)
     except Exception:

@@ -36,10 +36,21 @@ class BudgetResult:
     baseline_problem: BaselineProblem | None = None
     """Why a growth rule was not checked: there is no baseline yet, or one was named and is of no
     use."""
+    key: str | None = None
+    """The limit's key in the budget file, such as `max` or `min_free`; null for a rule that needs
+    no file, and in reports before 0.2.0."""
+    path: str | None = None
+    """The rule's `path`, if it has one."""
+    option: str | None = None
+    """The rule's `option`, if it has one."""
+    symbol: str | None = None
+    """The rule's `symbol`, if it has one."""
 
     def __post_init__(self) -> None:
         for name in ("rule", "message"):
             object.__setattr__(self, name, without_home(getattr(self, name)))
+        if self.path:
+            object.__setattr__(self, "path", without_home(self.path))
 
     @property
     def awaits_baseline(self) -> bool:

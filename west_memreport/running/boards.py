@@ -22,12 +22,12 @@ _APPLICATION_CORE = "cpuapp"
 
 
 @dataclass(frozen=True)
-class Roots:
+class BoardRoots:
     boards: Sequence[Path]
     socs: Sequence[Path]
 
     @classmethod
-    def of(cls, zephyr: Path, modules: Iterable[Path], extra: Iterable[Path]) -> Roots:
+    def of(cls, zephyr: Path, modules: Iterable[Path], extra: Iterable[Path]) -> BoardRoots:
         """Zephyr's, each module's, and folders that may hold both boards and SoCs."""
         roots: dict[str, list[Path]] = {key: [zephyr] for key in ("board_root", "soc_root")}
         for folder in extra:
@@ -66,7 +66,7 @@ def _files(roots: Sequence[Path], folder: str, name: str) -> Iterator[Path]:
                 yield Path(parent, name)
 
 
-def _cores(socs: Sequence[str], roots: Roots) -> dict[str, list[str]]:
+def _cores(socs: Sequence[str], roots: BoardRoots) -> dict[str, list[str]]:
     cores: dict[str, list[str]] = {soc: [] for soc in socs}
     for file in _files(roots.socs, "soc", "soc.yml"):
         groups = [_load(file, socs)]
@@ -86,7 +86,7 @@ def _variants(node: Any, below: str, core: str = "") -> Iterator[str]:
             yield from _variants(variant, qualifier)
 
 
-def board_targets(name: str, roots: Roots) -> tuple[dict[str, list[str]], list[str]]:
+def board_targets(name: str, roots: BoardRoots) -> tuple[dict[str, list[str]], list[str]]:
     """A board's SoCs with their cores, and every qualifier that it accepts."""
     entries = [
         entry
@@ -107,7 +107,7 @@ def board_targets(name: str, roots: Roots) -> tuple[dict[str, list[str]], list[s
     return cores, qualifiers
 
 
-def complete_board(board: str, roots: Roots, renamed: str = "") -> str:
+def complete_board(board: str, roots: BoardRoots, renamed: str = "") -> str:
     """`board` itself unless Zephyr would reject it for lacking a SoC or core.
 
     `renamed` is the CMake text that defines aliases and deprecated names, which are Zephyr's to

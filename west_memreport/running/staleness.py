@@ -58,8 +58,10 @@ def _changed_under_make(files: ImageFiles, build_dir: Path, linked_at: int) -> I
     """Make cannot be asked without building, so each input is held against what it goes into."""
     for directory, source, output in read_compile_commands(build_dir):
         compiled_at = mtime(Path(directory, output))
+        if not compiled_at:
+            continue
         rule = read_optional(Path(directory, f"{output}.d"))
-        for path in (Path(directory, source), *_paths_in(rule)) if compiled_at else ():
+        for path in (Path(directory, source), *_paths_in(rule)):
             if mtime(path) > max(linked_at, compiled_at):
                 yield path
     assert files.elf

@@ -18,9 +18,10 @@ from ..pipeline.refresh import refresh
 from ..readers.cmake_cache import read_cmake_cache
 from ..readers.log import parse_stream
 from ..records.report import Report
-from .boards import Roots, complete_board
+from .boards import BoardRoots, complete_board
 from .outcome import BuildWatch
 from .process import LiveRun, run_attached
+from .recorded import read_recorded
 from .workspace import (
     BuildRequest,
     build_dir_for,
@@ -63,7 +64,7 @@ def build_and_report(
     try:
         if not watch.settle(status == 0, request.domains):
             return BuildOutcome(status, build_dir, None)
-        report = refresh(build_dir, settings, tables=tables)
+        report = refresh(build_dir, settings, tables=tables, read_revision=read_recorded)
     except Exception as error:  # The build's status stands, whatever goes wrong with its report.
         expected = isinstance(error, (MemreportError, OSError))
         log.warning("no report: %s", error if expected else f"internal error ({error!r})")
@@ -121,6 +122,6 @@ def _complete(board: str, request: BuildRequest, cache: dict[str, str]) -> str:
         *project_dirs(),
         *folders("ZEPHYR_MODULES", "EXTRA_ZEPHYR_MODULES", "ZEPHYR_EXTRA_MODULES"),
     ]
-    roots = Roots.of(zephyr, modules, [application, *folders("BOARD_ROOT", "SOC_ROOT")])
+    roots = BoardRoots.of(zephyr, modules, [application, *folders("BOARD_ROOT", "SOC_ROOT")])
     renames = [zephyr / "boards" / "deprecated.cmake", *folders("ZEPHYR_BOARD_ALIASES")]
     return complete_board(board, roots, "\n".join(map(read_optional, renames)))

@@ -20,7 +20,7 @@ from tests.support.partitioned import (
 from tests.support.repository import Repo
 from tests.support.zephyr_layout import configure, copied, lay_out_sysbuild
 from west_memreport import analyze
-from west_memreport.analysis.levers.goals import standing
+from west_memreport.analysis.levers.goals import shortfall_of
 from west_memreport.analysis.table_check import check_against_tables
 from west_memreport.pipeline.refresh import refresh
 from west_memreport.records.report import Image, Region
@@ -47,7 +47,7 @@ def test_an_image_that_runs_into_its_settings_does_not_fit_anywhere(tmp_path):
     (image,), flash = report.images, flash_of(report)
     assert (image.status, image.fits, flash.size) == ("ok", False, 0x10000)
     assert (flash.limit, flash.limited_by, flash.free) == (STORAGE, "storage", -over)
-    assert standing(image).short["FLASH"] == flash.overflowed_by == over
+    assert shortfall_of(image).short["FLASH"] == flash.overflowed_by == over
     text = memreport("report", build).stdout
     assert "DOES NOT FIT" in text and "Largest files" in text and "SETTINGS_NVS" in text
     assert f"runs {over:,} B into the partition storage" in (build / "memreport.html").read_text()
@@ -198,7 +198,7 @@ def test_a_partition_whose_use_cannot_be_told_is_no_pass(tmp_path, code, cause):
 
     assert built(SLOT1 - 1000).fits is True
     image = built(INTO_STORAGE)
-    assert (image.fits, standing(image).fits) == (None, False)
+    assert (image.fits, shortfall_of(image).fits) == (None, False)
     assert cause in image.doubts[0]
     assert "MAY NOT FIT" in memreport("report", tmp_path).stdout
     assert "The firmware may not fit" in memreport("report", tmp_path, "--format=html").stdout

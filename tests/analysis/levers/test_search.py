@@ -8,7 +8,7 @@ from itertools import combinations
 import pytest
 
 from west_memreport.analysis.levers.candidate import Candidate
-from west_memreport.analysis.levers.goals import standing
+from west_memreport.analysis.levers.goals import shortfall_of
 from west_memreport.analysis.levers.search import Search
 from west_memreport.records.levers import HARMS, Lever
 from west_memreport.records.report import Image, Region
@@ -38,7 +38,7 @@ def shrunk(levers, over, truth=None, broken=()):
         regions = [Region.of(name, 0, SIZE, SIZE + n - saves[name]) for name, n in over.items()]
         status = "overflow" if any(region.overflowed_by for region in regions) else "ok"
         image = Image("app", "app", None, None, status, tuple(regions))
-        return image, standing(image)
+        return image, shortfall_of(image)
 
     search, builds = Search(*build(()), levers, estimated), 0
     while (choice := search.next_choice()) is not None:
@@ -93,7 +93,7 @@ def test_a_lever_that_saves_more_than_was_guessed_makes_a_harmful_one_needless()
 def test_two_values_of_one_option_are_never_in_one_set():
     levers = [lever("LEVEL", 1000, weight=1, value="2"), lever("LEVEL", 1500, value="1")]
     search, _ = shrunk(levers, {"FLASH": 2000})
-    assert (search.best.choice, search.best.standing.short) == ({levers[1]}, {"FLASH": 500})
+    assert (search.best.choice, search.best.shortfall.short) == ({levers[1]}, {"FLASH": 500})
 
 
 @pytest.mark.parametrize("culprit", range(8))
@@ -101,4 +101,4 @@ def test_the_one_lever_that_does_not_build_is_found_by_halving(culprit):
     levers = [lever(f"L{n}", 1000, weight=1 + n) for n in range(9)]
     search, builds = shrunk(levers, {"FLASH": 7500}, broken=[levers[culprit]])
     assert list(search.dropped) == [levers[culprit]]
-    assert search.best.standing.fits and builds <= 5
+    assert search.best.shortfall.fits and builds <= 5

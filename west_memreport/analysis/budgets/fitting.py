@@ -49,7 +49,9 @@ def stored_results(image: Image) -> Iterator[BudgetResult]:
 
 def doubtful_results(image: Image) -> Iterator[BudgetResult]:
     """A result that is not checked for each reason why an image may not fit."""
-    for doubt in image.doubts if image.fits is None else ():
+    if image.fits is not None:
+        return
+    for doubt in image.doubts:
         yield BudgetResult(_KNOWN, None, image.name, None, "not_checked", doubt)
 
 

@@ -105,6 +105,10 @@ def assess(
                     rule.definition(limit) if limit.key == "max_growth" else None,
                     rule.warn,
                     verdict.baseline_problem,
+                    key=limit.key,
+                    path=rule.path,
+                    option=rule.option,
+                    symbol=rule.symbol,
                 )
 
 

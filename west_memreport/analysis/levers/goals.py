@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from pathlib import Path
@@ -16,16 +15,16 @@ from ...records.budgets import BudgetResult
 from ...records.report import Image
 from ..budgets.fitting import FIT_RULES
 
-_RULE = re.compile(r"(?:(.+?) )?(max|min_free|max_growth) ")
+_LIMITS_ON_BYTES = ("max", "min_free", "max_growth")
 
 
-class Target(NamedTuple):
+class RegionTarget(NamedTuple):
     region: str
     amount: Fraction
     is_percent: bool
 
 
-def parse_target(text: str) -> Target:
+def parse_target(text: str) -> RegionTarget:
     region, equals, size = text.partition("=")
     if not (region.strip() and equals):
         raise MemreportError(
@@ -34,12 +33,12 @@ def parse_target(text: str) -> Target:
     # A size is spelt as in a budget file.
     node = yaml.ScalarNode("", size, yaml.Mark("", 0, 0, 0, None, 0))
     try:
-        return Target(region.strip(), *NodeReader(Path()).size(region.strip(), node))
+        return RegionTarget(region.strip(), *NodeReader(Path()).size(region.strip(), node))
     except InputError as error:
         raise MemreportError(f"--target {error.cause}") from None
 
 
-def limits_of(targets: Iterable[Target], image: Image) -> dict[str, int]:
+def limits_of(targets: Iterable[RegionTarget], image: Image) -> dict[str, int]:
     """The most that each named region may hold. A percentage is of the region's capacity."""
     limits: dict[str, int] = {}
     for name, amount, is_percent in targets:
@@ -55,11 +54,11 @@ def limits_of(targets: Iterable[Target], image: Image) -> dict[str, int]:
 
 
 class Shortfall(NamedTuple):
-    """One build against its targets."""
+    """How far one build is from its targets."""
 
     short: dict[str, int]
     """The bytes that have yet to go, negative where there is room. A key is a region, or for a
-    budget on some of its files, the region and their path with a space between."""
+    budget on a part of one, the region and the path, option or symbol with a space between."""
     unmet: tuple[str, ...]
     """Each target that is missed, in words, with those that no lever is aimed at."""
     unchecked: tuple[str, ...] = ()
@@ -70,7 +69,7 @@ class Shortfall(NamedTuple):
         return not self.unmet
 
 
-def standing(
+def shortfall_of(
     image: Image, budgets: Iterable[BudgetResult] = (), targets: Mapping[str, int] | None = None
 ) -> Shortfall:
     short: dict[str, int] = {}
@@ -109,15 +108,21 @@ def standing(
         if result.outcome not in ("passed", "failed"):
             continue
         words = f"the budget {result.rule} is broken: {result.message}"
-        rule = result.region and _RULE.match(result.rule.removeprefix(f"{result.region} "))
-        if rule and result.actual is not None and result.limit is not None:
-            over = (result.actual - result.limit) * (-1 if rule[2] == "min_free" else 1)
-            limit(" ".join(filter(None, (result.region, rule[1]))), over, words)
+        is_on_a_region = result.region and result.key in _LIMITS_ON_BYTES
+        if is_on_a_region and result.actual is not None and result.limit is not None:
+            over = (result.actual - result.limit) * (-1 if result.key == "min_free" else 1)
+            limit(_subject_of(result), over, words)
         elif result.outcome == "failed":
             unmet.append(words)
     if image.status != "ok" and not unmet:
         unmet.append("it does not link")
     return Shortfall(short, tuple(unmet), tuple(unchecked))
+
+
+def _subject_of(result: BudgetResult) -> str:
+    """Its key in `Shortfall.short`."""
+    symbol = result.symbol and f"symbol {result.symbol}"
+    return " ".join(filter(None, (result.region, result.path, result.option, symbol)))
 
 
 def _stored_in(image: Image) -> str | None:

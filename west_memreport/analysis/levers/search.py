@@ -27,18 +27,18 @@ _WORTH_A_BUILD = 0.8
 class Result(NamedTuple):
     choice: Choice
     image: Image
-    standing: Shortfall
+    shortfall: Shortfall
 
 
 class Search:
     """Ask `next_choice`, build it, and tell `built`, `failed` or `drop`. `best` is always valid."""
 
     def __init__(
-        self, image: Image, standing: Shortfall, candidates: Sequence[Candidate], savings: Savings
+        self, image: Image, shortfall: Shortfall, candidates: Sequence[Candidate], savings: Savings
     ) -> None:
         self._candidates = [c for c in candidates if c.lever.automatic]
-        self._forecast = Forecast(standing.short, savings)
-        self.results = [Result(frozenset(), image, standing)]
+        self._forecast = Forecast(shortfall.short, savings)
+        self.results = [Result(frozenset(), image, shortfall)]
         self.dropped: dict[Candidate, str] = {}
         self._built: set[Choice] = {frozenset()}
         self._failed: set[Choice] = set()
@@ -50,21 +50,21 @@ class Search:
         start = self._forecast.start
 
         def rank(result: Result) -> tuple[float, bool, float]:
-            short = result.standing.short.items()
+            short = result.shortfall.short.items()
             gap = sum(max(0, over) / max(start.get(key, 0), 256) for key, over in short)
-            return gap, not result.standing.fits, cost_of(result.choice)
+            return gap, not result.shortfall.fits, cost_of(result.choice)
 
         return min(self.results, key=rank)
 
     def add(self, candidates: Iterable[Candidate]) -> None:
         self._candidates += candidates
 
-    def built(self, choice: Choice, image: Image, standing: Shortfall, *, valid: bool) -> None:
+    def built(self, choice: Choice, image: Image, shortfall: Shortfall, *, valid: bool) -> None:
         """A result that is not `valid` tells what the levers save, and is never the plan."""
         self._built.add(choice)
         if valid:
-            self.results.append(Result(choice, image, standing))
-        self._forecast.learn(choice, standing.short)
+            self.results.append(Result(choice, image, shortfall))
+        self._forecast.learn(choice, shortfall.short)
 
     def failed(self, choice: Choice, reason: str) -> None:
         """For a failure that names no lever. The next builds halve the suspects."""
@@ -86,7 +86,7 @@ class Search:
         usable = [c for c in self._candidates if c not in self.dropped]
         tried = self._built | self._failed
         best = self.best
-        if any(over > 0 for over in best.standing.short.values()):
+        if any(over > 0 for over in best.shortfall.short.values()):
             choices = (Chooser(self._forecast, c).choose(usable) for c in (_CAUTION, 0))
             return next((choice for choice in choices if choice not in tried), None)
         if not (harmful := [c for c in best.choice if c.tier]):

@@ -23,7 +23,7 @@ from ..workspace import topdir, west_config
 from .faults import NotTheCommitError
 from .leftovers import run_folder
 from .rebuilding import Rebuilder
-from .store import Store
+from .store import HistoryStore
 from .work_tree import WorkTree
 
 
@@ -48,7 +48,7 @@ class Bisection(NamedTuple):
 class Backfill:
     """Each commit is recorded as soon as it is built, so a run that is stopped loses nothing."""
 
-    def __init__(self, store: Store, scratch: Path, tree: WorkTree, *, retry: bool) -> None:
+    def __init__(self, store: HistoryStore, scratch: Path, tree: WorkTree, *, retry: bool) -> None:
         self._store, self._scratch, self._tree, self._retry = store, scratch, tree, retry
         self._repository = store.repository
         self._head = self._repository.commit("HEAD")
@@ -59,7 +59,7 @@ class Backfill:
 
     @classmethod
     @contextlib.contextmanager
-    def opened(cls, store: Store, *, retry: bool) -> Iterator[Backfill]:
+    def opened(cls, store: HistoryStore, *, retry: bool) -> Iterator[Backfill]:
         with run_folder(store.repository) as scratch:
             # A module that does not name itself is called after its folder.
             tree = WorkTree(store.repository, scratch / "source" / store.repository.top.name)

@@ -43,7 +43,7 @@ class Freshness:
 
     def doubts(self, images: Sequence[ImageFiles]) -> dict[str, str]:
         """The marks that a record of this build deserves, each with its reason."""
-        builds = [_Build(files) for files in images if not files.parent and files.has_run]
+        builds = [_BuildFolder(files) for files in images if not files.parent and files.has_run]
         doubts = {}
         if self._changed:
             doubts["dirty"] = f"{self._changed[0]} has uncommitted changes"
@@ -56,7 +56,7 @@ class Freshness:
                 doubts.setdefault("stale", reason)
         return doubts
 
-    def _inputs_among(self, names: Sequence[str], build: _Build) -> Iterator[str]:
+    def _inputs_among(self, names: Sequence[str], build: _BuildFolder) -> Iterator[str]:
         top, generated = self._repository.top, build.folder.parent
         if not (generated / "domains.yaml").is_file():
             generated = build.folder
@@ -66,7 +66,7 @@ class Freshness:
                 if not path.is_relative_to(generated) and build.uses(path):
                     yield name
 
-    def _why_stale(self, build: _Build) -> str | None:
+    def _why_stale(self, build: _BuildFolder) -> str | None:
         files = build.files
         built = mtime(files.elf or files.map)
         if not built:  # It failed before the link, at a time that only our note tells.
@@ -84,7 +84,7 @@ class Freshness:
         return suspects[0] if suspects and not is_up_to_date(files) else None
 
 
-class _Build:
+class _BuildFolder:
     def __init__(self, files: ImageFiles) -> None:
         self.files = files
         self.folder = Path(os.path.realpath(files.build_dir or ""))

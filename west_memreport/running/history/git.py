@@ -93,7 +93,9 @@ class Repository:
 
     def _one(self, revision: str) -> str:
         # A clone in CI knows the other branches only as the remote's.
-        for name in (revision, f"origin/{revision}") if revision[:1] not in ("-", "^", "") else ():
+        is_a_name = revision[:1] not in ("-", "^", "")  # And no option or exclusion.
+        names = (revision, f"origin/{revision}") if is_a_name else ()
+        for name in names:
             found = self.ask("rev-parse", "--verify", "--quiet", name)
             if commit := found and self.ask("rev-parse", "--verify", "-q", f"{found}^{{commit}}"):
                 return commit

@@ -12,11 +12,11 @@ from ...base.errors import InputError, MemreportError
 from ...records.history import History, Series
 from ...records.notice import Notice
 from .git import DEEPEN
-from .store import HOW_TO_START, Found, Store
+from .store import HOW_TO_START, Found, HistoryStore
 
 
 def list_history(
-    store: Store,
+    store: HistoryStore,
     timeline: Timeline,
     tip: str,
     since: str | None = None,
@@ -59,7 +59,7 @@ def list_history(
 
 
 def _latest_before(
-    store: Store, line: Sequence[Step], wanted: set[Series]
+    store: HistoryStore, line: Sequence[Step], wanted: set[Series]
 ) -> Iterator[tuple[int, list[Found]]]:
     waiting = set(wanted)
     for index in reversed(range(len(line))):
@@ -71,7 +71,7 @@ def _latest_before(
                 yield index, found
 
 
-def _gaps(store: Store, line: Sequence[Step], start: int) -> Iterator[Notice]:
+def _gaps(store: HistoryStore, line: Sequence[Step], start: int) -> Iterator[Notice]:
     """Why recorded commits are not on the line."""
     repository = store.repository
     elsewhere = store.commits.keys() - {step.commit for step in line}

@@ -243,7 +243,9 @@ class Rebuilder:
         return self._as_at_home(report)
 
     def _outputs(self) -> Iterator[tuple[Path, int]]:
-        for files in images_of_build(self._folder) if self._folder.is_dir() else ():
+        if not self._folder.is_dir():
+            return
+        for files in images_of_build(self._folder):
             budget = files.build_dir / STATE / BUDGET_BROKEN if files.build_dir else None
             stages = files.output_dir.glob("*.map") if files.output_dir else ()
             yield from ((path, mtime(path)) for path in (files.map, budget, *stages) if path)

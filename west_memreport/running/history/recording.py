@@ -15,7 +15,7 @@ from ...records.history import MARKS
 from ...records.report import Report
 from .freshness import Freshness
 from .git import Repository
-from .store import Store
+from .store import HistoryStore
 
 _ADVICE = {
     "dirty": "commit or stash that and build again",
@@ -60,7 +60,7 @@ def record(
         series = replace(build.series, variant=variant) if variant else build.series
         entries.append((series, build.report, tuple(mark for mark in MARKS if mark in doubts)))
     with repository.blobs() as blobs:
-        store = Store(repository, blobs)
+        store = HistoryStore(repository, blobs)
         added = store.add(head, entries)
         store.notices.clear()
         store.records(head.commit)

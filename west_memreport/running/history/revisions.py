@@ -16,7 +16,7 @@ from ...records.history import MARKS, Record, Series
 from ...records.notice import Notice
 from ...records.report import Report
 from .git import DEEPEN, GitError, Repository
-from .store import FETCHED, HOW_TO_START, REF, Found, Store
+from .store import FETCHED, HOW_TO_START, REF, Found, HistoryStore
 
 MAX_ANCESTORS = 10_000
 _PREVIOUS = ("HEAD~", "HEAD~1", "HEAD^")
@@ -69,7 +69,7 @@ def read_revision(
             raise NoRecordError(name, "has no record, because it is before the first commit")
         commit = repository.commit(revision)
         with repository.blobs() as blobs:
-            search = _Search(name, commit, Store(repository, blobs), to_judge and bool(like))
+            search = _Search(name, commit, HistoryStore(repository, blobs), to_judge and bool(like))
             return search.report(like)
     except GitError as error:
         raise InputError(name, f"cannot be read: {error}") from error
@@ -82,7 +82,7 @@ def _is_before_the_first_commit(repository: Repository, revision: str) -> bool:
 
 
 class _Search:
-    def __init__(self, name: str, commit: str, store: Store, to_judge: bool) -> None:
+    def __init__(self, name: str, commit: str, store: HistoryStore, to_judge: bool) -> None:
         self._name, self._commit, self._store, self._to_judge = name, commit, store, to_judge
         self._notices: list[Notice] = []
         self._seen: dict[Series, None] = {}
@@ -153,7 +153,9 @@ class _Search:
                 parts.append(in_folder(report, build.place) if build.place else report)
             else:
                 missing.append(build)
-        for build in missing if parts else ():
+        if not parts:
+            return []
+        for build in missing:
             text = f"{self._name} has no record of {describe(build.series)}"
             self._notices.append(Notice("no-record", text, build.place))
         return parts

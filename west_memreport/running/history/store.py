@@ -64,7 +64,7 @@ def _rank(found: Found) -> tuple[object, ...]:
     return (built, *doubts, record.recorded, stored.name)
 
 
-class Store:
+class HistoryStore:
     """What the repository has recorded itself, together with what it has fetched."""
 
     def __init__(self, repository: Repository, blobs: Blobs) -> None:

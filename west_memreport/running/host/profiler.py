@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from ...base.errors import MemreportError
 from ...records.notice import Notice
 from ...records.profile import ACCELERATOR_NOTE, Case, Profile
-from .resident import Stretch, meter
+from .resident import MemoryInterval, meter
 
 _NOTES = (
     "Latency is the mean. Memory is the peak of the process's resident memory above its level at "
@@ -29,9 +29,9 @@ class _Key(NamedTuple):
 
 
 @dataclass
-class _Span:
+class _OpenSpan:
     key: _Key
-    memory: Stretch
+    memory: MemoryInterval
     start_ns: int = 0
 
 
@@ -49,7 +49,7 @@ class Profiler:
         self._labels = _Key("", backend, device, model)
         self._lock = threading.Lock()
         self._cases: dict[_Key, Case] = {}
-        self._open: dict[threading.Thread, list[_Span]] = {}
+        self._open: dict[threading.Thread, list[_OpenSpan]] = {}
 
     def _key(self, name: str, *labels: str | None) -> _Key:
         if not isinstance(name, str) or not name:
@@ -71,7 +71,7 @@ class Profiler:
         with self._lock:
             key = self._key(name, backend, device, model)
             self._cases.setdefault(key, Case(*key))
-            span = _Span(key, meter.begin())
+            span = _OpenSpan(key, meter.begin())
             self._open.setdefault(threading.current_thread(), []).append(span)
         span.start_ns = time.perf_counter_ns()
 

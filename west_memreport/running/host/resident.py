@@ -40,7 +40,7 @@ def reset_high_water() -> bool:
 
 
 @dataclass(eq=False)
-class Stretch:
+class MemoryInterval:
     start: int
     peak: int
     end: int = 0
@@ -56,11 +56,11 @@ class _Meter:
 
     def _forget(self) -> None:
         self._lock = threading.Lock()
-        self._open: list[Stretch] = []
+        self._open: list[MemoryInterval] = []
         self._mark = 0
         self._sampling = False
 
-    def begin(self) -> Stretch:
+    def begin(self) -> MemoryInterval:
         with self._lock:
             self._update()
             if not reset_high_water() and not self._sampling:
@@ -68,10 +68,10 @@ class _Meter:
                 self._sampling = True
                 threading.Thread(target=self._sample, name="memreport", daemon=True).start()
             now, self._mark = read_resident()
-            self._open.append(stretch := Stretch(now, now))
+            self._open.append(stretch := MemoryInterval(now, now))
             return stretch
 
-    def end(self, stretch: Stretch) -> None:
+    def end(self, stretch: MemoryInterval) -> None:
         with self._lock:
             stretch.end = self._update()
             if stretch in self._open:  # Unless it began before a fork.

@@ -8,9 +8,10 @@ from collections.abc import Callable, Mapping
 from ...base.text import decode
 from ...builds.layout import images_of_build
 from ...pipeline.image import ImageAnalysis
-from ...pipeline.levers import Reading, read_image
+from ...pipeline.levers import BudgetedImage, read_image
 from ..outcome import BuildWatch
 from ..process import HiddenRun
+from ..recorded import read_recorded
 from .folders import Assignment, Original, Scratch, settings_in
 from .refusal import is_taken, why_not_taken
 from .trial import BuildError, Trial
@@ -71,7 +72,7 @@ class Bench(Trial):
     def settings(self) -> dict[str, str]:
         return settings_in(self._scratch.path / self._folder)
 
-    def measure(self) -> Reading:
+    def measure(self) -> BudgetedImage:
         """Build as configured. An image that is too large has figures; any other failure raises
         BuildError."""
         self.builds += 1
@@ -83,9 +84,9 @@ class Bench(Trial):
         watch.settle(status == 0, domains)
         set_up = images_of_build(path)
         own = [f for f in set_up if not f.parent and f.build_dir == path / self._folder]
-        reading = read_image(ImageAnalysis(own[0]), set_up) if own else None
+        reading = read_image(ImageAnalysis(own[0]), set_up, read_recorded) if own else None
         if not reading or reading.image.status == "failed":
             raise BuildError(status or 1)
-        if status and reading.standing({}).fits:  # Its size does not explain the failure.
+        if status and reading.shortfall({}).fits:  # Its size does not explain the failure.
             raise BuildError(status)
         return reading

@@ -38,7 +38,7 @@ _ASKS_GIT_FOR_A_FOLDER = re.compile(r"--(show-toplevel|git-path|(absolute-)?git-
 _parse = lru_cache(maxsize=512)(parse_cmake)
 
 
-class Place(NamedTuple):
+class WrittenPath(NamedTuple):
     pattern: str
     """An absolute path, with `*` for each part that is not known."""
     script: Path
@@ -69,7 +69,7 @@ class CMakeWrites:
         self._open: list[object] = []
         self._seen: set[Path] = set()
         self._script = self._folder = application
-        self.places: list[Place] = []
+        self.places: list[WrittenPath] = []
         self.operands: set[Path] = set()
         """The paths that are handed to programs, which may read or write them."""
         self.may_write_anywhere = False
@@ -139,7 +139,9 @@ class CMakeWrites:
         ]
 
     def _write(self, words: Iterable[str], base: Path | None, *, only_made: bool = False) -> None:
-        self.places += (Place(path, self._script, only_made) for path in self._paths(words, base))
+        self.places += (
+            WrittenPath(path, self._script, only_made) for path in self._paths(words, base)
+        )
 
     def _set(self, name: str, values: Sequence[str], surely: bool) -> None:
         for variable in self._expand(name):

@@ -14,7 +14,7 @@ from ...builds.failure import mtime
 from ...builds.identity import application_in
 from ...builds.zephyr_folders import read_domains
 from ...readers.cmake_cache import read_cmake_cache
-from .cmake_writes import CMakeWrites, Place
+from .cmake_writes import CMakeWrites, WrittenPath
 from .writes import has_changed, is_within, ninja_words, real
 
 _NINJA_RULE = re.compile(r"^build (.*): RERUN_CMAKE (.*)", re.M)
@@ -78,7 +78,7 @@ class Configuring:
 
     def foreseen(
         self, twin: Callable[[str], str], settings: Mapping[str, str], env: Mapping[str, str]
-    ) -> Iterator[Place]:
+    ) -> Iterator[WrittenPath]:
         """The places for a build with other settings, of the sources that `twin` leads to."""
         for application, _, scripts in self._projects:
             reading = CMakeWrites(Path(twin(str(application))), settings, env)

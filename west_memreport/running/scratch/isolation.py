@@ -130,7 +130,9 @@ class Isolation:
 
     def _keep_downloads(self, folder: Path) -> None:
         offline = read_cmake_cache(self._theirs).get("FETCHCONTENT_FULLY_DISCONNECTED", "")
-        for source in folder.glob("*-src") if offline.upper() in ("ON", "1", "TRUE") else ():
+        if offline.upper() not in ("ON", "1", "TRUE"):
+            return
+        for source in folder.glob("*-src"):
             if not (self._downloads / source.name).exists():
                 shutil.copytree(source, self._downloads / source.name)
 

@@ -11,6 +11,7 @@ from ...base.errors import InputError
 from ...base.messages import log
 from ...pipeline.levers import read_build
 from ...readers.kconfig import config_int
+from ..recorded import read_recorded
 from .bench import Bench, Progress
 from .folders import Original, Scratch
 from .trial import BuildError
@@ -24,7 +25,7 @@ def with_room(path: Path, image: str | None, progress: Progress) -> Iterator[tup
     """The scratch directory, and the name of the image that overflowed. Raises InputError if the
     build failed for another reason, or if more memory does not make it link."""
     original = Original(path)
-    readings = read_build(original.build_dir, image or original.named_image)
+    readings = read_build(original.build_dir, image or original.named_image, read_recorded)
     reading = next((one for one in readings if one.files.failed), readings[0])
     over = max((region.overflowed_by or 0 for region in reading.image.regions), default=0)
     sizes = {name: config_int(reading.files.config, name) for name in _SIZES}

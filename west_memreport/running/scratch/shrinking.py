@@ -12,7 +12,7 @@ from ...analysis.levers.forecast import Choice
 from ...analysis.levers.search import Search
 from ...analysis.levers.sizes import stack_levers, unproven
 from ...base.messages import log
-from ...pipeline.levers import Reading, Survey
+from ...pipeline.levers import BudgetedImage, LeverSurvey
 from ...readers.kconfig import config_int
 from ...records.notice import Notice
 from ...records.report import Image
@@ -35,15 +35,15 @@ def _say(text: str) -> None:
 
 
 class Shrinking:
-    def __init__(self, survey: Survey, bench: Bench, builds: int | None = None) -> None:
+    def __init__(self, survey: LeverSurvey, bench: Bench, builds: int | None = None) -> None:
         self._survey, self._bench, self._most = survey, bench, builds
         self._catalogue = survey.catalogue
         self.candidates = survey.candidates()
         self._record = survey.record(())
-        paths = [key for key in survey.standing.short if " " in key]
+        paths = [key for key in survey.shortfall.short if " " in key]
         self._search = Search(
             survey.image,
-            survey.standing,
+            survey.shortfall,
             self.candidates,
             lambda choice: self._catalogue.together(choice, paths),
         )
@@ -54,7 +54,7 @@ class Shrinking:
         self._finished = False
 
     def _may_build(self) -> bool:
-        usual = USUAL_BUILDS if self._search.best.standing.fits else MOST_BUILDS
+        usual = USUAL_BUILDS if self._search.best.shortfall.fits else MOST_BUILDS
         return self._bench.builds < (self._most or usual)
 
     def search(self) -> None:
@@ -86,18 +86,18 @@ class Shrinking:
             self._blame(choice)
             return
         self._is_sound = True
-        standing = reading.standing(self._survey.limits)
+        shortfall = reading.shortfall(self._survey.limits)
         used = lasting({region.name: region.used or 0 for region in reading.image.regions})
-        _say(f"{sizes_in_words(used)}: {'; '.join(standing.unmet) or 'fits'}")
+        _say(f"{sizes_in_words(used)}: {'; '.join(shortfall.unmet) or 'fits'}")
         self._note_saving(choice, reading.image)
         self._unchecked[choice] = reading.unchecked
         if blinded := self._no_longer_checked(reading):
             self._failed(choice, f"with it, {blinded}")
             return
-        proven = self._check_stacks(choice, reading, fits=standing.fits)
+        proven = self._check_stacks(choice, reading, fits=shortfall.fits)
         # The rest of an image is large, and of no more use.
         image = replace(reading.image, items=(), sections=())
-        search.built(choice, image, standing, valid=proven)
+        search.built(choice, image, shortfall, valid=proven)
 
     def _configure(self, choice: Choice) -> bool:
         """Whether Kconfig took the set, and left alone what has to stay."""
@@ -123,7 +123,7 @@ class Shrinking:
         self._bench.set({})
         return self._bench.settings
 
-    def _no_longer_checked(self, reading: Reading) -> str | None:
+    def _no_longer_checked(self, reading: BudgetedImage) -> str | None:
         """A budget that could be checked without the levers, as LTO can hide a symbol."""
         before = {b.rule for b in self._survey.reading.budgets if b.outcome in ("passed", "failed")}
         return next((words for rule, words in reading.unchecked.items() if rule in before), None)
@@ -161,12 +161,12 @@ class Shrinking:
             saves = {r.name: before.get(r.name, 0) - (r.used or 0) for r in image.regions}
             candidate.measured = lasting(saves)
 
-    def _check_stacks(self, choice: Choice, reading: Reading, *, fits: bool) -> bool:
+    def _check_stacks(self, choice: Choice, reading: BudgetedImage, *, fits: bool) -> bool:
         """Other levers change what runs on a stack, so bounds are worked out again in the result.
         Returns whether each stack that the set lowers still holds, and it overflows no other."""
         lowers = any(candidate.stack for candidate in choice)
         deepens = any(candidate.deepens for candidate in choice)
-        is_plan = fits and not self._survey.standing.fits
+        is_plan = fits and not self._survey.shortfall.fits
         matters = lowers or deepens or is_plan or not self._has_stacks
         if reading.image.status != "ok" or not matters:
             return True
@@ -237,11 +237,11 @@ class Shrinking:
         best = search.best
         plan = Plan(
             settings_of(best.choice),
-            best.standing.fits,
+            best.shortfall.fits,
             self._bench.builds,
-            _regions(survey.image, best.image, best.standing.short),
+            _regions(survey.image, best.image, best.shortfall.short),
             tuple(candidate.record for candidate in in_order(best.choice)),
-            best.standing.unmet,
+            best.shortfall.unmet,
             tuple(
                 Dropped(candidate.lever.settings, reason)
                 for candidate, reason in search.dropped.items()
@@ -253,7 +253,7 @@ class Shrinking:
         levers = tuple(candidate.record for candidate in in_order(self.candidates))
         notices = [n for n in survey.notices if n.code != "no-stacks" or not self._at_risk]
         notices += (
-            Notice("budget-not-checked", t, best.image.name) for t in best.standing.unchecked
+            Notice("budget-not-checked", t, best.image.name) for t in best.shortfall.unchecked
         )
         names = self._at_risk.get(best.choice, set())
         if names and survey.image.status == "ok":

@@ -79,7 +79,8 @@ class Writes:
         named = {
             where / word.rpartition("=")[2]
             for where, words in self._commands
-            for word in (words[1:] if linked and "-c" not in words else ())
+            if linked and "-c" not in words
+            for word in words[1:]
         }
         return self.declared | own | {real(path) for path in named if has_changed(path, linked)}
 
