@@ -29,9 +29,13 @@ PARTS = {"KERNEL_SHELL": part("commands", 3000, 500), "BOOT_BANNER": part("banne
 MAIN = """
 struct api { int (*call)(int); };
 static int twice(int i) { return 2 * i; }
-struct api table = {twice}, *volatile chosen = &table;
+struct api table = {twice};
+void *volatile chosen = &table;
 volatile char buffer[CONFIG_BUFFER_SIZE];
-int main(void) { return chosen->call(buffer[1]) + 1; }
+int main(void) {
+  *(void *volatile *)0x40000000 = chosen;
+  return ((struct api *)*(void *volatile *)0x40000004)->call(buffer[1]) + 1;
+}
 """
 KCONFIG = 'config BUFFER_SIZE\n\tint "Buffer"\n\tdefault 512\n'
 DEVICETREE = "/ { nvic { arm,num-irq-priority-bits = < 3 >; }; };\n"
@@ -56,10 +60,10 @@ def built(tmp_path_factory):
 @pytest.fixture
 def folder(built, tmp_path):
     """The build, put back afterwards. It cannot be moved, because it names its sources."""
-    shutil.copytree(built, tmp_path / "as built")
+    shutil.copytree(built, tmp_path / "as built", symlinks=True)
     yield built
     shutil.rmtree(built)
-    shutil.copytree(tmp_path / "as built", built)
+    shutil.copytree(tmp_path / "as built", built, symlinks=True)
 
 
 @pytest.fixture
