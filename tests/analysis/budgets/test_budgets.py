@@ -3,7 +3,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from west_memreport.analysis.budgets.rules import check_budgets, path_pattern
+from tests.support.budget_results import check_budgets
+from west_memreport.analysis.budgets.rules import path_pattern
 from west_memreport.base.errors import InputError
 from west_memreport.readers.budget_file import read_budget_file
 from west_memreport.records.notice import Notice

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
+from tests.support.budget_results import check_budgets
 from tests.support.firmware import build, readelf_symbols
 from tests.support.needs import run, tool
 from west_memreport import analyze
-from west_memreport.analysis.budgets.rules import check_budgets
 from west_memreport.base.errors import InputError
 from west_memreport.readers.budget_file import read_budget_file
 

@@ -27,31 +27,6 @@ from .symbols import is_defined, symbol_rows
 _WITHOUT_MAP = ("no-map", "bad-map", "unsupported-map", "map-mismatch")
 
 
-def check_budgets(
-    report: Report,
-    budget: BudgetFile,
-    baseline: Report | None = None,
-    *,
-    in_build: bool = False,
-    warn_only: bool = False,
-) -> tuple[BudgetResult, ...]:
-    """A rule that matches nothing is an InputError. `in_build`, where one file serves many
-    builds, a rule for another board or image is not applicable instead."""
-    before = baselines_of(report.images, baseline)
-    subjects = [
-        Subject(
-            image,
-            old,
-            has_map=has_map(report, image),
-            warn_only=warn_only,
-            stripped=is_stripped(report, image),
-            has_script=has_script(report, image),
-        )
-        for image, old in zip(report.images, before, strict=True)
-    ]
-    return tuple(assess(budget, subjects, in_build=in_build))
-
-
 def baselines_of(images: Sequence[Image], baseline: Report | None) -> list[Baseline]:
     if not baseline:
         return [Baseline()] * len(images)
@@ -80,7 +55,8 @@ def is_stripped(report: Report, image: Image) -> bool:
 def assess(
     budget: BudgetFile, subjects: Sequence[Subject], *, in_build: bool
 ) -> Iterator[BudgetResult]:
-    """As `check_budgets`."""
+    """A rule that matches nothing is an InputError. `in_build`, where one file serves many
+    builds, a rule for another board or image is not applicable instead."""
     for rule in budget.rules:
         for limit in rule.limits:
             try:

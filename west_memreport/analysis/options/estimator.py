@@ -68,10 +68,10 @@ class Outcome(NamedTuple):
 
 
 class Estimator:
-    """For one image, linked or not. Without `lines`, only whole files and sizes are seen."""
+    """For one image, linked or not."""
 
-    def __init__(self, linked: ImageGraph, tree: SourceTree, *, lines: bool = True) -> None:
-        self.linked, self._tree, self._reads_lines = linked, tree, lines
+    def __init__(self, linked: ImageGraph, tree: SourceTree) -> None:
+        self.linked, self._tree = linked, tree
         self.kconfig = tree.kconfig()
         self.evaluator = KconfigEvaluator(self.kconfig, tree.config, tree.assigned)
         self._files_of: dict[str, list[str]] = defaultdict(list)
@@ -100,7 +100,7 @@ class Estimator:
 
     @cached_property
     def guarded(self) -> GuardedLines | None:
-        if not (self._reads_lines and self.linked.measures):
+        if not self.linked.measures:
             return None
         return GuardedLines(Lines(self.linked.graph.nodes), self._losses.literals, self._tree)
 

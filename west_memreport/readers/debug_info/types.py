@@ -65,7 +65,7 @@ class Type:
         self.kind: Kind = _KINDS.get(form.tag, "number" if _BYTE_SIZE in self._values else "void")
         self.name = unit.string(self._values, NAME)
         encoding = self._values.get(_ENCODING, ABSENT)[1]
-        self.is_float, self.is_unsigned = encoding in (3, 4), encoding == 7
+        self.is_float = encoding in (3, 4)
         self.declared_only = self.kind == "struct" and DECLARATION in self._values
         self.line = self._values.get(_DECL_LINE, ABSENT)[1]
 
@@ -155,7 +155,7 @@ def is_c(unit: Unit) -> bool:
 class _Void(Type):
     def __init__(self) -> None:
         self.kind, self.name, self.is_float, self.declared_only = "void", None, False, False
-        self.size, self.target, self.is_unsigned = 0, self, False
+        self.size, self.target = 0, self
 
 
 VOID = _Void()

@@ -11,7 +11,7 @@ import capstone
 from . import operations as op
 from .operations import Architecture, Instruction, Operation, Test
 
-RA, SP, GP, T0, _TEMPORARY, _SPARE = 1, 2, 3, 5, 32, 33
+RA, SP, _TEMPORARY, _SPARE = 1, 2, 32, 33
 _NAMES = "zero ra sp gp tp t0 t1 t2 s0 s1 a0 a1 a2 a3 a4 a5 a6 a7 s2 s3 s4 s5 s6 s7 s8 s9 s10 s11"
 _REGISTERS = {name: number for number, name in enumerate(f"{_NAMES} t3 t4 t5 t6".split())}
 _TOKEN = re.compile(r"[\w.-]+")
