@@ -59,5 +59,5 @@ def _layers_differ(config: Mapping[str, str]) -> bool:
 
 def _functions_of(mayfly: Origin, routines: Routines, pointers: Pointers) -> set[int] | None:
     """None unless the mayfly is a variable."""
-    symbol = routines.program.object_at(mayfly.constant or 0)
+    symbol = routines.program.object_at(mayfly.constant) if mayfly.constant else None
     return pointers.functions_held_by(symbol.address) if symbol else None
