@@ -263,17 +263,19 @@ class _Solver:
         following = self._search(head, passed)[1]
         path = self._ends[head]
         if following:
-            path = self._via(head, following, self._from_head(following, passed))
+            path = self._via(head, following, self._from_head(following, passed), {})
         extra = self._extra.get(self._bits[head])
         return Path(path.depth + extra, None, None, path) if extra else path
 
-    def _via(self, node: Node, head: Node, path: Path) -> Path:
+    def _via(self, node: Node, head: Node, path: Path, made: dict[Node, Path]) -> Path:
+        """From a node to a head, and on along `path`. `made` keeps the ways with that same end."""
         steps: list[tuple[Node, Edge]] = []
-        while not steps or node is not head:
+        while not steps or (node is not head and node not in made):
             steps.append((node, self._to_head[node][head][1]))
             node = steps[-1][1].node
+        path = made.get(node, path)
         for node, edge in reversed(steps):
-            path = Path(edge.depth + path.depth, node, edge, path)
+            path = made[node] = Path(edge.depth + path.depth, node, edge, path)
         return path
 
     def paths(self) -> dict[Node, Path]:
@@ -284,12 +286,13 @@ class _Solver:
             rounds = sum(self._longest(bit, bit) for bit in self._heads.values())
             depth = rounds + sum(self._extra.values()) + end.depth
             found = dict.fromkeys(self._bits, Path(depth, None, None, end))
+        made: dict[Node, dict[Node, Path]] = {head: {} for head in self._bits}
         for node, ways in self._to_head.items():
             if node not in self._bits:
                 head = max(ways, key=lambda to: ways[to][0] + found[to].depth, default=None)
                 found[node] = self._ends[node]
                 if head and ways[head][0] + found[head].depth > found[node].depth:
-                    found[node] = self._via(node, head, found[head])
+                    found[node] = self._via(node, head, found[head], made[head])
         return found
 
 
