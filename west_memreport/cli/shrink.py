@@ -137,7 +137,7 @@ def _search(
     stem = "-".join(filter(None, (build_dir.name, folder, "shrink.conf")))
     fragment = Fragment(args.output or build_dir.parent / stem, users, folder and f"{folder}_")
     scratch = Scratch(args.scratch, original) if args.scratch else temporary()
-    bench = Bench(original, scratch, folder, progress)
+    bench = Bench(original, scratch, folder, progress, read_recorded)
     interrupted = False
     try:
         bench.adopt_edits()

@@ -49,9 +49,10 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _with_room(path: Path, args: argparse.Namespace) -> Stacks:
+    from ..running.recorded import read_recorded
     from ..running.scratch.roomy import with_room
 
-    with with_room(path, args.image, progress) as (scratch, name):
+    with with_room(path, args.image, progress, read_recorded) as (scratch, name):
         result = stacks_in(scratch, name, args.budget, with_calls=args.calls)
     text = "the link overflowed, so these are the stacks of a scratch build with more memory"
     return replace(result, warnings=(Notice("scratch-link", text, name), *result.warnings))

@@ -8,10 +8,10 @@ from collections.abc import Callable, Mapping
 from ...base.text import decode
 from ...builds.layout import images_of_build
 from ...pipeline.image import ImageAnalysis
+from ...pipeline.inputs import RevisionReader, refuse_revision
 from ...pipeline.levers import BudgetedImage, read_image
 from ..outcome import BuildWatch
 from ..process import HiddenRun
-from ..recorded import read_recorded
 from .folders import Assignment, Original, Scratch, settings_in
 from .refusal import is_taken, why_not_taken
 from .trial import BuildError, Trial
@@ -28,13 +28,19 @@ _NOT_OF_SIZE = re.compile(r"undefined (reference|symbol)|multiple definition|dup
 
 
 class Bench(Trial):
-    """`folder` is the image's within a sysbuild, and else empty."""
+    """`folder` is the image's within a sysbuild, and else empty. `read_revision` is for the
+    baselines of the budgets that `measure` applies."""
 
     def __init__(
-        self, original: Original, scratch: Scratch, folder: str, progress: Progress
+        self,
+        original: Original,
+        scratch: Scratch,
+        folder: str,
+        progress: Progress,
+        read_revision: RevisionReader = refuse_revision,
     ) -> None:
         super().__init__(original, scratch)
-        self._folder, self._progress = folder, progress
+        self._folder, self._progress, self._read_revision = folder, progress, read_revision
         self._lines: list[str] = []
         self.builds = 0
 
@@ -84,7 +90,7 @@ class Bench(Trial):
         watch.settle(status == 0, domains)
         set_up = images_of_build(path)
         own = [f for f in set_up if not f.parent and f.build_dir == path / self._folder]
-        reading = read_image(ImageAnalysis(own[0]), set_up, read_recorded) if own else None
+        reading = read_image(ImageAnalysis(own[0]), set_up, self._read_revision) if own else None
         if not reading or reading.image.status == "failed":
             raise BuildError(status or 1)
         if status and reading.shortfall({}).fits:  # Its size does not explain the failure.

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from ...base.errors import InputError
 from ...base.messages import log
+from ...pipeline.inputs import RevisionReader
 from ...pipeline.levers import read_build
 from ...readers.kconfig import config_int
-from ..recorded import read_recorded
 from .bench import Bench, Progress
 from .folders import Original, Scratch
 from .trial import BuildError
@@ -21,11 +21,13 @@ _SIZES = ("CONFIG_FLASH_SIZE", "CONFIG_SRAM_SIZE")
 
 
 @contextmanager
-def with_room(path: Path, image: str | None, progress: Progress) -> Iterator[tuple[Path, str]]:
+def with_room(
+    path: Path, image: str | None, progress: Progress, read_revision: RevisionReader
+) -> Iterator[tuple[Path, str]]:
     """The scratch directory, and the name of the image that overflowed. Raises InputError if the
     build failed for another reason, or if more memory does not make it link."""
     original = Original(path)
-    readings = read_build(original.build_dir, image or original.named_image, read_recorded)
+    readings = read_build(original.build_dir, image or original.named_image, read_revision)
     reading = next((one for one in readings if one.files.failed), readings[0])
     over = max((region.overflowed_by or 0 for region in reading.image.regions), default=0)
     sizes = {name: config_int(reading.files.config, name) for name in _SIZES}
@@ -35,7 +37,8 @@ def with_room(path: Path, image: str | None, progress: Progress) -> Iterator[tup
         prefix="memreport-stack-", ignore_cleanup_errors=True
     ) as folder:
         scratch = Scratch(Path(folder), original)
-        bench = Bench(original, scratch, reading.files.name if original.domains else "", progress)
+        domain = reading.files.name if original.domains else ""
+        bench = Bench(original, scratch, domain, progress, read_revision)
         try:
             bench.adopt_edits()
             bench.set(larger)
