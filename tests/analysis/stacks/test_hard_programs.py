@@ -237,6 +237,17 @@ def test_a_librarys_call_has_the_signature_of_what_was_followed_to_it(tmp_path):
     assert set(put.names) == {"to_wire", "to_disk"}
 
 
+def test_a_function_in_ram_reaches_the_compilers_routines_through_a_veneer(tmp_path):
+    program = BareProgram(
+        tmp_path,
+        """
+        volatile long long wide = 1LL << 40;
+        __attribute__((section(".data.code"))) KEEP void divide(void) { wide /= wide + zero; }
+        void app(void) { divide(); sink = 0; }""",
+    )
+    program.assert_bounded(slack=40)
+
+
 def test_a_subroutine_within_a_function_is_no_recursion(tmp_path):
     """libgcc's routine calls a label inside itself, and Arm's libgcc has no debug information."""
     libgcc = run(tool("arm-none-eabi-gcc"), *CPU, "-print-libgcc-file-name").stdout.strip()

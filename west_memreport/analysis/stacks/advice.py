@@ -67,7 +67,7 @@ def next_step(stack: Stack, sizing: Sizing, worst: Worst | None, naming: Naming)
     if cuts:
         return NextStep(f"{resize}, or rule out these calls if they cannot happen", tuple(cuts))
     lines = tuple(a.settle for a in stack.assumptions if a.settle and a.kind != "narrowed")
-    return NextStep(f"{resize}, or settle its assumptions", lines[:_MOST_CUTS])
+    return NextStep(f"{resize}, or settle its assumptions" if lines else resize, lines[:_MOST_CUTS])
 
 
 def _lines(stack: Stack) -> tuple[str, ...]:
@@ -94,5 +94,6 @@ def _cuts(worst: Worst, depths: Depths, naming: Naming) -> Iterator[str]:
 
 
 def _is_doubtful(node: Node, edge: Edge, depths: Depths) -> bool:
-    cycle = depths.cycles.get(node)
-    return edge.reached in GUESSED or bool(cycle and edge.node.routine in cycle.heads)
+    """A direct call is never offered: it is made whenever its line is reached."""
+    is_in_cycle = node in depths.cycles and depths.cycles[node] is depths.cycles.get(edge.node)
+    return edge.reached in GUESSED or (edge.reached == "pointer" and is_in_cycle)

@@ -189,8 +189,12 @@ class Program:
         """The function that a word points to."""
         start = pointer - self.architecture.code_bit
         function = self.functions.get(start) if pointer else None
-        # Nobody takes the address of the compiler's own routines, which lie among small numbers.
-        return start if function and not function.name.startswith(_NEVER_TAKEN) else None
+        if not function:
+            return None
+        # A small number may look like the address of one of the compiler's own routines,
+        # which only the linker's veneers call through a pointer.
+        is_number = start < self.lowest_sure_address and function.name.startswith(_NEVER_TAKEN)
+        return None if is_number and f"__{function.name}_veneer" not in self.symbols else start
 
     def is_nested(self, start: int) -> bool:
         """GCC numbers the symbol of a function that is defined within another."""
