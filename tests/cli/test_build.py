@@ -74,7 +74,7 @@ def test_a_broken_budget_fails_the_command_when_the_build_has_no_budget_step(pro
 
 def test_one_build_is_analysed_once_and_an_up_to_date_one_still_reported(project):
     project.west("build")
-    analysis = project.build_dir / ".memreport" / "logger" / "good.json"
+    analysis = project.build_dir / ".memreport" / "logger" / "@cache" / "report"
     written = analysis.stat().st_mtime_ns
     (project.build_dir / "memreport.html").unlink()
 

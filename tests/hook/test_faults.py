@@ -142,6 +142,21 @@ def test_a_growth_rule_without_a_baseline_takes_one_quiet_line(project):
     assert "no work to do" in project.build().output
 
 
+def test_a_budget_that_passed_is_applied_again_after_an_upgrade(project, tmp_path):
+    for name in ("cmake", "west_memreport"):
+        shutil.copytree(PROJECT / name, tmp_path / "tool" / name)
+    project.configure(hook=tmp_path / "tool/cmake/memreport.cmake")
+    (project.source / "memreport.yaml").write_text("budgets: [{region: RAM, max: 100%}]")
+    assert "Budgets: 1 passed" in project.build().output
+    assert "no work to do" in project.build().output
+
+    rules = tmp_path / "tool/west_memreport/analysis/budgets/rules.py"
+    rules.with_suffix(".new").write_bytes(rules.read_bytes())
+    rules.with_suffix(".new").replace(rules)
+
+    assert "Budgets: 1 passed" in project.build().output
+
+
 def test_any_other_rule_that_cannot_be_applied_fails_the_build(project):
     project.configure("-DCMAKE_EXE_LINKER_FLAGS=-s")
     (project.source / "memreport.yaml").write_text("budgets: [{symbol: malloc, max: 0}]")

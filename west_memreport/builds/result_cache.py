@@ -42,6 +42,11 @@ def _files_under(folder: Path | str) -> Iterator[os.DirEntry[str]]:
             yield from _files_under(entry.path)
 
 
+def package_folders() -> list[Path]:
+    """For a build tool to watch. pip and git replace files, which changes their folders' times."""
+    return sorted({Path(entry.path).parent for entry in _files_under(_PACKAGE)})
+
+
 @cache
 def _own_code() -> str:
     """Changes with any file of this package, since a checkout changes without a new version.

@@ -16,6 +16,7 @@ from ..base.text import decode
 from ..builds.failure import Failure, clear_failure, mtime, record_failure
 from ..builds.image_files import BUDGET_NAME, ImageFiles
 from ..builds.layout import images_beside, images_of_build
+from ..builds.result_cache import package_folders
 from ..builds.state import ANNOUNCED, BUDGET_BROKEN, LOCK, QUIET, STATE, image_state
 from ..builds.zephyr_folders import is_zephyr_build, top_of
 from ..pipeline.budgeting import stopping_results
@@ -143,7 +144,9 @@ def apply_budget(build_dir: Path, key: str) -> Applied:
     if any(f.settings.baseline and revision_in(f.settings.baseline) is not None for f in every):
         return Applied(within, settled=False, watched=[])  # No file tells when a revision moves.
     settled = not any(r.outcome == "not_checked" and not r.awaits_baseline for r in results)
-    return Applied(within, settled, [path for path in _watched(every) if path.exists()])
+    watched = [path for path in _watched(every) if path.exists()]
+    # A verdict must not outlive the code that gave it.
+    return Applied(within, settled, [*watched, *package_folders()])
 
 
 def _log_budgets(results: Sequence[BudgetResult]) -> None:

@@ -47,7 +47,8 @@ def _named(args: argparse.Namespace) -> Iterator[Path]:
     yield Path(BUDGET_NAME)
     for name in _PATHS:
         value = getattr(args, name, None) or []
-        for word in value if isinstance(value, list) else [value]:
+        words = value if isinstance(value, list) else [value]
+        for word in words:
             yield Path("/dev/stdin" if str(word) == "-" else word)
     if hasattr(args, "build_dir") and (args.build_dir or getattr(args, "input", None)):
         return

@@ -63,8 +63,8 @@ def analyze_baseline(
 
 
 def applications_of(files: Iterable[ImageFiles], *, main_only: bool = False) -> list[Path]:
-    """The source folders that exist here. A bootloader's is in a repository of its own, so it
-    comes last, or with `main_only` not at all."""
+    """The images' source folders that exist on this machine, the main application's first. A
+    bootloader's is usually in another repository, and `main_only` leaves it out."""
     every = [image for image in files if not image.parent]
     main = [image for image in every if image.role == "app" or not image.config]
     chosen = (main or every) if main_only else main + every

@@ -21,7 +21,7 @@ from ..records.report import Image, Report
 from ..records.shrink import ImageShrink, Shrink
 from ..records.stacks import Stack
 from .budgeting import budgets_of_build
-from .image import Described, ImageAnalysis
+from .image import ImageAnalysis
 from .inputs import RevisionReader, open_input, refuse_revision
 from .saved_profile import load_profile
 from .wanted_stacks import with_marks, with_wanted_stacks
@@ -36,7 +36,7 @@ _QUICK_CODE = 64 << 10
 
 @dataclass
 class BudgetedImage:
-    """One image of one build, with what its targets are held against."""
+    """One image of one build, with the results of the budgets that apply to it."""
 
     analysis: ImageAnalysis
     image: Image
@@ -53,8 +53,9 @@ class BudgetedImage:
 
     @property
     def unchecked(self) -> dict[str, str]:
-        """In words, by rule. Most rules cannot be checked until the image links, and that says
-        nothing new. A growth rule that was given no baseline sets no limit."""
+        """A sentence for each rule that could not be checked. Two kinds are left out: any rule of
+        an image that does not link, which is reported already, and a growth rule with no baseline,
+        which sets no limit."""
         return {
             result.rule: f"the budget {result.rule} was not checked: {result.message}"
             for result in self.budgets
@@ -63,8 +64,9 @@ class BudgetedImage:
         }
 
     def stacks(self) -> tuple[Sequence[Stack] | None, list[Notice]]:
-        """Those that the build has kept, if it has, with what a saved profile measured."""
-        image, notices = Described(self.image, [])
+        """With what a saved profile measured. If there are none, a warning says why."""
+        image = self.image
+        notices: Sequence[Notice] = []
         if image.stacks is None:
             image, notices = self.analysis.with_stacks(image)
         image, _ = with_marks(image, self.analysis.measurements[0])
@@ -171,7 +173,7 @@ class LeverSurvey:
 def check_options(
     keep: Collection[str], allow: Collection[str], readings: Sequence[BudgetedImage]
 ) -> None:
-    """A mistyped option would be lost without a word."""
+    """Refuse a name that the build does not have, since a mistyped one would have no effect."""
     paths = filter(None, (reading.files.zephyr_file(".config") for reading in readings))
     known = {name for path in paths for name in read_as_spelt(path)}
     # A lever can set an option that has no line in the configuration yet.

@@ -59,7 +59,8 @@ def refresh(
     every, linked = build.set_up, build.images
     analyses = [ImageAnalysis(files, settings, reuse=reuse, keep=write) for files in linked]
     parts = [_update(analysis, write) for analysis in analyses]
-    # Among all the images at once: within one domain, another's table could pass for its own.
+    # Tables are matched against all the images at once. Matched domain by domain, one image's
+    # table could be taken for another's.
     images = [part.analysis.report.images[0] for part in parts]
     mismatches = list(check_against_tables(images, tables or tables_in_build_log(top, linked)))
 

@@ -23,8 +23,8 @@ class StackFindings:
 
 
 def facts_of(files: ImageFiles, given: Path | None = None) -> list[Fact]:
-    """What the user has stated about an image: in `given`, or else in its own `memreport.yaml` and,
-    by its name, in those of the other images of its build."""
+    """What the user has stated about an image's stacks. That is in the file `given`, or else in the
+    image's own `memreport.yaml` and in the facts of its build's other images that name it."""
     from ..readers.budget_file import read_budget_file
 
     own = given or (None if files.parent else files.budget_file)
@@ -37,14 +37,14 @@ def facts_of(files: ImageFiles, given: Path | None = None) -> list[Fact]:
 
 
 def facts_about(names: Sequence[str], facts: Iterable[Fact], *, is_meant: bool) -> list[Fact]:
-    """Those for the image of these names. With `is_meant`, also those that name no image."""
+    """The facts whose `image` is one of `names`. With `is_meant`, also those without one."""
     from ..analysis.budgets.selection import is_called
 
     return [fact for fact in facts if (is_called(fact.image, names) if fact.image else is_meant)]
 
 
 def merged_facts(own: Sequence[Fact], more: Iterable[Fact]) -> list[Fact]:
-    """Each once. Where two give a depth or a size for the same thing, the larger counts."""
+    """Both lists without repeats. Where two give a depth or a size for the same thing, the larger counts."""
     kept: dict[Fact, Fact] = {}
     for fact in (*own, *more):
         key = _statement(replace(fact, number=None) if fact.kind in _UPPER_LIMITS else fact)
@@ -54,10 +54,11 @@ def merged_facts(own: Sequence[Fact], more: Iterable[Fact]) -> list[Fact]:
 
 
 def digests_of(facts: Iterable[Fact]) -> tuple[str, ...]:
+    """A report keeps these, so that `check` can tell which facts its stacks rest on."""
     texts = (ascii([part for part in vars(_statement(f)).values() if part]) for f in facts)
     return tuple(sorted({hashlib.sha256(text.encode()).hexdigest()[:16] for text in texts}))
 
 
 def _statement(fact: Fact) -> Fact:
-    """What a fact says, wherever it is written."""
+    """The fact without where and why it was written, so that equal statements compare equal."""
     return replace(fact, origin=None, reason=None, image=None)

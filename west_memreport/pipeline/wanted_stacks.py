@@ -35,7 +35,7 @@ def with_wanted_stacks(
         is_wanted = _was_measured(image, profile) or _has_stack_rule(files)
         if is_wanted and image.status == "ok" and not files.settings.stacks:
             image, notices = analysis.with_stacks(image)
-            # The budget's result and the profile's rows say why there are none.
+            # If there are no stacks, the budget's result and the profile's rows say why already.
             warnings += (notice for notice in notices if notice.code != "no-stacks")
         image, alarms = with_marks(image, profile)
         found.append(image)

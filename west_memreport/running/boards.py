@@ -56,7 +56,8 @@ def _get(node: Any, key: str) -> Any:
 
 def _entries(node: Any, key: str) -> list[dict[str, Any]]:
     value = _get(node, key)
-    return [e for e in (value if isinstance(value, list) else [value]) if isinstance(e, dict)]
+    entries = value if isinstance(value, list) else [value]
+    return [entry for entry in entries if isinstance(entry, dict)]
 
 
 def _files(roots: Sequence[Path], folder: str, name: str) -> Iterator[Path]:

@@ -59,7 +59,8 @@ def selected_by(rule: Rule, subjects: Sequence[Subject]) -> list[Subject]:
         return chosen
     unknown = [s for s in chosen if not has_board(s)]
     # Under sysbuild, the application's file can name the board of another core.
-    for candidates in (chosen, () if rule.image else subjects):
+    places_to_look = [chosen] if rule.image else [chosen, subjects]
+    for candidates in places_to_look:
         if found := [s for s in candidates if is_on(rule.board, s.image.board, s.full_board)]:
             return found + unknown
     cause = f"no board matches {rule.board!r}"
