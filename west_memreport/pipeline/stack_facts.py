@@ -44,7 +44,8 @@ def facts_about(names: Sequence[str], facts: Iterable[Fact], *, is_meant: bool) 
 
 
 def merged_facts(own: Sequence[Fact], more: Iterable[Fact]) -> list[Fact]:
-    """Both lists without repeats. Where two give a depth or a size for the same thing, the larger counts."""
+    """Both lists without repeats. Where two give a depth or a size for the same thing, the larger
+    counts."""
     kept: dict[Fact, Fact] = {}
     for fact in (*own, *more):
         key = _statement(replace(fact, number=None) if fact.kind in _UPPER_LIMITS else fact)

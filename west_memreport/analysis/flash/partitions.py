@@ -29,7 +29,8 @@ def attach_partitions(image: Image, files: ImageFiles) -> tuple[Image, list[Noti
             flash.read_partition_manager(path)
         except InputError as error:
             # The devicetree's partitions are not those that the image was linked for.
-            return _without_layout(image, f"{path.name} {error.cause}")
+            place = f" at line {error.line}" if error.line else ""
+            return _without_layout(image, f"{path.name}{place} {error.cause}")
     elif "CONFIG_PARTITION_MANAGER_ENABLED" in zephyr.config:
         return _without_layout(image, "the partition manager's partitions.yml is missing")
     partitions = sorted(
