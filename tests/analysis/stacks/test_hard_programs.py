@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.bare_program import CPU, BareProgram
+from tests.support.bare_program import CPU, STACK, BareProgram
 from tests.support.needs import run, tool
 
 KERNEL = """struct z_thread_stack_element { char data; };
@@ -244,6 +244,24 @@ def test_a_function_in_ram_reaches_the_compilers_routines_through_a_veneer(tmp_p
         volatile long long wide = 1LL << 40;
         __attribute__((section(".data.code"))) KEEP void divide(void) { wide /= wide + zero; }
         void app(void) { divide(); sink = 0; }""",
+    )
+    program.assert_bounded(slack=40)
+
+
+def test_the_stored_image_of_data_is_no_code_outside_the_program(tmp_path):
+    """Start-up copies it to the first variable, which here is a hook."""
+    program = BareProgram(
+        tmp_path,
+        """
+        void *memcpy(void *, const void *, size_t);
+        extern char hooks_start[], hooks_end[], hooks_stored[];
+        __attribute__((section(".hooks"))) callback hook = deep;
+        static KEEP void run(void) { hook(1); sink = 0; }
+        void app(void) { memcpy(hooks_start, hooks_stored, hooks_end - hooks_start); run(); }""",
+        stack=STACK
+        + """
+        .hooks : AT(0x80000) { hooks_start = .; *(.hooks) hooks_end = .; } > TCM
+        hooks_stored = LOADADDR(.hooks);""",
     )
     program.assert_bounded(slack=40)
 

@@ -202,7 +202,8 @@ class Bounds:
         elif memory is self.privileged:
             roots = map(self._graph.root, sorted(self.target.system_calls))
             worst = _added("entry of a system call", self.target.system_call_entry)
-            worst = self._preempted(measure, worst.then(_deepest(_from(measure, r) for r in roots)))
+            worst = worst.then(_deepest(_from(measure, root) for root in roots))
+            worst = self._preempted(measure, worst, is_own_stack=False)
         elif threads := [thread for thread in memory.threads if thread.entry is not None]:
             worst = _deepest(self._thread(measure, memory, thread) for thread in threads)
         else:
@@ -230,14 +231,15 @@ class Bounds:
             cases.append(_added("start of the thread", held).then(alone))
         return self._preempted(measure, worst.then(_deepest(cases)))
 
-    def _preempted(self, measure: Measure, worst: Worst) -> Worst:
+    def _preempted(self, measure: Measure, worst: Worst, is_own_stack: bool = True) -> Worst:
         """With what an interrupt leaves on a thread's stack."""
         target = self.target
         cases = [_added(self._frame_name, target.preemption(worst.depth))]
         if target.wrapper_runs_on_threads:
             if not target.wrappers:
                 return self._nested(measure, worst)
-            cases += (_from(measure, self._graph.handler(Handler(w))) for w in target.wrappers)
+            roots = (self._graph.handler(Handler(start), is_own_stack) for start in target.wrappers)
+            cases += (_from(measure, root) for root in roots)
         return worst.then(_deepest(cases))
 
     @property

@@ -6,7 +6,7 @@ With one node each, every caller would be charged for the deepest of them all.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -22,6 +22,7 @@ from .targets.handlers import Handler
 _MOST_CONTEXTS, _MOST_WITH_NUMBERS = 32, 8
 _THROUGH_POINTERS = "(pointers)"
 _ANOTHER_THREAD = "(another thread)"
+_OWN_STACK = "(a thread's own stack)"
 _MOST_EDGES = 60_000
 """In a larger graph, no function gets further nodes for its contexts."""
 GUESSED: tuple[Reached, ...] = ("member", "signature", "any")
@@ -86,7 +87,7 @@ class Graph:
         self._bindings: dict[int, set[Bindings]] = {}
         self._pending: list[Node] = []
         self._edges = 0
-        self.roots: dict[tuple[int, Role, tuple[int | None, ...], bool] | Handler, Node] = {}
+        self.roots: dict[Hashable, Node] = {}
         self._exclusions: dict[tuple[int, int, int | None], Fact | None] = {}
         self._freeing = {routine.start for routine in knowledge.playing("frees")}
         self._dispatches = self._find_dispatches()
@@ -160,11 +161,13 @@ class Graph:
             node.edges = [edge for edge in node.edges if edge.address <= last]
         return node
 
-    def handler(self, handler: Handler) -> Node:
-        if not (node := self.roots.get(handler)):
+    def handler(self, handler: Handler, is_on_own_stack: bool = False) -> Node:
+        """It `is_on_own_stack` if it runs on that of the thread which it has interrupted."""
+        if not (node := self.roots.get(key := (handler, is_on_own_stack))):
             routine = self._routines.by_start[handler.start]
             role = self._handlers_roles.get(handler.inner or handler.start, ANY_ROLE)
-            node = self.roots[handler] = Node(routine, (), role, frozenset())
+            bans = frozenset(f for f in self._by_ban if is_on_own_stack and f.under == _OWN_STACK)
+            node = self.roots[key] = Node(routine, (), role, bans)
             node.handler = handler if handler.start in self._held else None
             self._grow(node)
         return node

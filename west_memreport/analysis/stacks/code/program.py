@@ -277,6 +277,13 @@ class Program:
         section = self._sections[index] if index >= 0 else None
         return section if section and address <= section.address + section.size else None
 
+    def run_address(self, stored: int) -> int | None:
+        """Where a byte of initialised data lies at run time, by where it is stored."""
+        for segment in self.elf.segments:
+            if 0 <= stored - segment.load_address < segment.file_size:
+                return segment.address + stored - segment.load_address
+        return None
+
     def word(self, address: int) -> int | None:
         """A word's value when the program starts; None outside the program."""
         section = self.section_at(address)

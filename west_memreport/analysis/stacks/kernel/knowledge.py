@@ -138,14 +138,18 @@ class Knowledge:
         )
 
     def may_be_in(self, name: str, routine: Routine) -> bool:
-        return routine.start in self._routines.program.named(name) or any(
+        return self._is_named(name, routine) or any(
             scope.name == name for scope in self._inlined(routine)
         )
 
     def is_in(self, name: str | None, routine: Routine, address: int) -> bool:
-        if name is None or routine.start in self._routines.program.named(name):
+        if name is None or self._is_named(name, routine):
             return True
         return any(s.name == name and s.covers(address) for s in self._inlined(routine))
+
+    def _is_named(self, name: str, routine: Routine) -> bool:
+        """Hand-written code may enter a function in its middle."""
+        return routine.function.start in self._routines.program.named(name)
 
     def _inlined(self, routine: Routine) -> list[Inlined]:
         """The functions inlined into a routine that something is known of, outermost first."""

@@ -1,8 +1,9 @@
 # What the stack analysis knows of Zephyr and the C libraries.
 #
 # `facts` have the form of the `stacks:` list of memreport.yaml, which docs/stacks.md describes.
-# Two names are for our own facts only: `(pointers)` stands for all that a function's indirect calls
-# reach, and `(another thread)` for any thread but that of the system's work queue.
+# Three names are for our own facts only: `(pointers)` stands for all that a function's indirect calls
+# reach, `(another thread)` for any thread but that of the system's work queue, and
+# `(a thread's own stack)` for an interrupt's entry and exit there.
 # `buffers` rule out a pool's callback for the buffers that a function frees itself, and no deeper.
 # `kernel` names the functions and variables that have a part in starting threads and interrupts.
 # `expected` says which of those names a build must have, so that a renaming does not go unnoticed.
@@ -12,6 +13,10 @@ facts:
   - {under: z_cstart, never: z_thread_entry, reason: "The switch to the main thread leaves this stack."}
   - {in: [z_arm_userspace_enter, z_riscv_thread_start], never: z_thread_entry, reason: "It leaves this stack."}
   - {in: z_cstart, never: bg_thread_main, if: CONFIG_MULTITHREADING, reason: "It runs on the main stack."}
+  - under: (a thread's own stack)
+    in: [z_riscv_thread_start, _isr_wrapper]
+    never: z_riscv_pmp_usermode_enable
+    reason: A trap that returns to user mode has run on the privileged stack.
 
   - {fatal: assert_print, reason: "Only a failed assertion prints through it."}
   - {fatal: assert_post_action, reason: "It ends a failed assertion."}

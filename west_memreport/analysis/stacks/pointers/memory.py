@@ -103,6 +103,8 @@ class Memory:
         if not program.section_at(address):
             if address < 0x1_0000 or address >= 0xFFFF_0000:
                 return NOTHING
+            if (running := program.run_address(address)) and program.section_at(running):
+                return self._constant(running, stride)  # The image that start-up copies to RAM.
             is_data = address >= _DEVICES or address >> 24 in self._ram
             return Operand(marks.OPEN if is_data else marks.OUTSIDE)
         if own := next((stack for stack in self._stacks if address in stack), None):
