@@ -44,3 +44,27 @@ def read_archive(path: Path) -> list[tuple[str, memoryview]]:
     except (ValueError, IndexError) as error:
         raise InputError(path, "is a damaged archive") from error
     return members
+
+
+class Library:
+    """The members of a GNU archive, by the symbols that its index says they define."""
+
+    def __init__(self, path: Path) -> None:
+        self._data = data = read_bytes(path)
+        self._starts: dict[bytes, int] = {}
+        if data.startswith(b"!<arch>\n/ "):
+            index = self._content_at(8)
+            count = int.from_bytes(index[:4], "big")
+            starts = (int.from_bytes(index[4 + 4 * n : 8 + 4 * n], "big") for n in range(count))
+            for name, start in zip(index[4 + 4 * count :].split(b"\0"), starts, strict=False):
+                self._starts.setdefault(name, start)
+
+    def member_with(self, symbol: str) -> bytes | None:
+        start = self._starts.get(symbol.encode())
+        return self._content_at(start) if start else None
+
+    def _content_at(self, header: int) -> bytes:
+        size = self._data[header + 48 : header + 58].strip()
+        return (
+            self._data[header + _HEADER : header + _HEADER + int(size)] if size.isdigit() else b""
+        )

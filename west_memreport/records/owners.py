@@ -9,6 +9,11 @@ from .report import OWNERLESS, Image, Item
 NO_OWNER = "(linker, padding and reserved)"
 
 
+def is_own(source: str | None) -> bool:
+    """Whether a file is the application's."""
+    return bool(source and source.startswith("app/"))
+
+
 def owner_of(item: Item) -> str:
     """The best name for the file that brought an item."""
     unknown = NO_OWNER if item.kind in OWNERLESS else "(unknown)"

@@ -3,18 +3,9 @@
 from __future__ import annotations
 
 from ..base.dataclasses import dataclass
+from .advice import Advice
 from .levers import Lever
 from .notice import Notice
-
-
-@dataclass(frozen=True)
-class Advice:
-    """A saving that needs a change of source, or that no build can prove to be safe."""
-
-    what: str
-    how: str
-    saves: dict[str, int] | None
-    """An estimate of what it can save, by region; null if it is not known."""
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from ...ledger.references.graph import SectionNode
 from ...ledger.references.image_graph import ImageGraph
 from ...readers.elf import SHF_EXECINSTR, SHF_WRITE
+from ...records.advice import Advice
+from ...records.owners import is_own
 from ...records.report import Image
-from ...records.shrink import Advice
-from .usage import is_own
 
 _DOUBLE = re.compile(r"__aeabi_(c?d[a-z2]+|u?[ilf]2d)|__[a-z]+df(sf|si|di)?\d?")
 _MIN_TABLE = 128

@@ -10,12 +10,13 @@ from dataclasses import replace
 
 from ...ledger.references.image_graph import ImageGraph
 from ...readers.kconfig import config_int
+from ...records.owners import is_own
 from ..budgets.paths import path_pattern
 from ..options.estimator import Estimate, Estimator
 from ..options.source_tree import SourceTree
 from .candidate import LAST_RESORT, Candidate, lasting, proposal, settings_of
 from .known import KnownLever, knowledge
-from .usage import SourceUsage, is_own
+from .usage import SourceUsage
 from .vetting import Vetting
 
 MIN_BYTES = 32

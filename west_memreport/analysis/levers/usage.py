@@ -14,6 +14,7 @@ from ...ledger.paths import PathNames, normalise
 from ...ledger.references.graph import SectionNode
 from ...ledger.references.image_graph import ImageGraph
 from ...readers.conditions import holds, names_in
+from ...records.owners import is_own
 from ..options.source_tree import SourceTree
 from ..options.switching import with_changes
 
@@ -24,10 +25,6 @@ _WORKS_UNCALLED = re.compile(
     r"|interrupt_controller)/|gpio_hogs"
 )
 """Drivers that do their work just by being started."""
-
-
-def is_own(source: str | None) -> bool:
-    return bool(source and source.startswith("app/"))
 
 
 def headers_under(folder: str) -> Iterator[str]:

@@ -66,6 +66,8 @@ _CALL = re.compile(r"\b([A-Z_]+(?:DEFINE|DECLARE)\w*)\s*\(\s*$")
 _BOUNDS = re.compile(r"\s*(\[[^\[\];]*\])((?:\s*\[[^\[\];]*\])*)")
 _DECLARED = re.compile(r"(?:\bstatic\b|^\w)[^;(){}=]*(?:\([^;{}=]*\)[^;(){}=]*)?[\s*]$", re.M)
 _MACRO_NAME = re.compile(r"\b[A-Z][A-Z0-9_]{2,}\b")
+_SIZEOF = re.compile(r"\bsizeof\s*\(\s*([\w\s:]+?)\s*\)")
+_OTHER_CALL = re.compile(r"\b(?!sizeof\b)\w+\s*\(")
 _INCLUDE = re.compile(r'#\s*include\s*([<"])([^>"\n]+)')
 _NOT_SIZES = {"MAX", "MIN", "ROUND_UP", "DIV_ROUND_UP", "NULL", "KB"}
 _MAX_DEPTH, _STATEMENT_LINES, _INCLUDES_END = 5, 4, 6000
@@ -89,13 +91,39 @@ class VariableDefinitions:
             stem = symbol.removeprefix("kheap_").removesuffix(suffix)
             if symbol.endswith(suffix) and f"SHELL_DEFINE({stem}," in text:
                 return Dimensions([], [option])
-        found = [*_arrays(symbol, text), *_macro_calls(symbol, text)]
-        if len(found) > 1:
-            is_compiled = self._macros.is_compiled
-            found = [one for one in found if is_compiled(self._path, one.position) is not False]
+        found = self._compiled(symbol)
         return Dimensions(
             self._in_all([one.length for one in found]), self._in_all([one.size for one in found])
         )
+
+    def _compiled(self, symbol: str) -> list[_Expressions]:
+        text, is_compiled = self._file.text, self._macros.is_compiled
+        found = [*_arrays(symbol, text), *_macro_calls(symbol, text)]
+        if len(found) == 1:
+            return found
+        return [one for one in found if is_compiled(self._path, one.position) is not False]
+
+    def of_member(self, name: str, line: int) -> list[str]:
+        """The options in the bounds of an array that a structure declares on a line."""
+        bounds = re.search(rf"\b{re.escape(name)}{_BOUNDS.pattern}", self._file.line(line))
+        return self._options_in(bounds[1] + bounds[2], 0) if bounds else []
+
+    def element_type(self, symbol: str) -> str | None:
+        """The type for which a buffer of bytes has room, if its size is a multiple of a `sizeof`,
+        as in `K_MSGQ_DEFINE(queue, sizeof(struct record), 8, 4)`."""
+        found = self._compiled(symbol)
+        if len(found) != 1:
+            return None
+        size = found[0].size or found[0].length
+        for _ in range(_MAX_DEPTH):
+            size = _MACRO_NAME.sub(self._body_with_sizeof, size)
+        types = _SIZEOF.findall(size)
+        is_product = re.fullmatch(r"[\w\s*()\[\]]*", size) and not _OTHER_CALL.search(size)
+        return " ".join(types[0].split()) if is_product and len(types) == 1 else None
+
+    def _body_with_sizeof(self, macro: re.Match[str]) -> str:
+        bodies = self._bodies(macro[0])
+        return bodies[0] if len(bodies) == 1 and "sizeof" in bodies[0] else macro[0]
 
     def at_line(self, line: int) -> list[str]:
         """The options in the statement that starts on a line, whichever macro it calls."""

@@ -83,13 +83,14 @@ class Literals:
             member, section = node.member, node.section
             is_thumb = member and member.machine == EM_ARM and member.byte_order == "<"
             if member and section and is_thumb and section.flags & SHF_EXECINSTR:
-                self._pools[node] = _thumb_pool(member.content(section))
+                self._pools[node] = thumb_pool(member.content(section))
             else:
                 self._pools[node] = {}
         return self._pools[node]
 
 
-def _thumb_pool(code: bytes) -> dict[int, list[int]]:
+def thumb_pool(code: bytes) -> dict[int, list[int]]:
+    """`code` starts at a multiple of four."""
     halves = array("H", code[: len(code) & ~1])
     if sys.byteorder == "big":
         halves.byteswap()

@@ -31,23 +31,27 @@ class LineTable:
     Sequences below the address `lowest` are passed over, and their rows mean nothing."""
 
     @reads
-    def __init__(self, unit: Unit, lowest: int = 0) -> None:
-        self._unit, self._lowest = unit, lowest
+    def __init__(self, unit: Unit, lowest: int = 0, *, files_only: bool = False) -> None:
+        self._unit, self._lowest, self._files_only = unit, lowest, files_only
         self.files: list[str] = []
         self.sequences: list[list[LineRow]] = []
         if _STMT_LIST in unit.top and unit.debug.sections["line"]:
             self._read(unit.debug.sections["line"], unit.top[_STMT_LIST][1])
 
     def row_at(self, address: int, function: int) -> LineRow | None:
-        """`function` is where the address's function starts. Discarded code is left at address 0,
-        where it overlaps flash, so the sequence that starts nearest to the function wins."""
+        """`function` is where the address's function starts."""
+        rows = self.sequence_at(address, function)
+        return rows[bisect_right(rows, address, key=lambda row: row.address) - 1] if rows else None
+
+    def sequence_at(self, address: int, function: int) -> list[LineRow]:
+        """Discarded code is left at address 0, where it overlaps flash, so the sequence that
+        starts nearest to the function wins."""
         covering = [
             rows
             for rows in self.sequences
             if rows[0].address <= function and address < rows[-1].address
         ]
-        rows = max(covering, key=lambda rows: rows[0].address, default=None)
-        return rows[bisect_right(rows, address, key=lambda row: row.address) - 1] if rows else None
+        return max(covering, key=lambda rows: rows[0].address, default=[])
 
     def _read(self, data: bytes, start: int) -> None:
         debug = self._unit.debug
@@ -64,7 +68,8 @@ class LineTable:
         operands = data[position + 2 : position + 2 + first_special]
         position += 2 + first_special
         (self._newer_files if version >= 5 else self._older_files)(data, position)
-        self._run(data, program, end, step, (line_base ^ 0x80) - 0x80, line_range, operands)
+        if not self._files_only:
+            self._run(data, program, end, step, (line_base ^ 0x80) - 0x80, line_range, operands)
 
     def _older_files(self, data: bytes, position: int) -> None:
         folders = [""]

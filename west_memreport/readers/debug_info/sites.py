@@ -95,8 +95,8 @@ class ObjectSites:
         # What was not kept stays at 0, far below all that was.
         bases = dict(zip(self._numbers, self._starts, strict=False))
         try:
-            if elf.machine in _ABSOLUTE and elf.section(".debug_line"):
-                for unit in _Relocated(elf, bases).units:
+            if can_relocate(elf):
+                for unit in RelocatedInfo(elf, bases).units:
                     self._read(unit)
         except (*DAMAGE, RecursionError):
             self.code, self.entries, self.statics = [], {}, []
@@ -167,6 +167,11 @@ class ObjectSites:
             self.statics.append(StaticSite(section.number, site, size, parts))
 
 
+def can_relocate(elf: Elf) -> bool:
+    """Whether an object has debug information that `RelocatedInfo` can read."""
+    return elf.machine in _ABSOLUTE and bool(elf.section(".debug_line"))
+
+
 @lru_cache(4096)
 def _absolute(folder: str, name: str) -> str:
     name = name.replace("\\", "/")
@@ -175,23 +180,25 @@ def _absolute(folder: str, name: str) -> str:
     return posixpath.normpath(name) if "/." in name else name
 
 
-class _Relocated(DebugInfo):
+class RelocatedInfo(DebugInfo):
     """An object's debug sections, as if each of its sections had been given the address in
-    `bases`. pyelftools would apply the relocations that name strings too, which are most."""
+    `bases`. Most relocations only name strings, so the entries' names and the call frames are
+    right only if it is read `whole`."""
 
-    def __init__(self, elf: Elf, bases: dict[int, int]) -> None:
-        self._bases = bases
+    def __init__(self, elf: Elf, bases: dict[int, int], *, whole: bool = False) -> None:
+        self._bases, self._whole = bases, whole
         super().__init__(elf)
 
     def _read_sections(self, elf: Elf) -> None:
         self.abbreviations = _ABBREVIATIONS
         tables = {s.info: s for s in elf.sections if s.type in (SHT_REL, SHT_RELA)}
-        strings = elf.section(".debug_str")
+        strings = None if self._whole else elf.section(".debug_str")
+        wanted = (*_READ, "frame") if self._whole else _READ
         bases = self._bases
         addresses = [symbol.address + bases.get(symbol.section, 0) for symbol in elf.symbols]
         for section in elf.sections:
             name = section.name[7:] if section.name.startswith(".debug_") else ""
-            if name not in _READ or self.sections[name] or section.flags & _SHF_COMPRESSED:
+            if name not in wanted or self.sections[name] or section.flags & _SHF_COMPRESSED:
                 continue
             data = bytearray(elf.content(section))
             if table := tables.get(section.number):
