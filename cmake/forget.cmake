@@ -57,7 +57,11 @@ function(_memreport_note_failure build_dir why)
       file(WRITE "${note}" "\n${why}")
     endif()
   endforeach()
-  # Without its stamp, the budget step runs in the next build, and writes the reports again.
+  _memreport_forget_stamps("${build_dir}")
+endfunction()
+
+# Without its stamp, the budget step runs in the next build, and writes the reports again.
+function(_memreport_forget_stamps build_dir)
   _memreport_names(stamps "${build_dir}/.memreport" "*.budget")
   foreach(stamp IN LISTS stamps)
     file(REMOVE "${build_dir}/.memreport/${stamp}")

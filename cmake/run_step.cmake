@@ -55,6 +55,7 @@ endfunction()
 function(give_up lost)
   message(NOTICE "memreport: warning: ${lost}: ${cause}")
   _memreport_forget_reports("${build_dir}")
+  _memreport_forget_stamps("${build_dir}")
 endfunction()
 
 function(report step)

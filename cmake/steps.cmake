@@ -123,7 +123,8 @@ endfunction()
 # _memreport_budget_step(name target key [REPORT] [EXCLUDED] DEPENDS file...)
 #
 # A step of its own, so that it follows signing and reruns without a relink. What it watches is in
-# a depfile, because the budget file may not exist yet. REPORT writes the report first.
+# a depfile, because the budget file may not exist yet. The ELF is there only if there is such a
+# file, so other builds do not pay for the step after each link. REPORT writes the report first.
 function(_memreport_budget_step name target key)
   cmake_parse_arguments(PARSE_ARGV 3 arg "REPORT;EXCLUDED" "" DEPENDS)
   while(TARGET ${name})
@@ -144,6 +145,7 @@ function(_memreport_budget_step name target key)
   set(step budget)
   if(arg_REPORT)
     set(step linked-and-budget)
+    list(APPEND arg_DEPENDS ${target})
   endif()
   set(config "")
   set(stamp "${CMAKE_BINARY_DIR}/.memreport/${key}.budget")
@@ -174,10 +176,11 @@ function(_memreport_budget_step name target key)
   add_custom_command(
     OUTPUT "${stamp}"
     COMMAND "${CMAKE_COMMAND}" -P "${script}" -- ${step} ${config}
-    DEPENDS ${target} ${arg_DEPENDS}
+    DEPENDS ${arg_DEPENDS}
     DEPFILE "${stamp}.d"
     COMMENT "${comment}"
     VERBATIM
   )
   add_custom_target(${name} ${all} DEPENDS "${stamp}")
+  add_dependencies(${name} ${target})
 endfunction()

@@ -80,3 +80,20 @@ def test_python_starts_once_a_link_until_there_is_a_budget(tmp_path, generator):
     (project.source / "memreport.yaml").write_text("budgets:\n  - {region: RAM, max: 8}\n")
     assert project.build(check=False).returncode != 0
     assert calls.read_text().split() == ["linked", "budget"]
+
+
+@pytest.mark.parametrize("generator", ["Ninja", "Ninja Multi-Config", "Unix Makefiles"])
+@pytest.mark.parametrize("folder", ["build", "elsewhere"])
+def test_the_budget_step_follows_a_link_only_if_there_is_a_budget(tmp_path, generator, folder):
+    project = Project(tmp_path, generator)
+    outputs = f"-DCMAKE_RUNTIME_OUTPUT_DIRECTORY={tmp_path / folder}"
+    project.configure("-DMEMREPORT_BUDGET_WARN_ONLY=ON", outputs)
+    project.build()
+    project.edit("src/main.c", "LOG_LENGTH 1024", "LOG_LENGTH 16")
+    assert "Checking" not in project.build().output
+
+    (project.source / "memreport.yaml").write_text("budgets: [{region: RAM, max: 4K}]")
+    assert "warning: budget" not in project.build().output
+    assert "Checking" not in project.build().output
+    project.edit("src/main.c", "LOG_LENGTH 16", "LOG_LENGTH 2048")
+    assert "warning: budget RAM max 4K" in project.build().output.partition("Checking")[2]

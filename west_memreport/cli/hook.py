@@ -145,8 +145,11 @@ def apply_budget(build_dir: Path, key: str) -> Applied:
         return Applied(within, settled=False, watched=[])  # No file tells when a revision moves.
     settled = not any(r.outcome == "not_checked" and not r.awaits_baseline for r in results)
     watched = [path for path in _watched(every) if path.exists()]
-    # A verdict must not outlive the code that gave it.
-    return Applied(within, settled, [*watched, *package_folders()])
+    watched += package_folders()  # A verdict must not outlive the code that gave it.
+    if any(files.budget_file for files in every):  # The next link has to be held against it too.
+        programs = [files.elf for files in own if files.elf]
+        watched, settled = watched + programs, settled and bool(programs)
+    return Applied(within, settled, watched)
 
 
 def _log_budgets(results: Sequence[BudgetResult]) -> None:
