@@ -87,6 +87,20 @@ def test_a_definition_tells_the_count_of_elements_from_their_size():
     assert definitions.of("kheap_heap") == ([], ["CONFIG_BYTES"])
 
 
+def test_a_flag_on_a_branchs_last_line_is_defined_only_in_that_branch():
+    source = """
+#ifdef CONFIG_MMU
+#define AT_STARTUP
+#endif
+#ifndef AT_STARTUP
+#define BYTES CONFIG_ARENA
+static char arena[BYTES];
+#endif
+"""
+    definitions = VariableDefinitions("main.c", {"CONFIG_ARENA": "2048"}, lambda path: source)
+    assert definitions.of("arena").options == ["CONFIG_ARENA"]
+
+
 def test_a_macro_of_the_application_s_own_is_read_from_its_line():
     assert VariableDefinitions("main.c", {}, lambda path: DECLARATIONS).at_line(7) == [
         "CONFIG_COUNT"

@@ -106,7 +106,7 @@ class CFile:
         around = []
         index: int | None = bisect_right(self.branches, position, key=lambda b: b.start) - 1
         while index is not None and index >= 0:
-            if position < (branch := self.branches[index]).end:
+            if position <= (branch := self.branches[index]).end:  # The end of its last line.
                 around.append(branch)
             index = branch.outer
         return around
@@ -116,7 +116,7 @@ class CFile:
         test = re.fullmatch(r"!\s*defined\b\s*\(?\s*(\w+)\s*\)?", branch.tests[0])
         if not test or len(branch.tests) > 1:
             return False
-        return any(branch.start < place < branch.end for place in self.defines.get(test[1], ()))
+        return any(branch.start < place <= branch.end for place in self.defines.get(test[1], ()))
 
 
 def occurrences(name: str, text: str) -> Iterator[int]:
