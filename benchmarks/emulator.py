@@ -1,6 +1,6 @@
 """Runs a Zephyr build under QEMU with painted stacks, drives it, and reads how deep each went.
 
-The stacks are painted and read through QEMU's debug stub, so the firmware needs no option for it.
+The stacks are painted and read through QEMU's GDB server, so the firmware needs no option for it.
 The guest's network is cut off from everything but two forwarded ports on this machine's loopback.
 """
 
@@ -9,13 +9,15 @@ from __future__ import annotations
 import contextlib
 import socket
 import subprocess
-import tempfile
 import threading
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from west_memreport.records.stacks import Stack
+from west_memreport.running.debug_target import debug_target
+from west_memreport.running.gdb_remote import ServerError
 
 _MACHINES = {
     "qemu_cortex_m3": "qemu-system-arm -machine lm3s6965evb -icount shift=6,sleep=on",
@@ -41,50 +43,75 @@ _COMMANDS = (
     *("net udp send 2001:db8::1 4242 hello", "kernel thread stacks"),
 )
 """A build that lacks a command only prints an error."""
-_PAINT, _CHUNK, _PROMPT = 0xAA, 256, b"$ "
+_PAINT, _PATIENCE, _PROMPT = b"\xaa", 30, b"$ "
+
+
+class Emulated(NamedTuple):
+    qemu: subprocess.Popen[bytes]
+    gdb_port: int
+    echo_port: int | None
+
+
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+@contextlib.contextmanager
+def emulated(elf: Path, config: dict[str, str], options: Sequence[str] = ()) -> Iterator[Emulated]:
+    """`options` are for QEMU."""
+    gdb_port, port = _free_port(), _free_port()
+    forwards = ",".join(f"hostfwd={p}:127.0.0.1:{port}-192.0.2.1:4242" for p in ("tcp", "udp"))
+    network = f"user,model=lan9118,net=192.0.2.0/24,host=192.0.2.2,restrict=on,{forwards}"
+    has_network = "CONFIG_ETH_SMSC911X" in config
+    command = [*_MACHINES[config["CONFIG_BOARD"]].split(), "-kernel", str(elf)]
+    command += ["-display", "none", "-serial", "stdio", "-monitor", "none"]
+    command += ["-nic", network if has_network else "none"]
+    command += ["-gdb", f"tcp:127.0.0.1:{gdb_port}", *options]
+    pipe, null = subprocess.PIPE, subprocess.DEVNULL
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=null, bufsize=0) as qemu:
+        try:
+            _wait_for_server(gdb_port, should_run="-S" not in options)
+            yield Emulated(qemu, gdb_port, port if has_network else None)
+        finally:
+            qemu.kill()
+
+
+def _wait_for_server(port: int, *, should_run: bool) -> None:
+    deadline = time.monotonic() + _PATIENCE
+    while time.monotonic() < deadline:
+        with (
+            contextlib.suppress(ServerError),
+            debug_target("127.0.0.1", port, _PATIENCE, should_run),
+        ):
+            return
+        time.sleep(0.05)
+    raise SystemExit("QEMU did not start")
 
 
 def marks_of(
     elf: Path, config: dict[str, str], stacks: Sequence[Stack], options: Sequence[str] = ()
 ) -> list[int]:
     """The most that each stack held, without its guard. `options` are for QEMU."""
-    with tempfile.TemporaryDirectory() as folder, socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port, stub_path = probe.getsockname()[1], f"{folder}/stub"
-        probe.close()
-        forwards = ",".join(f"hostfwd={p}:127.0.0.1:{port}-192.0.2.1:4242" for p in ("tcp", "udp"))
-        network = f"user,model=lan9118,net=192.0.2.0/24,host=192.0.2.2,restrict=on,{forwards}"
-        has_network = "CONFIG_ETH_SMSC911X" in config
-        command = [*_MACHINES[config["CONFIG_BOARD"]].split(), "-kernel", str(elf), "-S"]
-        command += ["-display", "none", "-serial", "stdio", "-monitor", "none"]
-        command += ["-nic", network if has_network else "none"]
-        command += ["-gdb", f"unix:{stub_path},server,nowait", *options]
-        pipe, null = subprocess.PIPE, subprocess.DEVNULL
-        with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=null, bufsize=0) as qemu:
-            try:
-                with contextlib.closing(_Stub(stub_path)) as stub:
-                    for address, size in (part for stack in stacks for part in _parts(stack)):
-                        stub.ask(f"M{address:x},{size:x}:{f'{_PAINT:x}' * size}")
-                    stub.send("c")
-                    _drive(qemu, "CONFIG_SHELL" in config, port if has_network else None)
-                    stub.halt()
-                    return [_mark(stub, stack) for stack in stacks]
-            finally:
-                qemu.kill()
+    spans = [((s.address or 0) + s.guard, (s.size or 0) - s.guard) for s in stacks]
+    with (
+        emulated(elf, config, ("-S", *options)) as run,
+        debug_target("127.0.0.1", run.gdb_port, _PATIENCE, should_run=True) as target,
+    ):
+        for address, size in spans:
+            target.write(address, _PAINT * size)
+        target.release()
+        drive(run.qemu, "CONFIG_SHELL" in config, run.echo_port)
+        target.halt()
+        return [_mark(target.read(address, size) or b"") for address, size in spans]
 
 
-def _parts(stack: Stack) -> Iterator[tuple[int, int]]:
-    start, end = (stack.address or 0) + stack.guard, (stack.address or 0) + (stack.size or 0)
-    return ((at, min(_CHUNK, end - at)) for at in range(start, end, _CHUNK))
-
-
-def _mark(stub: _Stub, stack: Stack) -> int:
-    content = b"".join(bytes.fromhex(stub.ask(f"m{at:x},{size:x}")) for at, size in _parts(stack))
+def _mark(content: bytes) -> int:
     # A thread that enters user mode has its stack cleared first, unless the kernel paints it.
-    return len(content.lstrip(bytes([_PAINT])) if content[0] else content.lstrip(b"\0"))
+    return len(content.lstrip(_PAINT) if content[0] else content.lstrip(b"\0"))
 
 
-def _drive(qemu: subprocess.Popen[bytes], has_shell: bool, port: int | None) -> None:
+def drive(qemu: subprocess.Popen[bytes], has_shell: bool, port: int | None) -> None:
     assert qemu.stdin
     answered = threading.Event()
 
@@ -113,37 +140,3 @@ def _drive(qemu: subprocess.Popen[bytes], has_shell: bool, port: int | None) -> 
         if not answered.wait(20):
             raise SystemExit(f"the shell did not answer {line!r}")
         time.sleep(0.5)
-
-
-class _Stub:
-    """As much of GDB's remote protocol as is needed."""
-
-    def __init__(self, path: str) -> None:
-        self._socket = socket.socket(socket.AF_UNIX)
-        deadline = time.monotonic() + 30
-        while self._socket.connect_ex(path) and time.monotonic() < deadline:
-            time.sleep(0.05)
-        self._socket.settimeout(30)
-
-    def close(self) -> None:
-        self._socket.close()
-
-    def send(self, packet: str) -> None:
-        self._socket.sendall(f"${packet}#{sum(packet.encode()) % 256:02x}".encode())
-
-    def ask(self, packet: str) -> str:
-        self.send(packet)
-        return self._answer()
-
-    def halt(self) -> None:
-        self._socket.sendall(b"\x03")
-        self._answer()
-
-    def _answer(self) -> str:
-        data = b""
-        while data[-3:-2] != b"#":
-            if not (more := self._socket.recv(4096)):
-                raise SystemExit("QEMU has stopped")
-            data += more
-        self._socket.sendall(b"+")
-        return data[data.rindex(b"$") + 1 : -3].decode()

@@ -40,7 +40,7 @@ def test_a_log_gives_a_markdown_table_with_emulated_times_marked(log):
         in out
     )
     assert ROW in out
-    assert "| stack | main | 4,096 | 600 | 14.65% | 768 | - |" in out
+    assert "| stack | main | 4,096 | 600 | 14.65% | - | - | - | 768 |" in out
     assert "GPU and NPU memory is not measured" in out
 
 

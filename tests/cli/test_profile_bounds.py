@@ -1,4 +1,4 @@
-"""`profile` suggests no stack size below the bound without saying so on that row."""
+"""`profile` suggests no stack size below the bound, and no reduction without a bound."""
 
 import csv
 import json
@@ -34,9 +34,10 @@ def test_each_row_says_how_its_suggestion_stands_to_the_bound(program, marks, tm
     usage = {one["name"]: one for one in json.loads((tmp_path / "out.json").read_text())["usage"]}
 
     sensor = usage["sensor"]
-    assert marks["sensor"] < sensor["suggested"] < 400 + 200 + 1400 < sensor["bound"]
+    assert marks["sensor"] < sensor["measured_only"] < 400 + 200 + 1400 < sensor["bound"]
+    assert sensor["bound"] <= sensor["suggested"] < sensor["bound"] + 64
     assert sum(step["frame"] for step in sensor["path"]) == sensor["bound"]
-    assert "BELOW THE BOUND: a path that this run did not take" in rows["sensor"]
+    assert "a path that this run did not take" in rows["sensor"]
     assert "on_error" in sensor["caution"] and "log_failure (1,4" in sensor["caution"]
 
     assert marks["blink"] <= usage["blink"]["bound"] < usage["blink"]["suggested"]
@@ -44,7 +45,8 @@ def test_each_row_says_how_its_suggestion_stands_to_the_bound(program, marks, tm
 
     assert "rests on an assumption: walk is recursive" in rows["parser"]
 
-    assert usage["codec"]["bound"] is None
+    assert usage["codec"]["bound"] is usage["codec"]["suggested"] is None
+    assert marks["codec"] < usage["codec"]["measured_only"] < usage["codec"]["reserved"]
     assert "the bound is unknown" in rows["codec"] and "variable-length" in rows["codec"]
 
     # The build did not ask for stacks, and its report keeps them when it is written again.
@@ -98,5 +100,5 @@ def test_without_a_build_each_stack_says_that_its_bound_is_unknown(program, mark
     options = ("--format", "csv", "--table", "usage")
     done = memreport("profile", "--log", log, *options, cwd=tmp_path)
     rows = list(csv.DictReader(done.stdout.splitlines()))
-    assert [row["bound_bytes"] for row in rows] == [""] * len(marks)
+    assert [row["bound_bytes"] + row["suggested_bytes"] for row in rows] == [""] * len(marks)
     assert all("the bound is unknown" in row["caution"] for row in rows)

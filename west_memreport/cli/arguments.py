@@ -51,6 +51,16 @@ def add_output_dir(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def seconds(text: str) -> float:
+    try:
+        value = float(text)
+    except ValueError:
+        value = -1
+    if not 0 <= value <= 1e6:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds up to a million")
+    return value
+
+
 def top_rows(args: argparse.Namespace) -> int | None:
     if args.top is not None and args.top < 0:
         raise MemreportError("--top takes a number of rows, or 0 for all")

@@ -30,6 +30,7 @@ VERBS = {
     "shrink": ("shrink", "find Kconfig values with which the build fits, proved by a rebuild"),
     "history": ("history", "record builds in git, and show what each commit cost"),
     "profile": ("profile", "measure memory and latency at run time"),
+    "snapshot": ("snapshot", "real use of stacks, heaps and pools, from a board or a core dump"),
 }
 
 

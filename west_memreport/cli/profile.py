@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import math
 from pathlib import Path
 
 from ..base.errors import MemreportError
@@ -12,7 +11,7 @@ from ..base.messages import log
 from ..records.profile import Profile
 from ..records.report import Report
 from ..render.profile import render_profile, usage_csv
-from .arguments import add_format, add_output_dir
+from .arguments import add_format, add_output_dir, seconds
 from .console import emit, log_notices, progress
 
 PASSES_ON_ARGUMENTS = True
@@ -44,16 +43,6 @@ def _count(text: str) -> int:
     return int(text)
 
 
-def _seconds(text: str) -> float:
-    try:
-        seconds = float(text)
-    except ValueError:
-        seconds = math.nan
-    if not 0 <= seconds <= 1e6:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds up to a million")
-    return seconds
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = _EXAMPLES
     source = parser.add_mutually_exclusive_group()
@@ -81,7 +70,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--runs", type=_count, metavar="N", help="inferences for each model (default: 10)")
     add(
         "--timeout",
-        type=_seconds,
+        type=seconds,
         metavar="SECONDS",
         help="the limit of a run (default: 60) or a model's case (default: 300); 0 is none",
     )

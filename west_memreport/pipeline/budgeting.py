@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from ..analysis.budgets.subjects import Subject
     from ..ledger.definitions import LinkDefinitions
     from ..readers.budget_file import Rule
+    from ..records.profile import Profile
     from ..records.stacks import Fact, Stack
     from .baselines import Baselines
 
@@ -158,6 +159,8 @@ class Budgeting:
                     stripped=is_stripped(self._report, image),
                     has_script=has_script(self._report, image),
                     find_definitions=partial(self._definitions, image.name),
+                    find_profile=partial(self._profile, image),
+                    in_build=self._may_warn_only,
                 )
             )
             if linked and covers(image) and (old := baseline.image):
@@ -174,6 +177,11 @@ class Budgeting:
         is_meant = image.role == "app" or not any(other.role == "app" for other in others)
         facts = facts_about(image_names(image), self._facts, is_meant=is_meant)
         return stacks_for_budget(image, self._analyses.get(image.name), facts, self.notices)
+
+    def _profile(self, image: Image) -> Profile | None:
+        analysis = self._analyses.get(image.name)
+        profile = analysis.measurements[0] if analysis else self._report.profile
+        return profile if profile and profile.elf_sha256 == image.elf_sha256 else None
 
     def _definitions(self, name: str) -> LinkDefinitions | None:
         try:

@@ -13,7 +13,7 @@ from ..base.errors import InputError, MemreportError
 from ..builds.image_files import BUDGET_NAME, ImageFiles
 from ..builds.layout import build_root, images_beside, images_of_build
 from ..readers.budget_file import BudgetFile, read_budget_file, read_definition
-from ..records.budgets import EXPECTED, BudgetResult, Outcome
+from ..records.budgets import EXPECTED, UNMEASURED, BudgetResult, Outcome
 from ..records.report import Report
 from .analyzer import combine
 from .budgeting import Budgeting, budget_files, budgets_of_build, misnamed_files
@@ -84,6 +84,8 @@ class Checking:
 
     def _as_of_now(self, saved: BudgetResult) -> BudgetResult:
         """A saved report's result, with growth measured from this command's baseline."""
+        if saved.message == UNMEASURED:  # A build lets that pass, and a check must not.
+            return replace(saved, outcome="not_checked")
         if self._has_baseline and saved.definition and saved.image:
             if saved.outcome != "not_applicable":
                 return self._measured_again(saved, saved.definition, saved.image)

@@ -10,7 +10,8 @@ from ..analysis.levers.advice import advice_for
 from ..analysis.levers.candidate import Candidate, in_order, lasting
 from ..analysis.levers.goals import RegionTarget, Shortfall, limits_of, shortfall_of
 from ..analysis.levers.known import knowledge
-from ..analysis.levers.sizes import heap_levers, stack_levers
+from ..analysis.levers.measured import above_measured_use, measured_levers
+from ..analysis.levers.sizes import stack_levers
 from ..base.errors import InputError, MemreportError, did_you_mean
 from ..builds.image_files import ImageFiles
 from ..builds.overrides import pinned_in
@@ -144,7 +145,11 @@ class LeverSurvey:
         profile = None
         if self._users.build_dir:
             profile, _ = load_profile(self._users.build_dir, [self.image])
-            found += self.catalogue.assess(heap_levers(profile.usage if profile else (), config))
+        if profile:
+            measured = measured_levers(profile, config, self.catalogue.estimator.sized)
+            # Of two levers with the same values, the one that tells what was measured stays.
+            by_name = {c.name: c for c in (*found, *self.catalogue.assess(measured))}
+            found = above_measured_use(by_name.values(), profile, config)
         code = sum(item.size for item in self.image.items if item.kind == "code")
         is_slow = code > _QUICK_CODE and self.image.stacks is None and not profile
         if self.wants_ram and self.image.status != "ok":

@@ -129,6 +129,5 @@ def _assemble(folder: Path, parts: list[_ImageUpdate], mismatches: list[Notice])
         report,
         warnings=tuple(dict.fromkeys((*report.warnings, *own))),
         changes=Diff(images=changes) if changes else None,
-        profile=profile,
         remedies=tuple(part.remedy for part in parts if part.remedy),
     )

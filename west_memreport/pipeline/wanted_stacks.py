@@ -28,19 +28,26 @@ def with_marks(image: Image, profile: Profile | None) -> tuple[Image, list[Notic
 def with_wanted_stacks(
     report: Report, analyses: Sequence[ImageAnalysis], profile: Profile | None
 ) -> Report:
-    """The report, with the stacks of the images that were profiled or have such a budget."""
+    """The report, with the stacks of the images that were measured or have such a budget, and with
+    `profile` held against their bounds."""
     found, warnings = [], list(report.warnings)
     for image, analysis in zip(report.images, analyses, strict=True):
         files = analysis.files
         is_wanted = _was_measured(image, profile) or _has_stack_rule(files)
+        notices: Sequence[Notice] = report.warnings
         if is_wanted and image.status == "ok" and not files.settings.stacks:
             image, notices = analysis.with_stacks(image)
             # If there are no stacks, the budget's result and the profile's rows say why already.
             warnings += (notice for notice in notices if notice.code != "no-stacks")
         image, alarms = with_marks(image, profile)
+        if profile and _was_measured(image, profile):
+            from ..analysis.profiles.bounds import with_bounds
+
+            profile = with_bounds(profile, image.stacks, [*notices, *alarms])
         found.append(image)
         warnings += alarms
-    return replace(report, images=tuple(found), warnings=tuple(dict.fromkeys(warnings)))
+    warnings = list(dict.fromkeys(warnings))
+    return replace(report, images=tuple(found), warnings=tuple(warnings), profile=profile)
 
 
 def _was_measured(image: Image, profile: Profile | None) -> bool:

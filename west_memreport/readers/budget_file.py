@@ -11,6 +11,7 @@ from pathlib import Path
 import yaml
 
 from ..base.errors import InputError
+from ..records.budgets import MEASURED_MARGIN
 from ..records.stacks import Fact
 from .stack_facts import read_facts
 from .yaml_nodes import NodeReader, parse_nodes, read_nodes
@@ -20,7 +21,9 @@ MODEL_LIMITS = ("max_flash", "max_arena")
 _PART_LIMITS = ("max", "max_growth")
 _SUBJECTS = {
     "model": MODEL_LIMITS,
-    "stack": ("min_margin",),
+    "stack": ("min_margin", MEASURED_MARGIN),
+    "heap": (MEASURED_MARGIN,),
+    "pool": (MEASURED_MARGIN,),
     "path": _PART_LIMITS,
     "symbol": _PART_LIMITS,
     "option": _PART_LIMITS,
@@ -29,8 +32,19 @@ _SUBJECTS = {
 """What a rule can be about, with the limits that go with it."""
 _PARTS = ("path", "symbol", "option")
 """These can go with a region."""
-_LIMITS = (*REGION_LIMITS, *MODEL_LIMITS, "min_margin")
-_SELECTORS = ("region", "path", "model", "image", "board", "stack", "symbol", "option")
+_LIMITS = (*REGION_LIMITS, *MODEL_LIMITS, "min_margin", MEASURED_MARGIN)
+_SELECTORS = (
+    "region",
+    "path",
+    "model",
+    "image",
+    "board",
+    "stack",
+    "symbol",
+    "option",
+    "heap",
+    "pool",
+)
 _KEYS = (*_SELECTORS, *_LIMITS, "warn")
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
@@ -69,6 +83,8 @@ class Rule:
     stack: str | None = None
     symbol: str | None = None
     option: str | None = None
+    heap: str | None = None
+    pool: str | None = None
 
     def definition(self, limit: Limit) -> str:
         """One of its limits as a rule of its own, which `read_definition` reads back."""
@@ -150,7 +166,7 @@ class _RuleReader(NodeReader):
     def subject(self, node: yaml.Node, values: dict[str, yaml.Node]) -> str:
         named = [key for key in _SUBJECTS if key in values]
         if not named or named == ["path"]:
-            others = "`model`, `stack`, `symbol` or `option`"
+            others = "`model`, `stack`, `heap`, `pool`, `symbol` or `option`"
             raise self.error(node, "a rule needs `region`" + f", or else {others}" * (not named))
         first, *rest = named
         if rest and not (first in _PARTS and rest == ["region"]):
@@ -176,6 +192,7 @@ class _RuleReader(NodeReader):
     def limit(self, key: str, text: str, node: yaml.Node) -> Limit:
         amount, percent = self.size(key, node)
         if percent and (key in MODEL_LIMITS or (amount > 100 and key != "max_growth")):
-            whole = "stack" if key == "min_margin" else "region"
+            wholes = {"min_margin": "stack", MEASURED_MARGIN: "stack, heap or pool"}
+            whole = wholes.get(key, "region")
             raise self.error(node, f"{key}: {text!r} is not a share of a {whole}'s size")
         return Limit(key, text, amount, percent)

@@ -12,6 +12,9 @@ BaselineProblem = Literal["missing", "unusable"]
 EXPECTED = "is expected"
 """The rule that a board which `check --expect` names has a build or a report."""
 
+MEASURED_MARGIN = "min_measured_margin"
+UNMEASURED = "this firmware has not been measured; run `memreport snapshot` or `memreport profile`"
+
 
 @dataclass(frozen=True)
 class BudgetResult:

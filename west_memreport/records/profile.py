@@ -9,6 +9,7 @@ from .notice import Notice
 from .stacks import Frame
 
 UsageKind = Literal["stack", "heap", "arena"]
+PoolKind = Literal["net_buf", "slab", "msgq"]
 
 ACCELERATOR_NOTE = "GPU and NPU memory is not measured."
 
@@ -53,7 +54,8 @@ class Usage:
     reserved: int
     used: int | None
     suggested: int | None = None
-    """An estimate of a sufficient size: `used` plus a margin. It holds for what the run did."""
+    """An estimate of a sufficient size: `used` plus a margin. For a stack it is never below the
+    bound, and without a bound it is null unless the stack has to grow."""
     option: str | None = None
     """The Kconfig option that sets the size."""
     symbol: str | None = None
@@ -61,15 +63,91 @@ class Usage:
     bound: int | None = None
     """For a stack, the most that any path of the code can need; null if that is not known."""
     path: tuple[Frame, ...] = ()
-    """If `suggested` is too small for it, the deepest path, which the run did not take."""
+    """If `measured_only` is too small for it, the deepest path, which the run did not take."""
     caution: str | None = None
     """Why a stack's suggested size may not be enough."""
     address: int | None = None
     """Where the part that can be used starts."""
+    measured_only: int | None = None
+    """For a stack, the size that `used` plus a margin would allow. It holds only for the paths
+    that the run took."""
+    unknown: str | None = None
+    """Why `used` is null."""
+    overflowed: bool = False
+    """A snapshot shows that the stack ran out, so `used` is only the least that it needed."""
+    painted: bool = False
+    """`used` counts only from the time of `snapshot --paint`."""
 
     @property
     def fraction(self) -> float | None:
         return self.used / self.reserved if self.reserved and self.used is not None else None
+
+
+@dataclass(frozen=True)
+class HeapBlock:
+    """A stretch of a heap, in bytes with its header."""
+
+    size: int
+    used: bool
+
+
+@dataclass(frozen=True)
+class Heap:
+    """One of Zephyr's heaps, as snapshots found it. Sizes are in bytes."""
+
+    symbol: str
+    """The variable that manages it."""
+    size: int | None
+    """Its memory, with its bookkeeping."""
+    used: int | None = None
+    """In the latest snapshot. It is Zephyr's own figure if there is one, and otherwise counts the
+    blocks with their headers."""
+    peak: int | None = None
+    """The most that was ever used. Only `CONFIG_SYS_HEAP_RUNTIME_STATS` records that."""
+    largest_free: int | None = None
+    """The largest request that one free block can hold, in the latest snapshot."""
+    option: str | None = None
+    """The Kconfig option that sets the size."""
+    free: int | None = None
+    fragmentation: float | None = None
+    """The share of `free` that lies outside the largest free block."""
+    most_seen: int | None = None
+    """The most use that any snapshot showed. The peak may be higher."""
+    suggested: int | None = None
+    """An estimate of a sufficient size, if the peak is known. It holds for what was measured."""
+    memory: str | None = None
+    """The symbol that holds its memory."""
+    address: int | None = None
+    """Of the variable that manages it."""
+    blocks: tuple[HeapBlock, ...] = ()
+    """In address order. In a heap with very many, neighbours in use are joined."""
+    unknown: str | None = None
+    """Why the latest snapshot gave no figures."""
+
+
+@dataclass(frozen=True)
+class Pool:
+    """A `net_buf` pool, a memory slab or a message queue. Figures count its elements."""
+
+    symbol: str
+    kind: PoolKind
+    count: int | None
+    used: int | None = None
+    """In the latest snapshot."""
+    peak: int | None = None
+    """The most that were ever in use at once. A `net_buf` pool always shows that, a slab does with
+    `CONFIG_MEM_SLAB_TRACE_MAX_UTILIZATION`, and a message queue never does."""
+    option: str | None = None
+    """The Kconfig option that sets the count."""
+    most_seen: int | None = None
+    """The most use that any snapshot showed. The peak may be higher."""
+    suggested: int | None = None
+    """An estimate of a sufficient count, if the peak is known. It holds for what was measured."""
+    memory: tuple[str, ...] = ()
+    """The symbols that hold its elements."""
+    address: int | None = None
+    unknown: str | None = None
+    """Why the latest snapshot gave no figures."""
 
 
 @dataclass(frozen=True)
@@ -101,6 +179,11 @@ class Profile:
     notes: tuple[str, ...] = ()
     """How to read the figures, and what they leave out."""
     warnings: tuple[Notice, ...] = ()
+    heaps: tuple[Heap, ...] = ()
+    """From snapshots. One whose peak is known is in `usage` too."""
+    pools: tuple[Pool, ...] = ()
+    snapshots: int = 0
+    """How many snapshots the figures are the highest of."""
 
     @property
     def crashed(self) -> bool:

@@ -78,7 +78,7 @@ class Stack:
     bound: int | None
     """The most of `size` that can be needed, on `assumptions`, short of a fatal error."""
     measured: int | None
-    """The most that a profile of this firmware saw in use. It does not count `guard`."""
+    """The most that a profile or snapshot of this firmware saw in use, without `guard`."""
     suggested: int | None
     """The smallest size to declare that covers the bound, with no margin."""
     verdict: Verdict
@@ -102,6 +102,10 @@ class Stack:
     firm_path: tuple[Frame, ...] = ()
     """That path, if it is too deep for the stack and is not `path`."""
     next_step: NextStep | None = None
+    threads: tuple[int, ...] = ()
+    """The addresses of the `struct k_thread`s that are known to be started on it."""
+    overflowed: bool = False
+    """A snapshot shows that it ran out."""
 
     @property
     def spare(self) -> int | None:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator, Sequence
+
 from ..base.errors import MemreportError
-from ..records.profile import Case, Profile
+from ..records.profile import Case, Heap, Pool, Profile
 from ..records.report import SCHEMA_VERSION
 from ..records.serial import to_json
 from .document import Block, Cell, Heading, Table, percent, to_csv, to_markdown, to_text
@@ -61,17 +63,58 @@ def _usage(profile: Profile) -> Table:
     rows = []
     for u in profile.usage:
         row: list[Cell] = [u.kind, u.name, u.reserved, u.used, percent(u.fraction), u.suggested]
-        rows.append([*row, u.option, *([u.bound, u.caution or ""] if has_stacks else [])])
-    return Table(columns + ["Bound (B)", "Caution"] * has_stacks, rows, "llrrrrlr")
+        caution = "IT HAS OVERFLOWED" if u.overflowed else u.unknown or u.caution or ""
+        rows.append([*row, u.option, *([u.bound, u.measured_only, caution] if has_stacks else [])])
+    of_stacks = ["Bound (B)", "By mark alone (B)", "Caution"]
+    return Table(columns + of_stacks * has_stacks, rows, "llrrrrlrr")
+
+
+def reasons_unknown(reasons: Iterable[tuple[str, str | None]]) -> Iterator[str]:
+    """A sentence for each reason, with the names that have it."""
+    names: dict[str, list[str]] = {}
+    for name, reason in reasons:
+        if reason:
+            names.setdefault(reason, []).append(name)
+    return (f"Unknown for {', '.join(own)}: {reason}." for reason, own in names.items())
+
+
+def _peak(one: Heap | Pool) -> Cell:
+    return f">= {one.most_seen:,}" if one.peak is None and one.most_seen else one.peak
+
+
+def heap_and_pool_blocks(heaps: Sequence[Heap], pools: Sequence[Pool]) -> Iterator[Block]:
+    if heaps:
+        columns = ["Heap", "Size", "Used", "Peak", "Largest free", "Fragmented", "Suggested"]
+        rows: list[list[Cell]] = [
+            [
+                *(h.symbol, h.size, h.used, _peak(h), h.largest_free, percent(h.fragmentation)),
+                *(h.suggested, h.option or ""),
+            ]
+            for h in heaps
+        ]
+        yield from (Heading("Heaps, in bytes"), Table([*columns, "Set by"], rows, "lrrrrrr"))
+        yield from reasons_unknown((heap.symbol, heap.unknown) for heap in heaps)
+    if pools:
+        columns = ["Pool", "Kind", "Count", "Used", "Peak", "Suggested", "Set by"]
+        rows = [
+            [p.symbol, p.kind, p.count, p.used, _peak(p), p.suggested, p.option or ""]
+            for p in pools
+        ]
+        yield from (Heading("Pools, in elements"), Table(columns, rows, "llrrrr"))
+        yield from reasons_unknown((pool.symbol, pool.unknown) for pool in pools)
 
 
 def profile_blocks(profile: Profile) -> list[Block]:
     """The cases, reserved against used, the application's figures, and how to read them."""
     place = "the host" if profile.source == "host" else profile.board or "the target"
     blocks: list[Block] = [Heading(f"Run time on {place}")]
-    blocks.append(_cases(profile) if profile.cases else "No span was measured.")
+    if profile.cases or not profile.snapshots:
+        blocks.append(_cases(profile) if profile.cases else "No span was measured.")
+    if profile.snapshots:
+        blocks.append(f"Snapshots: {profile.snapshots:,}.")
     if profile.usage:
         blocks += [Heading("Reserved against used"), _usage(profile)]
+    blocks += heap_and_pool_blocks(profile.heaps, profile.pools)
     if profile.figures:
         rows = [(figure.name, figure.value) for figure in profile.figures]
         blocks += [Heading("The application's figures"), Table(("Name", "Value"), rows, "lr")]
@@ -104,7 +147,11 @@ def usage_csv(profile: Profile) -> str:
     """A row for each stack, heap and arena."""
     columns = ("kind", "name", "reserved_bytes", "used_bytes", "suggested_bytes", "option")
     rows = [
-        (u.kind, u.name, u.reserved, u.used, u.suggested, u.option, u.symbol, u.bound, u.caution)
+        (
+            *(u.kind, u.name, u.reserved, u.used, u.suggested, u.option),
+            *(u.symbol, u.bound, u.caution, u.measured_only),
+        )
         for u in profile.usage
     ]
-    return to_csv(Table((*columns, "symbol", "bound_bytes", "caution"), rows))
+    more = ("symbol", "bound_bytes", "caution", "measured_only_bytes")
+    return to_csv(Table((*columns, *more), rows))

@@ -18,6 +18,7 @@ from ..records.models import Models
 from ..records.options import Options
 from ..records.report import Report
 from ..records.shrink import Shrink
+from ..records.snapshot import Snapshot
 from ..records.stacks import Stacks
 from ..records.why import Why
 
@@ -30,6 +31,7 @@ DOCUMENTS: dict[str, type] = {
     "why": Why,
     "stack": Stacks,
     "shrink": Shrink,
+    "snapshot": Snapshot,
     "history": History,
 }
 

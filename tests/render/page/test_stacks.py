@@ -89,12 +89,14 @@ def test_a_shared_link_and_the_keyboard_both_arrive_at_the_next_step(show, profi
 def test_what_there_is_to_save_stops_at_the_bound(show, profiled):
     path, stacks, _ = profiled
     page = show(path, "view=runtime", width=400)
-    caution = page.locator(".caution", has_text="BELOW THE BOUND").bounding_box()
+    caution = page.locator(".caution", has_text="did not take").bounding_box()
     assert caution["x"] + caution["width"] < 400
     rows = {line["name"]: line for line in save_csv(page, "usage")}
     assert int(rows["blink"]["to_save"]) == STACK_SIZE - int(rows["blink"]["suggested"]) > 0
-    assert int(rows["sensor"]["to_save"]) == STACK_SIZE - stacks["sensor_stack"]["bound"] < 0
-    assert "BELOW THE BOUND" in rows["sensor"]["caution"]
+    assert int(rows["sensor"]["to_save"]) == STACK_SIZE - int(rows["sensor"]["suggested"]) < 0
+    assert int(rows["sensor"]["suggested"]) >= stacks["sensor_stack"]["bound"]
+    assert rows["codec"]["to_save"] == ""
+    assert "did not take" in rows["sensor"]["caution"]
     assert "the bound is unknown" in rows["codec"]["caution"]
 
 

@@ -18,6 +18,7 @@ from tests.render.page.reports import (
 )
 from west_memreport.analysis.diff import diff_reports
 from west_memreport.records.models import Fit, RegionFit
+from west_memreport.records.profile import Heap, HeapBlock, Pool, Profile
 from west_memreport.records.report import Image, Report
 
 
@@ -145,3 +146,22 @@ def test_run_time_shows_reserved_against_used_and_latency(show):
         ["idle", "-", "-", "9", "-", "-", "-", "-", "-"],
     ]
     assert "an emulator's" in page.inner_text("#view")
+
+
+def test_run_time_draws_a_heaps_blocks_and_tells_a_peak_from_the_most_seen(show):
+    blocks = (HeapBlock(100, True), HeapBlock(300, False))
+    heap = Heap("frames", 464, 100, None, 296, most_seen=120, fragmentation=0.0, blocks=blocks)
+    pools = (
+        Pool("tx", "net_buf", 64, 1, 22, "CONFIG_TX", 22, 33),
+        Pool("<b>", "slab", 8, unknown="its free list is broken"),
+    )
+    profile = Profile("target", heaps=(heap,), pools=pools, snapshots=2)
+    page = show(replace(full_report(), profile=profile), "view=runtime")
+
+    assert table(page, "heaps") == [
+        ["frames", "", "464 B", "100 B", "at least 120 B", "296 B", "0.0%"]
+    ]
+    widths = [part.bounding_box()["width"] for part in page.locator(".data .bar i").all()]
+    assert round(widths[1] / widths[0]) == 3
+    assert table(page, "pools")[0] == ["tx", "net_buf", "64", "1", "22", "≈ 33", "CONFIG_TX"]
+    assert table(page, "pools")[1][0].split() == ["<b>", "its", "free", "list", "is", "broken"]

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 
 from ...base.errors import InputError, did_you_mean
 from ...readers.budget_file import BudgetFile, Limit, Rule
-from ...records.budgets import BudgetResult
+from ...records.budgets import MEASURED_MARGIN, BudgetResult
 from ...records.report import Image, Region, Report
 from ..diff import pair_images
 from .bans import NEEDS_THE_BUILD, OFTEN_BANNED, how_to_vouch, is_vouched_for
@@ -90,6 +90,7 @@ def assess(
 
 def describe(rule: Rule, limit: Limit) -> str:
     named = {"model": rule.model, "stack": rule.stack, "symbol": rule.symbol}
+    named |= {"heap": rule.heap, "pool": rule.pool}
     words = [rule.region, rule.path, rule.option, *(f"{k} {v}" for k, v in named.items() if v)]
     subject = " ".join(filter(None, words))
     scope = "".join(f" {word} {v}" for word, v in (("in", rule.image), ("on", rule.board)) if v)
@@ -106,7 +107,7 @@ def _rows(rule: Rule, limit: Limit, subjects: Sequence[Subject]) -> list[Row]:
     found, problem = _rows_of_linked(rule, limit, linked)
     # What a build that failed would have held is not known, so it cannot show a rule to be wrong.
     judged = set() if problem else {id(s) for s, v in found if v.outcome in ("passed", "failed")}
-    needs_elf = rule.model or rule.stack or rule.symbol
+    needs_elf = rule.model or rule.stack or rule.symbol or rule.heap or rule.pool
     failed = [
         s
         for s in linked
@@ -125,6 +126,10 @@ def _rows(rule: Rule, limit: Limit, subjects: Sequence[Subject]) -> list[Row]:
 def _rows_of_linked(rule: Rule, limit: Limit, subjects: Sequence[Subject]) -> Found:
     if rule.model:
         return _model_rows(rule, limit, subjects)
+    if limit.key == MEASURED_MARGIN:
+        from .measured import measured_rows
+
+        return measured_rows(rule, limit, subjects)
     if rule.stack:
         return stack_rows(rule.stack, limit, subjects)
     if not (rule.symbol or rule.option):

@@ -25,7 +25,7 @@ def stack_rows(pattern: str, limit: Limit, subjects: Sequence[Subject]) -> Found
         elif not stacks and len(subjects) > 1 and pattern == "*":
             rows.append((subject, undecided("no stack was found in it")))
         else:
-            rows += [(subject, _verdict(s, limit)) for s in stacks if _is_called(pattern, s)]
+            rows += [(subject, _verdict(s, limit)) for s in stacks if is_called(pattern, s)]
             names += (stack.name for stack in stacks)
     if rows:
         return rows, None
@@ -34,7 +34,7 @@ def stack_rows(pattern: str, limit: Limit, subjects: Sequence[Subject]) -> Found
     return [], NoMatchError(f"no stack matches {pattern!r}{did_you_mean(pattern, names) or hint}")
 
 
-def _is_called(pattern: str, stack: Stack) -> bool:
+def is_called(pattern: str, stack: Stack) -> bool:
     """An element of an array has brackets in its name, so a name is also taken as it stands."""
     names = (stack.name, stack.symbol or stack.name, *stack.entries)
     return pattern in names or any(fnmatchcase(name.lower(), pattern.lower()) for name in names)

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from ...builds.image_files import ImageFiles
 from ...ledger.definitions import LinkDefinitions
 from ...records.report import Image
 from ...records.stacks import Stack
 from .limits import Baseline, Verdict
+
+if TYPE_CHECKING:
+    from ...records.profile import Profile
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,10 @@ class Subject:
     has_script: bool = True
     find_definitions: Callable[[], LinkDefinitions | None] = lambda: None
     """Opens its link, if its files are at hand."""
+    find_profile: Callable[[], Profile | None] = lambda: None
+    """What was measured of this very firmware."""
+    in_build: bool = False
+    """The rules are applied by its build, and not by `check`."""
 
 
 class NoMatchError(Exception):

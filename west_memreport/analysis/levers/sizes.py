@@ -1,4 +1,4 @@
-"""Levers that lower a size: stacks above their bound, and heaps above their measured use."""
+"""Levers that lower the size of stacks which are above their bound."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from ...base.sizes import round_up
 from ...readers.kconfig import config_int
 from ...records.levers import Harm
-from ...records.profile import Usage
 from ...records.stacks import Stack
 from .candidate import Candidate, proposal
 
@@ -68,19 +67,3 @@ def unproven(candidates: Iterable[Candidate], stacks: Sequence[Stack]) -> list[C
         return bool(group) and all(0 < (_need(s) or 0) <= (s.size or 0) for s in group)
 
     return [c for c in candidates if c.stack and not all(map(holds, c.lever.settings))]
-
-
-def heap_levers(usage: Iterable[Usage], config: Mapping[str, str]) -> Iterator[Candidate]:
-    for entry in usage:
-        if entry.kind != "heap" or not (entry.option and entry.suggested and entry.used):
-            continue
-        if entry.suggested < (value := config_int(config, entry.option) or 0):
-            loses = (
-                f"Room for a load above the profiled run's, which used {entry.used:,} B. What that "
-                "run did not do, such as an update or a handshake, can fail to allocate."
-            )
-            settings = {entry.option: str(entry.suggested)}
-            found = proposal(settings, "feature", loses, 2, automatic=False)
-            found.accepted = frozenset(settings)
-            found.guess = {"RAM": value - entry.suggested}
-            yield found

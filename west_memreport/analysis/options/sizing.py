@@ -112,6 +112,13 @@ def option_for(reservation: Reservation, config: Mapping[str, str]) -> str | Non
     return _by_name(reservation, size - overhead, config) or _by_name(reservation, size, config)
 
 
+def count_option(count: int, defined_with: Sequence[str], config: Mapping[str, str]) -> str | None:
+    """Of the options in a pool's number of elements, the one that sets it; else None."""
+    numbers = [option for option in defined_with if config_int(config, option) is not None]
+    fitting = [option for option in numbers if config_int(config, option) == count] or numbers
+    return fitting[0] if len(fitting) == 1 else None
+
+
 def _by_name(reservation: Reservation, size: int, config: Mapping[str, str]) -> str | None:
     """The one option that has this value, and whose name fits best."""
     symbol = reservation.symbol

@@ -1,4 +1,5 @@
-"""Holds each stack's suggested size against its bound. A run shows only the paths that it took."""
+"""The one rule for a stack's suggested size: never below its bound, and without a bound never below
+its present size. A run shows only the paths that it took."""
 
 from __future__ import annotations
 
@@ -6,12 +7,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 
+from ...base.sizes import round_up
 from ...records.notice import Notice
 from ...records.profile import Profile, Usage
 from ...records.stacks import Stack
 
 MARK_ABOVE_BOUND = "mark-above-bound"
-_LARGEST_FRAMES = 3
+_LARGEST_FRAMES, _STEP = 3, 64
 _NO_BUILD = "these results are tied to no build"
 _NOTE = (
     "A stack's bound is the most that any path of the code can need. "
@@ -22,53 +24,60 @@ _NOTE = (
 def with_bounds(
     profile: Profile, stacks: Sequence[Stack] | None, notices: Sequence[Notice] = ()
 ) -> Profile:
-    """`stacks` have this profile's marks already. `notices` are those of finding them."""
+    """`stacks` have this profile's marks already. `notices` are those of finding them. What an
+    earlier call added is replaced, since the bounds change with the stated facts."""
     why_none = next((n.message for n in notices if n.code == "no-stacks"), _NO_BUILD)
-    usage = tuple(
-        one
-        if one.kind != "stack"
-        else _unknown(one, why_none.removeprefix("the stacks are not known: "))
-        if stacks is None
-        else _bounded(one, stacks)
-        for one in profile.usage
-    )
+    why_none = why_none.removeprefix("the stacks are not known: ")
+
+    def bounded(usage: Usage) -> Usage:
+        alone = usage.measured_only or usage.suggested
+        usage = replace(usage, suggested=None, measured_only=alone, bound=None, path=())
+        return _unknown(usage, why_none) if stacks is None else _bounded(usage, stacks)
+
+    usage = tuple(bounded(one) if one.kind == "stack" else one for one in profile.usage)
     alarms = (replace(n, image=None) for n in notices if n.code == MARK_ABOVE_BOUND)
-    notes = (_NOTE, *profile.notes) if stacks else profile.notes
-    return replace(profile, usage=usage, warnings=(*alarms, *profile.warnings), notes=notes)
+    others = (notice for notice in profile.warnings if notice.code != MARK_ABOVE_BOUND)
+    notes = tuple(dict.fromkeys((_NOTE, *profile.notes))) if stacks else profile.notes
+    return replace(profile, usage=usage, warnings=(*alarms, *others), notes=notes)
 
 
 def _unknown(usage: Usage, why: str) -> Usage:
-    return replace(usage, caution=f"the bound is unknown, so more may be needed: {why}")
+    return _only_growth(usage, f"the bound is unknown, so more may be needed: {why}")
+
+
+def _only_growth(usage: Usage, caution: str) -> Usage:
+    """Without a bound, nothing shows that a smaller stack would do."""
+    alone = usage.measured_only or 0
+    return replace(usage, suggested=alone if alone > usage.reserved else None, caution=caution)
 
 
 def _bounded(usage: Usage, stacks: Sequence[Stack]) -> Usage:
     own = [stack for stack in stacks if usage.symbol and stack.symbol == usage.symbol]
-    own = [stack for stack in own if _holds(stack, usage.address)] or own
+    own = [stack for stack in stacks if _holds(stack, usage.address)] or own
     if not own:
         return _unknown(usage, "the analysis did not find this stack")
     # Where the element of an array cannot be told, the worst of them counts.
     stack = max(own, key=lambda stack: (stack.bound is None, stack.known_depth))
     reason = stack.assumptions[0] if stack.assumptions else None
     if reason and reason.kind == "measured":
-        return replace(usage, caution=f"THE RUN WENT ABOVE THE BOUND: {reason.text}")
-    suggested, depth = usage.suggested, stack.known_depth
+        return _only_growth(usage, f"THE RUN WENT ABOVE THE BOUND: {reason.text}")
+    alone, depth = usage.measured_only, stack.known_depth
     if stack.bound is None:
         usage = _unknown(usage, reason.text if reason else "see memreport stack")
-        if suggested is None or depth <= max(suggested, (stack.measured or 0) + stack.guard):
+        if alone is None or depth <= max(alone, (stack.measured or 0) + stack.guard):
             return usage
+        suggested = usage.suggested and round_up(depth, _STEP)
         caution = f"{usage.caution}; {_untaken(stack, depth)}"
-        return replace(usage, path=stack.path, caution=caution)
-    usage = replace(usage, bound=stack.bound)
-    if suggested is None:
+        return replace(usage, suggested=suggested, path=stack.path, caution=caution)
+    usage = replace(usage, bound=stack.bound, caution=None)
+    if alone is None:
         return usage
-    if suggested >= stack.bound:
-        return replace(usage, caution=_reservations(stack, suggested))
-    if stack.suggested is not None and suggested >= stack.suggested:
-        caution = "below the bound only by the guard, which Zephyr adds to the size"
-        rest = _reservations(stack, suggested + stack.bound - stack.suggested)
-        return replace(usage, caution=f"{caution}; {rest}" if rest else caution)
-    caution = f"BELOW THE BOUND: {_untaken(stack, stack.bound)}"
-    return replace(usage, path=stack.path, caution=caution)
+    suggested = max(alone, round_up(stack.bound, _STEP))
+    cautions = [_reservations(stack, suggested)]
+    if alone < (stack.suggested or stack.bound):
+        usage = replace(usage, path=stack.path)
+        cautions.insert(0, _untaken(stack, stack.bound))
+    return replace(usage, suggested=suggested, caution="; ".join(filter(None, cautions)) or None)
 
 
 def _holds(stack: Stack, address: int | None) -> bool:

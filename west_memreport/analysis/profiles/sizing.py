@@ -11,9 +11,9 @@ from ..options.sizing import KERNEL_OPTIONS, Reservation, option_for, plain_name
 from .firmware import Firmware
 
 MARGIN_NOTE = (
-    "Suggested sizes are estimates from this run alone: a stack's use plus a quarter (at least "
-    "128 B), a heap's plus a quarter and its bookkeeping, an arena's plus 16 B for alignment "
-    "(at least what its models need to start)."
+    "Suggested sizes are estimates: a stack's use plus a quarter (at least 128 B) but never less "
+    "than its bound, a heap's plus a quarter and its bookkeeping, an arena's plus 16 B for "
+    "alignment (at least what its models need to start)."
 )
 
 _HEAP_NAMES = {"_system_heap": "k_malloc", "z_malloc_heap": "malloc"}
@@ -57,7 +57,17 @@ def _suggested(kind: UsageKind, used: int | None, bookkeeping: int) -> int | Non
         return round_up(used + 16, 16)
     if kind == "heap" and not bookkeeping:
         bookkeeping = 128  # Not known without the heap's symbol; it is about 100 B.
+    return size_for(used, bookkeeping)
+
+
+def size_for(used: int, bookkeeping: int) -> int:
+    """A stack's or a heap's size, with a margin above what was used."""
     return round_up(used + max(used // 4, 128) + bookkeeping, 64)
+
+
+def count_for(peak: int) -> int:
+    """A pool's elements are taken in bursts, so its margin is a half, and at least two."""
+    return peak + max(2, (peak + 1) // 2)
 
 
 def _needed_to_start(symbol: Symbol | None, firmware: Firmware | None) -> int | None:

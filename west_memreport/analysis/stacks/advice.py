@@ -56,7 +56,7 @@ def next_step(stack: Stack, sizing: Sizing, worst: Worst | None, naming: Naming)
             return NextStep(f"nothing is needed; to save RAM, {sizing.set_to(needed)}")
         if stack.verdict == "holds":
             return NextStep("nothing is needed")
-        return NextStep("check the assumptions, or measure a run with `memreport profile`")
+        return NextStep("check the assumptions, or measure a run with `memreport snapshot`")
     resize = sizing.set_to(stack.suggested)
     cuts = list(_cuts(worst, naming.bounds.ordinary, naming)) if worst else []
     if stack.verdict == "can overflow" and stack.firm == stack.bound:

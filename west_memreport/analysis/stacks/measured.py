@@ -17,7 +17,10 @@ def with_measured(
     a crash it is only in doubt: the mark may be the handler's, or that of an overflow."""
     found, notices = [], []
     for stack in stacks:
-        stack = replace(stack, measured=_mark(stack, usage))
+        own = _usage_of(stack, usage)
+        marks = (max(0, one.used - stack.sentinel) for one in own if one.used is not None)
+        overflowed = any(one.overflowed for one in own)
+        stack = replace(stack, measured=max(marks, default=None), overflowed=overflowed)
         needed = (stack.measured or 0) + stack.guard
         if stack.bound is not None and needed > stack.bound:
             expected = stack.bound - stack.guard
@@ -40,14 +43,15 @@ def with_measured(
                 next_step=step,
             )
             stack = stack if stack.verdict == "can overflow" else replace(stack, verdict="unknown")
-        if stack.measured and stack.size and needed >= stack.size and stack.verdict == "unknown":
+        is_full = stack.measured and stack.size and needed >= stack.size
+        if overflowed or (is_full and stack.verdict == "unknown"):
             stack = replace(stack, verdict="can overflow")
         found.append(stack)
     return tuple(found), notices
 
 
-def _mark(stack: Stack, usage: Sequence[Usage]) -> int | None:
-    """The most that the run used of `stack`. The address tells an array's elements apart."""
+def _usage_of(stack: Stack, usage: Sequence[Usage]) -> list[Usage]:
+    """The rows that are about `stack`. The address tells an array's elements apart."""
     start = stack.address or 0
     addresses = range(start, start + (stack.size or 0))
     own = [
@@ -55,6 +59,4 @@ def _mark(stack: Stack, usage: Sequence[Usage]) -> int | None:
         for one in usage
         if one.kind == "stack" and one.address is not None and one.address in addresses
     ]
-    own = [one for one in own if one.symbol and one.symbol == stack.symbol]
-    found = [one for one in own if one.name == stack.name] or own
-    return max((one.used - stack.sentinel for one in found if one.used is not None), default=None)
+    return [one for one in own if one.symbol == stack.symbol]

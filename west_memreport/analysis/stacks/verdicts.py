@@ -84,6 +84,7 @@ class Verdicts:
             sentinel=bounds.overheads.sentinel,
             firm=firm.depth if firm else None,
             firm_path=self._naming.path(firm) if shows_firm else (),
+            threads=tuple(sorted({thread.control for thread in memory.threads if thread.control})),
         )
         return replace(stack, next_step=next_step(stack, sizing, worst, self._naming))
 

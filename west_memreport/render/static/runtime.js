@@ -1,8 +1,8 @@
 // Run time: what a run used of what was reserved, and how long its spans took.
 
 import { report } from "./data.js";
-import { bar, card, el } from "./dom.js";
-import { bytes, count, delta, estimate, exactBytes, percent } from "./format.js";
+import { bar, card, el, legend } from "./dom.js";
+import { bytes, count, delta, estimate, exactBytes, percent, unknown } from "./format.js";
 import { withTable } from "./table.js";
 
 const NEARLY_FULL = 0.9;
@@ -14,13 +14,83 @@ function toSave({ reserved, suggested, bound, path }) {
 }
 
 /** A caution stands under the name, where no window is too narrow to show it. */
-function cautioned(name, { caution, path }) {
-  return [name, caution && el(path.length ? "p.caution.bad" : "p.caution.muted", {}, caution)];
+function cautioned(name, { caution, overflowed, unknown: why }) {
+  if (overflowed) return [name, el("p.caution.bad", {}, "It has overflowed.")];
+  const text = why ?? caution;
+  return [name, text && el("p.caution.muted", {}, text)];
+}
+
+const optionColumn = { key: "option", title: "Set by", show: (option) => el("code", {}, option) };
+
+/** Without a peak, the most that was seen is all that is known of it. */
+function peakColumn(show) {
+  const atLeast = ({ most_seen }) => (most_seen ? ["at least ", show(most_seen)] : unknown());
+  return { key: "peak", title: "Peak", style: "num", show: (peak) => show(peak), unknown: atLeast };
+}
+
+/** In address order. Neighbours in use differ in colour, so that each can be made out. */
+function drawnBlocks(blocks) {
+  const parts = blocks.map(({ size, used }, n) => [used ? ["code", "data"][n % 2] : "free", size]);
+  return bar(
+    parts,
+    blocks.reduce((sum, { size }) => sum + size, 0),
+  );
+}
+
+function heapsCard(heaps) {
+  const size = (key, title) => ({ key, title, style: "num", show: exactBytes });
+  const columns = [
+    { key: "symbol", title: "Heap", show: cautioned },
+    {
+      key: "blocks",
+      title: "Blocks",
+      style: "gauged",
+      drawnOnly: true,
+      value: ({ blocks }) => blocks.length || null,
+      show: (_, { blocks }) => drawnBlocks(blocks),
+    },
+    size("size", "Size"),
+    size("used", "Used"),
+    peakColumn(exactBytes),
+    size("largest_free", "Largest free"),
+    { key: "fragmentation", title: "Fragmented", style: "num", show: (share) => percent(share) },
+    optionColumn,
+    { key: "most_seen", savedOnly: true },
+    { key: "unknown", savedOnly: true },
+  ];
+  const note =
+    "As the latest snapshot found them. A peak needs CONFIG_SYS_HEAP_RUNTIME_STATS. Fragmented" +
+    " is the share of the free bytes that lies outside the largest free block.";
+  const section = withTable(card("Heaps", note), "heaps", columns, heaps);
+  const key = [
+    ["code", "In use"],
+    ["data", "In use too"],
+    ["free", "Free"],
+  ];
+  section.append(legend(key));
+  return section;
+}
+
+function poolsCard(pools) {
+  const number = (key, title) => ({ key, title, style: "num", show: (value) => count(value) });
+  const columns = [
+    { key: "symbol", title: "Pool", show: cautioned },
+    { key: "kind", title: "Kind" },
+    number("count", "Count"),
+    number("used", "Used"),
+    peakColumn(count),
+    { key: "suggested", title: "Suggested", style: "num", show: (n) => estimate(count(n)) },
+    optionColumn,
+    { key: "most_seen", savedOnly: true },
+    { key: "unknown", savedOnly: true },
+  ];
+  const note = "In elements. A suggested count holds only for the load that was measured.";
+  return withTable(card("Pools", note), "pools", columns, pools);
 }
 
 function usageCard(usage) {
-  const suggestion = (size, { path }) =>
-    el(path.length ? "span.bad" : "span", {}, estimate(exactBytes(size)));
+  const suggestion = (size) => estimate(exactBytes(size));
+  const alone = (size, { path }) => el(path.length ? "span.bad" : "span", {}, suggestion(size));
   const saving = (size) =>
     size < 0 ? el("span.bad", {}, exactBytes(-size), " short") : estimate(exactBytes(size));
   const gauge = (fraction) => [
@@ -36,13 +106,14 @@ function usageCard(usage) {
     { key: "reserved", title: "Reserved", style: "num", show: bytes },
     { key: "suggested", title: "Suggested", style: "num", show: suggestion },
     { key: "bound", title: "Bound", style: "num", show: exactBytes },
+    { key: "measured_only", title: "By mark alone", style: "num", show: alone },
     { key: "to_save", title: "To save", style: "num", value: toSave, show: saving },
-    { key: "option", title: "Set by", show: (option) => el("code", {}, option) },
+    optionColumn,
     { key: "caution", savedOnly: true },
   ];
   const note =
-    "A suggested size adds a margin, and holds only for what this run did. What there is to" +
-    " save stops at a stack's bound, where that is known.";
+    "A suggested size adds a margin to what was used, and for a stack is never below its bound." +
+    " The size by the mark alone holds only for the paths that ran.";
   return withTable(card("Reserved against used", note), "usage", columns, usage);
 }
 
@@ -94,11 +165,15 @@ export function runtimeView() {
         "div.verdict",
         {},
         el("h2", {}, `Measured on ${place}`),
+        profile.snapshots > 1 &&
+          el("p", {}, `These are the highest figures of ${count(profile.snapshots)} snapshots.`),
         !profile.complete && el("p", {}, "The run did not finish, so these figures are partial."),
       ),
       profile.warnings.length > 0 &&
         card("Warnings", null, el("ul.notices", {}, profile.warnings.map(warning))),
       profile.usage.length > 0 && usageCard(profile.usage),
+      profile.heaps.length > 0 && heapsCard(profile.heaps),
+      profile.pools.length > 0 && poolsCard(profile.pools),
       profile.cases.length > 0 && latencyCard(profile),
       profile.figures.length > 0 && figuresCard(profile.figures),
       notes.length > 0 && el("ul.notes", {}, notes),

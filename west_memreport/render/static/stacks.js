@@ -116,7 +116,7 @@ function stacksCard(stacks, chosen) {
   ];
   section.append(legend(key.filter(([, , applies]) => stacks.some(applies))));
   if (stacks.every(({ measured }) => measured === null)) {
-    const command = el("code", {}, "memreport profile");
+    const command = el("code", {}, "memreport snapshot");
     section.append(
       el("p.hint", {}, "Nothing is measured yet. ", command, " adds what a run uses."),
     );

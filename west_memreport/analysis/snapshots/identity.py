@@ -1,0 +1,167 @@
+"""Whether memory belongs to an ELF.
+
+Equal code proves which firmware the target holds. A dump seldom has the code, and a target that was
+flashed and not started still has the RAM of the firmware before. So RAM is checked by itself too,
+through pointers whose values the ELF tells. Another build moves things a little, so there a pointer
+is *shifted*: near its place, but at the start of nothing. Damage leaves it anywhere.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections import Counter
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Literal
+
+from ...readers.elf import EM_ARM, SHF_EXECINSTR, SHF_WRITE
+from ...readers.memory_dumps import Part
+from .inventory import Inventory
+from .memory import Memory, Struct, UnknownError
+
+_Evidence = Literal["agrees", "shifted", "broken"]
+_FIXED_MEMBERS = {
+    "net_buf_pool": ("__bufs", "alloc"),
+    "k_mem_slab": ("buffer",),
+    "k_msgq": ("buffer_start",),
+    "sys_heap": ("init_mem",),
+}
+_NEAR, _SMALL_NUMBERS, _MOST_POINTERS, _PIECE, _LARGEST_GAP = 1 << 16, 0x400, 256, 1 << 12, 1 << 12
+
+
+class ForeignMemoryError(Exception):
+    """The message is the evidence that the memory is not this firmware's."""
+
+
+class Identity:
+    def __init__(self, inventory: Inventory) -> None:
+        self._inventory = inventory
+        self._code_bit = int(inventory.elf.machine == EM_ARM)
+
+    @cached_property
+    def code(self) -> list[Part]:
+        """The bytes that stay as they were flashed."""
+        inventory = self._inventory
+        # Signing and some flash tools fill in a header or a checksum at the start.
+        stored = [s for s in inventory.sections if s.has_content and s.name != "rom_start"]
+        fixed = [section for section in stored if not section.flags & SHF_WRITE]
+        chosen = [section for section in fixed if section.load_address == section.address] or fixed
+        parts = [Part(section.address, inventory.elf.content(section)) for section in chosen]
+        # The first values of variables count where they follow the code, and so are in flash too.
+        for section in sorted(stored, key=lambda section: section.load_address):
+            gaps = (section.load_address - part.address - len(part.content) for part in parts)
+            follows = any(0 <= gap < _LARGEST_GAP for gap in gaps)
+            if follows and section.load_address != section.address and section not in chosen:
+                parts.append(Part(section.load_address, inventory.elf.content(section)))
+        return parts
+
+    def has_the_code(self, memory: Memory) -> bool:
+        """False if not all of it can be read. Raises ForeignMemoryError where it differs."""
+        is_whole = bool(self.code)
+        for address, content in self.code:
+            for start in range(0, len(content), _PIECE):
+                expected = content[start : start + _PIECE]
+                try:
+                    found = memory.read(address + start, len(expected))
+                except UnknownError:
+                    is_whole = False
+                    continue
+                if found != expected:
+                    at = next(n for n, byte in enumerate(found) if byte != expected[n])
+                    raise ForeignMemoryError(f"the code differs at {address + start + at:#x}")
+        return is_whole
+
+    def require_start(self, memory: Memory) -> None:
+        """Before the kernel has started, its stacks may not even be painted."""
+        if "z_idle_threads" not in self._inventory.symbols:
+            return
+        for one in self._inventory.objects["z_kernel"]:
+            with contextlib.suppress(UnknownError):
+                if not Struct(memory, one.address, one.type)["cpus.idle_thread"]:
+                    raise ForeignMemoryError("the kernel is not set up")
+
+    def agreeing_pointers(self, memory: Memory, *, thorough: bool = True) -> int:
+        """How many agree with the ELF. Raises ForeignMemoryError if too many do not."""
+        fixed = Counter(self._fixed_evidence(memory))
+        loose = Counter(self._loose_evidence(memory) if thorough else ())
+        is_shifted = fixed["shifted"] > fixed["broken"] or loose["shifted"] > min(
+            1, loose["agrees"]
+        )
+        if is_shifted or 2 * fixed["agrees"] < fixed.total():
+            every = fixed + loose
+            wrong = every.total() - every["agrees"]
+            raise ForeignMemoryError(f"{wrong} of {every.total()} known pointers in RAM are wrong")
+        return fixed["agrees"] + loose["agrees"]
+
+    def _fixed_evidence(self, memory: Memory) -> Iterator[_Evidence]:
+        for found, expected in self._fixed_pointers(memory):
+            if found == expected:
+                yield "agrees"
+            elif found and abs(found - expected) < _NEAR:
+                if found not in self._starts:  # Else it may have been given other memory.
+                    yield "shifted"
+            else:
+                yield "broken"
+
+    def _fixed_pointers(self, memory: Memory) -> Iterator[tuple[int, int]]:
+        """What each is and should be, of those that the kernel sets once."""
+        inventory, symbols = self._inventory, self._inventory.symbols
+        for kind, members in _FIXED_MEMBERS.items():
+            for one in inventory.objects[kind]:
+                for member in members:
+                    with contextlib.suppress(UnknownError):
+                        if first := Struct(inventory.initial, one.address, one.type)[member]:
+                            yield Struct(memory, one.address, one.type)[member], first
+        idle, interrupts = symbols.get("z_idle_threads"), symbols.get("z_interrupt_stacks")
+        for one in inventory.objects["z_kernel"]:
+            with contextlib.suppress(UnknownError):
+                cpus = Struct(memory, one.address, one.type).member("cpus")
+                if idle and interrupts and cpus["idle_thread"]:
+                    yield cpus["idle_thread"], idle.address
+                    count = cpus.kind.lengths[0] or 1
+                    yield cpus["irq_stack"], interrupts.address + interrupts.size // count
+        for one in inventory.objects["k_thread"]:
+            own = one.name.replace("_k_thread_obj_", "_k_thread_stack_")
+            stack = symbols.get("z_main_stack" if one.name == "z_main_thread" else own)
+            with contextlib.suppress(UnknownError):
+                thread = Struct(memory, one.address, one.type)
+                if stack and stack.address != one.address and thread["stack_info.start"]:
+                    end = thread["stack_info.start"] + thread["stack_info.size"]
+                    yield end, stack.address + stack.size
+
+    def _loose_evidence(self, memory: Memory) -> Iterator[_Evidence]:
+        """Of the pointers to functions and constants, which the firmware may change."""
+        inventory = self._inventory
+        for address, first, is_function in self._loose_pointers:
+            try:
+                value = memory.number(address, inventory.pointer_size)
+            except UnknownError:
+                continue
+            section = inventory.section_at(value) if value >= _SMALL_NUMBERS else None
+            if not section or section.flags & SHF_WRITE:
+                continue
+            if is_function:
+                is_start = value - self._code_bit in self._starts
+            else:  # A string has no symbol, and follows the end of another.
+                is_start = value in self._starts or inventory.elf.read(value - 1, 1) == b"\0"
+            if value == first or (is_function and is_start):
+                yield "agrees"
+            elif not is_start and (not is_function or section.flags & SHF_EXECINSTR):
+                yield "shifted"
+
+    @cached_property
+    def _loose_pointers(self) -> list[tuple[int, int, bool]]:
+        """The address and first value of each, and whether it is to a function."""
+        inventory, found = self._inventory, []
+        for address, kind in inventory.pointers:
+            first = int.from_bytes(
+                inventory.elf.read(address, inventory.pointer_size), inventory.order
+            )
+            section = inventory.section_at(first) if first >= _SMALL_NUMBERS else None
+            if kind.is_function_pointer or (section and not section.flags & SHF_WRITE):
+                found.append((address, first, kind.is_function_pointer))
+        return found[:: len(found) // _MOST_POINTERS + 1]
+
+    @cached_property
+    def _starts(self) -> set[int]:
+        return {s.address for s in self._inventory.elf.named_symbols if s.section > 0}
