@@ -164,4 +164,5 @@ def test_run_time_draws_a_heaps_blocks_and_tells_a_peak_from_the_most_seen(show)
     widths = [part.bounding_box()["width"] for part in page.locator(".data .bar i").all()]
     assert round(widths[1] / widths[0]) == 3
     assert table(page, "pools")[0] == ["tx", "net_buf", "64", "1", "22", "≈ 33", "CONFIG_TX"]
-    assert table(page, "pools")[1][0].split() == ["<b>", "its", "free", "list", "is", "broken"]
+    assert page.inner_text(".caution") == "its free list is broken"
+    assert table(page, "pools")[1][0].startswith("<b>")
