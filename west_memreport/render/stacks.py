@@ -41,6 +41,7 @@ _REACHED = {
     "stated": "as stated",
 }
 _ASSUMPTIONS = "Assumptions, with the line for `stacks:` in memreport.yaml that settles each"
+_LONGEST_NAME = 48
 _CALL_COLUMNS = ("Address", "Function", "Source", "Evidence", "Targets")
 _MOST_NAMES, _MOST_ASSUMPTIONS, _MOST_TARGETS = 3, 12, 6
 
@@ -82,9 +83,10 @@ def _call_rows(image: ImageStacks, most: int | None) -> list[list[Cell]]:
         targets = _listed(call.names, most or len(call.names))
         if call.evidence == "switch":
             targets = f"{len(call.targets)} cases"
-        rows.append(
-            [f"{call.address:#x}", call.function, call.source or "", call.evidence, targets]
-        )
+        function = call.function
+        if most and len(function) > _LONGEST_NAME:  # One C++ name would widen every row.
+            function = f"{function[:_LONGEST_NAME]}..."
+        rows.append([f"{call.address:#x}", function, call.source or "", call.evidence, targets])
     return rows
 
 

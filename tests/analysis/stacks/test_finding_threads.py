@@ -166,14 +166,69 @@ def test_an_item_that_comes_from_an_out_parameter_keeps_its_handler(tmp_path):
             k_work_init(&link->retry, deep);
             k_work_submit_to_queue(&fast, &link->retry);
         }"""
-    program = build_program(
-        tmp_path, {"kernel.c": API + KERNEL, "app.c": API + allocated}, ["starter"]
-    )
 
-    stacks = {stack.name: stack for stack in stacks_in(program.elf).images[0].stacks}
+    stacks = stacks_started_by(tmp_path, allocated)
 
-    assert "deep" in functions(stacks["fast"])
-    assert "light" in functions(stacks["slow"])
+    assert "deep" in functions(stacks["fast_memory"])
+    assert "light" in functions(stacks["slow_memory"])
+
+
+HANDED_OVER = """
+ENTRY(small, 16) ENTRY(late, 700)
+STACK(memory, [512]); STACK(z_main_stack, [1024]);
+struct k_thread thread;
+struct spawn { stack_t *stack; entry_t entry; };
+static unsigned char ring[16];
+static KEEP void *hide(void *pointer) { return (void *)((unsigned long)pointer ^ zero); }
+static KEEP void copy(void *to, const void *from) { for (int i = zero; i < 8; i++) ((volatile char *)to)[i] = ((const char *)from)[i]; }
+void starter(void) {
+    struct spawn sent = {memory, late}, got = {0, small};
+    sink = (int)z_main_stack ^ zero;
+    z_impl_k_thread_create(&thread, memory, 512, small, 0);
+    copy(hide(ring), hide(&sent));
+    copy(hide(&got), hide(ring));
+    z_impl_k_thread_create(&thread, STACK_GIVEN, 512, got.entry, 0);
+}"""
+
+
+def stacks_started_by(folder, source, flags=("-Os",)):
+    sources = {"kernel.c": API + KERNEL, "app.c": API + source}
+    program = build_program(folder, sources, ["starter"], flags=flags)
+    return {stack.symbol: stack for stack in stacks_in(program.elf).images[0].stacks}
+
+
+@pytest.mark.parametrize("level", ["-O0", "-Os"])
+@pytest.mark.parametrize("stack", ["memory", "got.stack"])
+def test_a_thread_that_comes_in_a_message_counts_on_a_stack_that_had_another(
+    tmp_path, stack, level
+):
+    found = stacks_started_by(tmp_path, HANDED_OVER.replace("STACK_GIVEN", stack), (level,))
+
+    assert "late" in found["memory"].entries
+    assert (found["memory"].verdict, found["memory"].bound > 700) == ("unknown", True)
+    assert "late" not in found["z_main_stack"].entries
+
+
+def test_each_row_of_a_table_of_threads_has_its_own_entry(tmp_path):
+    table = """
+        ENTRY(blink, 32) ENTRY(network, 900) ENTRY(screen, 300)
+        STACK(led, [256]); STACK(net, [2048]); STACK(ui, [512]);
+        struct k_thread started[3];
+        static const struct { stack_t *stack; unsigned size; entry_t entry; } tasks[] =
+            {{led, 256, blink}, {net, 2048, network}, {ui, 512, screen}};
+        void starter(void) {
+            for (int i = zero; i < 3 + zero; i++)
+                z_impl_k_thread_create(&started[i], tasks[i].stack, tasks[i].size, tasks[i].entry, 0);
+        }"""
+
+    found = stacks_started_by(tmp_path, table)
+
+    for name, entry in {"led": "blink", "net": "network", "ui": "screen"}.items():
+        assert (found[name].entries, found[name].verdict) == (
+            (entry,),
+            "holds on these assumptions",
+        )
+        assert any("same row" in one.text for one in found[name].assumptions)
 
 
 def test_a_stack_in_a_drivers_data_is_paired_with_its_thread(tmp_path):

@@ -45,7 +45,8 @@ def _verdict(stack: Stack, limit: Limit) -> Verdict:
     if stack.size is None:
         return undecided(f"the size of {stack.name} is not known")
     margin = limit.bytes_of(stack.size) or 0
-    firm = stack.known_depth if stack.firm is None else stack.firm  # Older reports have one figure.
+    # The reports of 0.1.0 have no next step, and one figure only.
+    firm = (stack.firm or 0) if stack.next_step else stack.known_depth
     least = max(firm, stack.measured + stack.guard if stack.measured else 0)
     if stack.size - least < margin:
         amount = f"{least:,} B" + " or more" * (least != stack.bound)

@@ -88,7 +88,8 @@ def _cuts(worst: Worst, depths: Depths, naming: Naming) -> Iterator[str]:
                 if not edge.fatal and edge.node.routine is not callee
             )
             rest = max((depth for depth in others if depth <= step.depth), default=step.node.frame)
-            found[symbol_of(step.node.routine), symbol_of(callee)] = step.depth - rest
+            call = (symbol_of(step.node.routine), symbol_of(callee))
+            found[call] = found.get(call, 0) + step.depth - rest  # Handlers that nest repeat it.
     for (caller, name), saving in sorted(found.items(), key=lambda one: -one[1])[:_MOST_CUTS]:
         yield f"- {{in: {caller}, never: {name}}}" + f"  # up to {saving} B" * (saving > 0)
 

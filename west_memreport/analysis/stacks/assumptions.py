@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from ...records.stacks import Assumption, Reached
 from .bounds import Added, Bounds, Worst
 from .code.program import plain_name
 from .code.routine import Routine
-from .depth import Cycle, Path
+from .depth import Cycle
 from .graph import Finding, Node
 from .kernel.memories import Memory
 from .naming import Naming, listed, quoted, symbol_of
@@ -61,6 +61,7 @@ class Assumptions:
                 yield self._finding(finding)
         for cycle in self.cycles(nodes):
             yield from self._recursion(cycle)
+        yield from self._pairings(memory)
         yield from self._narrowings(nodes)
         if self._bounds.has_interrupts(memory):
             yield from self._priorities()
@@ -70,7 +71,9 @@ class Assumptions:
         found = (self._bounds.ordinary.cycles.get(node) for node in nodes)
         return list({id(cycle): cycle for cycle in found if cycle}.values())
 
-    def of_fit(self, memory: Memory, size: int, fatal: int | None) -> Iterator[Assumption]:
+    def of_fit(
+        self, memory: Memory, size: int, bound: int, fatal: int | None
+    ) -> Iterator[Assumption]:
         """What else must be so for a stack whose bound fits."""
         bounds = self._bounds
         if memory.shared:
@@ -85,7 +88,7 @@ class Assumptions:
         is_for_threads = memory in bounds.memories.all and memory not in bounds.interrupt_stacks
         for other in bounds.unplaced if is_for_threads else ():
             theirs = bounds.worst(other, bounds.ordinary)
-            if not theirs or theirs.depth > size:
+            if not theirs or theirs.depth > bound - bounds.guard(memory):
                 entries = (bounds.program.functions[t.entry].name for t in other.threads if t.entry)
                 entry = quoted(plain_name(next(entries, "FUNCTION")))
                 text = f"{other.label[1:-1]}, whose stack is not known, is not started on this one"
@@ -126,6 +129,18 @@ class Assumptions:
                 "escaped", text, f"- {{never: [{', '.join(map(symbol_of, routines))}]}}"
             )
 
+    def _pairings(self, memory: Memory) -> Iterator[Assumption]:
+        subject = quoted(memory.label) if memory.symbol else "SYMBOL"
+        for creator in dict.fromkeys(t.guessed_in for t in memory.threads if t.guessed_in):
+            text = (
+                f"the stack and the entry that {creator} starts a thread with were not followed "
+                "together; the entry is one of those listed, which have an entry's signature"
+            )
+            yield Assumption("entry", text, f"- {{stack: {subject}, entry: FUNCTION}}")
+        for creator in dict.fromkeys(t.table_in for t in memory.threads if t.table_in):
+            text = f"{creator} takes a thread's stack and its entry from the same row of a table"
+            yield Assumption("entry", text, f"- {{stack: {subject}, entry: FUNCTION}}")
+
     def _narrowings(self, nodes: Sequence[Node]) -> Iterator[Assumption]:
         sites: dict[Reached | None, dict[tuple[Routine, int], None]] = {}
         for node in nodes:
@@ -135,7 +150,7 @@ class Assumptions:
             if routines := [routine for routine, _ in sites.get(kind, ())]:
                 names = listed([self._naming.function(routine) for routine in routines])
                 text = f"calls through pointers that were not followed, in {names}, {claim}"
-                settle = f"- {{in: {symbol_of(routines[0])}, calls: [FUNCTIONS]}}"
+                settle = f"- {{in: {_one_or_list(map(symbol_of, routines))}, calls: [FUNCTIONS]}}"
                 yield Assumption("narrowed", text, settle)
 
     def _priorities(self) -> Iterator[Assumption]:
@@ -154,14 +169,21 @@ class Assumptions:
         yield from target.assumptions
 
     def _fatal_line(self, memory: Memory) -> str | None:
-        """Rules out the first call that leaves the ordinary paths on the deepest fatal one."""
-        worst = self._bounds.worst(memory, self._bounds.fatal)
-        paths = (part for part in (worst.parts if worst else ()) if isinstance(part, Path))
-        facts = (step.edge.fatal for path in paths for step in path.steps() if step.edge)
-        fact = next((fact for fact in facts if fact), None)
-        if not fact:
-            return None
-        return f"- {{{f'in: {fact.subject}, ' if fact.subject else ''}never: {fact.functions[0]}}}"
+        """Rules out the calls that leave the ordinary paths."""
+        bounds = self._bounds
+        worst = bounds.worst(memory, bounds.ordinary)
+        exits = (
+            edge
+            for node in bounds.ordinary.reachable(worst.roots if worst else ())
+            for edge in node.edges
+        )
+        facts = [edge.fatal for edge in exits if edge.fatal]
+        names = [quoted(fact.functions[0]) for fact in facts if not fact.subject]
+        faults = bounds.target.faults if bounds.has_interrupts(memory) else []
+        names += (symbol_of(bounds.routines.by_start[handler.start]) for handler in faults)
+        if names:
+            return f"- {{never: {_one_or_list(names)}}}"
+        return f"- {{in: {facts[0].subject}, never: {facts[0].functions[0]}}}" if facts else None
 
     def _finding(self, finding: Finding) -> Assumption:
         routine, symbol = finding.routine, symbol_of(finding.routine)
@@ -186,6 +208,11 @@ class Assumptions:
                 text = f"{name(head)} is recursive{through}; it is counted once"
                 settle = f"- {{recursion: {symbol_of(head)}, depth: TIMES}}"
                 yield Assumption("recursion", text, settle)
+
+
+def _one_or_list(names: Iterable[str]) -> str:
+    symbols = list(dict.fromkeys(names))
+    return symbols[0] if len(symbols) == 1 else f"[{', '.join(symbols)}]"
 
 
 def _findings(nodes: Sequence[Node]) -> list[Finding]:

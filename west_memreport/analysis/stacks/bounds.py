@@ -11,7 +11,7 @@ from .code.program import Program
 from .code.routines import Routines
 from .depth import Depths, Firm, Path
 from .graph import Graph, Node
-from .kernel.knowledge import Knowledge, kernel
+from .kernel.knowledge import Knowledge, kernel, uncopied_structures
 from .kernel.mayflies import mayfly_roles
 from .kernel.memories import Memories, Memory, Role, Thread
 from .kernel.overheads import Overheads
@@ -135,6 +135,7 @@ class Bounds:
             vectors,
             static_entries(self.program),
             self.memories.ranges,
+            uncopied_structures(),
         )
 
     def _give_roles(self) -> Role:
@@ -156,7 +157,8 @@ class Bounds:
             entries = [start for name in fact.functions for start in self.program.named(name)]
             named = self.memories.named(fact.subject or "")
             for memory in named:
-                memory.threads = [thread for thread in memory.threads if thread.entry is not None]
+                seen = (thread for thread in memory.threads if not thread.guessed_in)
+                memory.threads = [thread for thread in seen if thread.entry is not None]
                 memory.threads += (Thread(entry, stated=fact.origin) for entry in entries)
             self.unplaced = [
                 memory
@@ -205,7 +207,8 @@ class Bounds:
             worst = worst.then(_deepest(_from(measure, root) for root in roots))
             worst = self._preempted(measure, worst, is_own_stack=False)
         elif threads := [thread for thread in memory.threads if thread.entry is not None]:
-            worst = _deepest(self._thread(measure, memory, thread) for thread in threads)
+            counted = (t for t in threads if not (t.guessed_in and isinstance(measure, Firm)))
+            worst = _deepest(self._thread(measure, memory, thread) for thread in counted)
         else:
             return None
         return worst.then(_added("guard", self.guard(memory)))

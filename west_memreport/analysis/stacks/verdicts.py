@@ -46,6 +46,8 @@ class Verdicts:
     def _stack(self, memory: Memory) -> Stack:
         bounds, name = self._bounds, name_of(memory, self._naming.symbol)
         worst, firm = bounds.worst(memory, bounds.ordinary), bounds.worst(memory, bounds.firm)
+        if memory.threads and all(thread.guessed_in for thread in memory.threads):
+            firm = None
         nodes = bounds.ordinary.reachable(worst.roots if worst else ())
         gaps = list(self._assumptions.gaps(memory, nodes))
         bound = worst.depth if worst and not gaps else None
@@ -58,7 +60,7 @@ class Verdicts:
         assumed = list(self._assumptions.of_bound(memory, nodes)) if worst else []
         fatal = self._fatal_bound(memory, bound) if bound is not None else None
         if memory.size and bound is not None and bound <= memory.size:
-            assumed += self._assumptions.of_fit(memory, memory.size, fatal)
+            assumed += self._assumptions.of_fit(memory, memory.size, bound, fatal)
         verdict = _verdict(memory.size, firm.depth if firm else 0, bound, bool(assumed))
         sizing = self._sizing(name, memory, verdict != "holds on these assumptions")
         functions = bounds.program.functions

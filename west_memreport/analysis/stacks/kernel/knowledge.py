@@ -40,6 +40,7 @@ class _BuiltIn(NamedTuple):
     buffers: tuple[Fact, ...]
     parts: list[Part]
     expected: list[Expected]
+    uncopied: list[str]
 
 
 @cache
@@ -47,7 +48,7 @@ def _built_in() -> _BuiltIn:
     path = Path(__file__).with_name("knowledge.yaml")
     root, reader = read_nodes(path), NodeReader(path)
     assert root
-    lists = reader.mapping(root, ("facts", "buffers", "kernel", "expected"), "")
+    lists = reader.mapping(root, ("facts", "buffers", "kernel", "uncopied", "expected"), "")
     parts = [
         Part(row["role"], row["function"], tuple(row.get("arguments", ())), row.get("stack", ""))
         for row in plain_value(lists["kernel"], path)
@@ -57,7 +58,12 @@ def _built_in() -> _BuiltIn:
         for row in plain_value(lists["expected"], path)
     ]
     facts, buffers = (read_facts(reader, lists[key], stated=False) for key in ("facts", "buffers"))
-    return _BuiltIn(facts, buffers, parts, expected)
+    uncopied = [row["structure"] for row in plain_value(lists["uncopied"], path)]
+    return _BuiltIn(facts, buffers, parts, expected, uncopied)
+
+
+def uncopied_structures() -> list[str]:
+    return _built_in().uncopied
 
 
 def kernel(role: str) -> list[Part]:

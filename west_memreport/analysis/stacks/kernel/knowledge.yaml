@@ -6,6 +6,7 @@
 # `(a thread's own stack)` for an interrupt's entry and exit there.
 # `buffers` rule out a pool's callback for the buffers that a function frees itself, and no deeper.
 # `kernel` names the functions and variables that have a part in starting threads and interrupts.
+# `uncopied` names structures whose functions never reach another of the kind by a copy.
 # `expected` says which of those names a build must have, so that a renaming does not go unnoticed.
 # `arguments` are the names of a function's parameters, in order, as far as they are needed.
 
@@ -187,6 +188,9 @@ kernel:
   - {role: submits, function: k_work_submit, arguments: [work], reason: "It is for k_sys_work_q."}
   - {role: submits, function: k_work_schedule, arguments: [dwork], reason: "It is for k_sys_work_q."}
   - {role: submits, function: k_work_reschedule, arguments: [dwork], reason: "It is for k_sys_work_q."}
+
+uncopied:
+  - {structure: mayfly, reason: "Each is a variable of its own, which is queued by its address."}
 
 expected:
   - {any: [z_thread_entry], if: CONFIG_MULTITHREADING, for: the start of a thread}

@@ -39,6 +39,10 @@ class Thread:
     argument: int | None = None
     role: Role = ANY_ROLE
     stated: str | None = None
+    guessed_in: str | None = None
+    """The function that starts it, if this entry is only guessed to go with this stack."""
+    table_in: str | None = None
+    """That function, if it is taken to read both from one row of a table."""
 
 
 @dataclass(eq=False)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ..code.program import Program, plain_name
 from ..code.routine import Routine
 from ..code.routines import Routines
-from ..code.values import LOADED, RESULT
+from ..code.values import LOADED, OPAQUE, RESULT, SLOT, Term
 from ..pointers.pointers import Pointers
 from .knowledge import Knowledge, kernel
 from .memories import Memories, Memory, Thread
@@ -29,6 +30,12 @@ def static_entries(program: Program) -> list[range]:
     return [data[_ENTRY : _ENTRY + 4] for data in static_threads(program)]
 
 
+def _beside(stack: Origin, origins: frozenset[Origin]) -> frozenset[Origin]:
+    """Of what comes from the same table as a stack, only that of its own row."""
+    table = stack.row and stack.row[0]
+    return frozenset(o for o in origins if not o.row or o.row[0] != table or o.row == stack.row)
+
+
 class Threads:
     def __init__(
         self, routines: Routines, pointers: Pointers, knowledge: Knowledge, memories: Memories
@@ -39,6 +46,7 @@ class Threads:
         self.unplaced: list[Memory] = []
         """Threads whose stack could not be told."""
         self._add_static()
+        self._static = {memory for memory in memories.all if memory.threads}
         creators = set(knowledge.playing("creates"))
         for part in kernel("creates"):
             for use in self._tracer.uses(part, ignored=creators.__contains__):
@@ -63,30 +71,60 @@ class Threads:
                 )
 
     def _add_created(self, use: Use) -> None:
-        control, stacks, size, entries, argument = use.arguments
+        _, stacks, size, entries, _ = use.arguments
         if any(self._is_static(origin) for origin in (*stacks, *entries)):
             return
-        usable = constant_of(size)
-        found = [
-            self._stacks(origin, usable, use.is_guessed)
-            for origin in stacks
-            if origin.constant != 0
-        ]
-        memories = [memory for some in found for memory in some]
-        if use.is_guessed and not memories and all(o.address is not None for o in stacks):
-            return
-        if not all(found) or not found:
-            unknown = Memory(
-                f"(a thread of {plain_name(use.routine.function.name)})", None, None, usable
-            )
-            self.unplaced.append(unknown)
-            memories.append(unknown)
-        self._made_at.setdefault((use.routine.start, use.call.address), []).extend(memories)
-        for entry in self._entries(entries):
+        creator = plain_name(use.routine.function.name)
+        unplaced = Memory(f"(a thread of {creator})", None, None, constant_of(size))
+        given = sorted((one for one in stacks if one.constant != 0), key=lambda one: one.term)
+        for stack in given or [Origin(use.routine, Term(OPAQUE, 0))]:
+            usable = constant_of(_beside(stack, size))
+            memories = self._stacks(stack, usable, use.is_guessed)
+            if use.is_guessed and not memories and stack.address is not None:
+                continue
+            is_followed = stack.address is not None or self._is_followed(stack)
+            if not is_followed:
+                memories = [one for one in memories if self._could_be_handed_over(one, usable)]
+            is_placed = bool(memories) and (is_followed or self._is_declared(stack))
+            threads = list(self._threads(use, stack, len(memories) > 1, len(given) > 1))
+            if not is_placed:
+                unplaced.threads += threads
+            if not is_placed or (len(memories) > 1 and not is_followed):
+                threads = [replace(thread, guessed_in=creator, usable=None) for thread in threads]
             for memory in memories:
-                memory.threads.append(
-                    Thread(entry, usable, constant_of(control), constant_of(argument))
-                )
+                memory.threads += map(replace, threads)
+            self._made_at.setdefault((use.routine.start, use.call.address), []).extend(memories)
+        self.unplaced += [unplaced] if unplaced.threads else []
+
+    def _threads(
+        self, use: Use, stack: Origin, is_indexed: bool, has_rivals: bool
+    ) -> Iterator[Thread]:
+        """Those that a call may start on one origin of its stack. That `is_indexed` if it stands
+        for several stacks, and `has_rivals` if the stack has other origins."""
+        control, _, size, entries, argument = (_beside(stack, one) for one in use.arguments)
+        creator, is_table = plain_name(use.routine.function.name), entries != use.arguments[3]
+        found = list(self._entries(entries))
+        is_paired = len(found) == 1 or not (is_indexed or (has_rivals and not is_table))
+        for entry, is_followed in found:
+            thread = Thread(entry, constant_of(size), constant_of(control), constant_of(argument))
+            thread.guessed_in = None if is_followed and is_paired else creator
+            thread.table_in = creator if is_table else None
+            yield thread
+
+    def _could_be_handed_over(self, memory: Memory, usable: int | None) -> bool:
+        """The kernel keeps its own stacks, and those of K_THREAD_DEFINE, to itself."""
+        own = (part.stack for role in ("main", "idle", "boots") for part in kernel(role))
+        is_kept = memory in self._static or any(memory in self._memories.named(n) for n in own)
+        return not is_kept and (memory.size or 0) >= (usable or 0)
+
+    def _is_followed(self, origin: Origin) -> bool:
+        return self._pointers.is_followed(origin.routine, frozenset((origin.term,)))
+
+    def _is_declared(self, stack: Origin) -> bool:
+        """Whether it is a member of a structure, or is read from one that is meant for a stack."""
+        return bool(self._members(stack, None)) or self._pointers.is_from_members(
+            stack.routine, frozenset((stack.term,))
+        )
 
     def _is_static(self, origin: Origin) -> bool:
         """Whether it is the kernel's loop over what K_THREAD_DEFINE made."""
@@ -109,9 +147,10 @@ class Threads:
             if is_guessed and not self._memories.is_stack(origin.address):
                 return []
             return self._memories.at(origin.address, origin.term.stride, size)
+        if not self._is_followed(origin) and (members := self._members(origin, size)):
+            return members
         addresses = self._pointers.stacks(origin.routine, frozenset((origin.term,)))
-        found = [memory for address in addresses for memory in self._memories.at(address)]
-        return found or self._members(origin, size)
+        return [memory for address in addresses for memory in self._memories.at(address)]
 
     def _members(self, origin: Origin, size: int | None) -> list[Memory]:
         """As a driver keeps one in its data: the stacks at that offset of any such structure."""
@@ -129,13 +168,16 @@ class Threads:
                     found.append(memory)
         return found
 
-    def _entries(self, origins: frozenset[Origin]) -> Iterator[int | None]:
+    def _entries(self, origins: frozenset[Origin]) -> Iterator[tuple[int | None, bool]]:
+        """Each with whether it was followed there."""
         for origin in sorted(origins, key=lambda origin: origin.term):
-            value = frozenset((origin.term,))
             if origin.constant is not None:
-                yield self._program.pointee(origin.constant)
-            else:
-                yield from sorted(self._pointers.functions(origin.routine, value)) or (None,)
+                yield self._program.pointee(origin.constant), True
+                continue
+            functions = self._pointers.functions(origin.routine, frozenset((origin.term,)))
+            yield from ((entry, self._is_followed(origin)) for entry in functions)
+            if not functions and (origin.term.kind != SLOT or len(origins) == 1):
+                yield None, False
 
     def _add_kernels(self, role: str) -> None:
         for part in kernel(role):

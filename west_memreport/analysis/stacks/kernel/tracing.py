@@ -16,10 +16,9 @@ from ..pointers.pointers import Pointers
 from .knowledge import Part
 
 _LONGEST_CHAIN, _MOST_CHAINS, _MOST_LOADS, _MOST_ORIGINS = 7, 400, 5, 32
-_KNOWN_IN_MEMORY = ("stack", "entry", "str", "thread", "new_thread")
-"""For these arguments a frame's slot keeps its value unless other code writes a function or a stack
-there. The flow of pointers would not show a number being written. The last three only give a name.
-"""
+_ONLY_NAMING = ("str", "thread", "new_thread")
+"""Arguments that only give a stack its name. For these, what a function has put in its frame is
+taken to be still there."""
 _Chain = tuple[tuple[Routine, Call], ...]
 """A call, then a call of the routine that makes it, and so on."""
 
@@ -29,6 +28,8 @@ class Origin(NamedTuple):
 
     routine: Routine
     term: Term
+    row: tuple[int, int] | None = None
+    """For a word of a constant table that is read with an index: the table, and the row."""
 
     @property
     def constant(self) -> int | None:
@@ -104,7 +105,7 @@ class Tracer:
             resolver = partial(_Resolver, self._routines, self._pointers, chain, goes_on, suffices)
             try:
                 found = tuple(
-                    frozenset(resolver(name in _KNOWN_IN_MEMORY).resolve(0, value))
+                    frozenset(resolver(name in _ONLY_NAMING).resolve(0, value))
                     for name, value in zip(part.arguments, arguments, strict=True)
                 )
                 yield Use(routine, call, found, self._is_guessed(chain))
@@ -132,9 +133,9 @@ class _Resolver:
         chain: _Chain,
         goes_on: bool,
         suffices: Callable[[Origin], bool],
-        is_known_in_memory: bool,
+        keeps_slots: bool,
     ) -> None:
-        self._is_known_in_memory = is_known_in_memory
+        self._keeps_slots = keeps_slots
         self._routines, self._pointers, self._chain = routines, pointers, chain
         self._goes_on, self._suffices = goes_on, suffices
         self._arguments: dict[tuple[int, int, int], list[Origin]] = {}
@@ -143,7 +144,7 @@ class _Resolver:
     def resolve(self, level: int, value: Value, loads: int = 0) -> Iterator[Origin]:
         routine = self._chain[level][0]
         for term in value or values.UNKNOWN:
-            if term.kind == values.SLOT and len(value) > 1 and self._is_kept(routine, term.root):
+            if term.kind == values.SLOT and len(value) > 1 and self._keeps_slots:
                 continue
             kind, root, offset, stride = term
             found = None
@@ -157,14 +158,10 @@ class _Resolver:
                 found = self._loaded(level, routine.loads[root], loads + 1)
             if found is None:
                 yield Origin(routine, term)
-            for home, its in found or ():
-                yield Origin(
-                    home, its._replace(offset=its.offset + offset, stride=stride or its.stride)
-                )
-
-    def _is_kept(self, routine: Routine, offset: int) -> bool:
-        """Whether a slot of a frame holds only what its own function has put there."""
-        return self._is_known_in_memory and not self._pointers.is_written(routine, offset)
+            for origin in found or ():
+                its = origin.term
+                moved = its._replace(offset=its.offset + offset, stride=stride or its.stride)
+                yield origin._replace(term=moved)
 
     def _argument(self, level: int, index: int, loads: int) -> list[Origin] | None:
         if level + 1 == len(self._chain):
@@ -184,24 +181,42 @@ class _Resolver:
             if kind == STACK and not root and not stride:
                 home = self._levels[origin.routine]
                 held = self._chain[home][1].slots.get(offset)
-                if not held or not self._is_kept(origin.routine, offset):
+                if not held or not self._keeps_slots:
                     return None
                 found += self.resolve(home, held, loads)
             elif origin.address is not None and not stride and program.is_constant(origin.address):
                 found.append(
                     Origin(origin.routine, Term(ADDRESS, program.word(origin.address) or 0))
                 )
+            elif column := self._column(origin):
+                found += column
             elif origin.constant != 0:
                 return None
         return found or None
+
+    def _column(self, address: Origin) -> list[Origin]:
+        """One word of each row of a constant table."""
+        program, (_, root, _, stride) = self._routines.program, address.term
+        table = program.object_at(address.address) if address.address and stride >= 4 else None
+        if not table or table != program.object_at(root) or not program.is_constant(table.address):
+            return []
+        rows, rest = divmod(table.size, stride)
+        if rest or not 1 < rows <= _MOST_ORIGINS or self._pointers.memory.blocks.list_at(root):
+            return []
+        first = table.address + ((address.address or 0) - table.address) % stride
+        words = (program.word(first + row * stride) or 0 for row in range(rows))
+        return [
+            Origin(address.routine, Term(ADDRESS, word), (table.address, row))
+            for row, word in enumerate(words)
+        ]
 
 
 def _few(origins: set[Origin]) -> list[Origin]:
     """Many offsets from one root become an index."""
     if len(origins) > _MOST_ORIGINS:
         first: dict[tuple[Routine, int, int], Origin] = {}
-        counts = Counter((routine, term.kind, term.root) for routine, term in origins)
-        for routine, term in sorted(origins, key=lambda origin: origin.term):
+        counts = Counter((routine, term.kind, term.root) for routine, term, _ in origins)
+        for routine, term, _ in sorted(origins, key=lambda origin: origin.term):
             key = (routine, term.kind, term.root)
             first.setdefault(
                 key, Origin(routine, term._replace(stride=1) if counts[key] > 1 else term)

@@ -12,7 +12,7 @@ from .members import Members
 from .memory import Cell, Memory, Write
 from .places import Cell as Key
 from .places import Place
-from .signatures import Shape, fits, shape_of
+from .signatures import Shape, differ_only_in_pointers, fits, shape_of
 
 
 @dataclass
@@ -49,6 +49,8 @@ class Escapes:
         self.unmatched = 0
         """Stray functions that fit no call, and so are taken to fit all."""
         self.strays = self.escaped = self.in_members = 0
+        self.stacks = self.stray_stacks = 0
+        """The stacks that have escaped, and those of them that are in no member for stacks."""
         self._fitting: dict[tuple[Shape, bool], tuple[int, int]] = {}
         self._expanded: dict[int, Expanded] = {}
         self._alike: dict[int, list[_Member]] = {}
@@ -95,6 +97,12 @@ class Escapes:
         lost = (memory.lost.bits | self._in_data) & ~self.in_members
         self.strays = (self._closure(self._strays) | lost) & every.functions
         self.escaped = self.strays | self.in_members
+        kept = 0
+        for member in self._by_cell.values():
+            kept |= member.held | member.written
+        loose = self._closure(self._strays) | (memory.lost.bits | self._in_data) & ~kept
+        self.stray_stacks = loose & every.stacks
+        self.stacks = (loose | kept) & every.stacks
 
     def _note(self, write: Write, bits: int, is_named: bool) -> None:
         cells = [cell for cell in write.cells if cell.block.is_open]
@@ -150,7 +158,7 @@ class Escapes:
             and other.shape is not None
             and other.place.owner
             and (other.place.name == place.name or not other.is_read)
-            and other.shape == own.shape
+            and differ_only_in_pointers(other.shape, own.shape)
             and _start_alike(place, other.place)
         ]
 

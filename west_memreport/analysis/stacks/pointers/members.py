@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -61,7 +61,8 @@ def holds_stack(kind: Type) -> bool:
 
 
 class Members:
-    def __init__(self, routines: Routines) -> None:
+    def __init__(self, routines: Routines, uncopied: Collection[str]) -> None:
+        self._uncopied = uncopied
         self._routines, self._program = routines, routines.program
         self.marks, self.virtual = Marks(), VirtualTables(self._program)
         self._device_addresses: dict[int, list[int]] = {}
@@ -76,6 +77,12 @@ class Members:
             for place in places
             if (place.type.is_function_pointer or holds_stack(place.type)) and place.cell[0] != ""
         ]
+
+    def put_unseen(self, place: Place) -> int:
+        """The guess for what gets into a member of an open object without being followed. A copy
+        may bring whatever that member holds in another structure of the kind."""
+        is_copied = place.owner is not None and place.owner.name not in self._uncopied
+        return self.marks.guess(Guess("member" if is_copied else "written", place))
 
     def reads_data(self, site: Site) -> bool:
         """Whether a load is of a structure's member that is not meant for a function."""

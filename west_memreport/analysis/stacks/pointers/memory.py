@@ -13,7 +13,7 @@ from ..work import Work
 from . import marks
 from .blocks import ANY_LENGTH, Block, Blocks, Pointer
 from .flow import NOTHING, Flow, Holder, Operand
-from .marks import Guess, Marks
+from .marks import Marks
 from .members import Members, Narrowing, Site
 from .places import Place
 
@@ -190,7 +190,7 @@ class Memory:
         places = self.places(cell)
         bits = marks.ANYTHING if places else marks.UNSEEN
         if tracked := self._members.tracked(places):
-            bits = sum({self.marks.guess(Guess("written", place)) for place in tracked})
+            bits = sum(set(map(self._members.put_unseen, tracked)))
         self.flow.add(cell.written, bits)
         if not tracked:
             # What is written to it has escaped, and comes back as a guess like any other.

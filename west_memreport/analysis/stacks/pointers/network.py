@@ -57,12 +57,13 @@ class Network:
     def __init__(
         self,
         routines: Routines,
+        members: Members,
         stacks: Sequence[range],
         handed: Mapping[int, Mapping[int, Holder | None]],
         entered: Collection[int],
     ) -> None:
         self._routines, self._program, self._handed = routines, routines.program, handed
-        self.members = Members(routines)
+        self.members = members
         self.memory = Memory(self._program, routines.work, self.members, stacks, self.operand)
         self.flow, self.entered = self.memory.flow, set(entered)
         self.receivers = Receivers(self.memory)

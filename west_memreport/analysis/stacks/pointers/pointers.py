@@ -16,6 +16,7 @@ from . import marks
 from .account import Account
 from .escapes import Escapes
 from .flow import Holder, Operand
+from .members import Members
 from .network import Network
 from .signatures import ABSENT, OWNER, UNKNOWN, Shape, is_prototype, shape_of, shape_of_call
 from .ways import ways_from
@@ -43,6 +44,8 @@ class Kernel(NamedTuple):
     static_entries: Sequence[range]
     """The words that hold the entries of threads that are defined statically."""
     stacks: Sequence[range]
+    uncopied: Collection[str]
+    """Structures that are never copied as a whole."""
 
 
 class Targets(NamedTuple):
@@ -61,7 +64,8 @@ class Pointers:
             start: dict.fromkeys(kernel.kept[start]) | {entry: self._entries}
             for start, entry in kernel.entries.items()
         }
-        self.network = network = Network(routines, kernel.stacks, handed, kernel.entered)
+        members = Members(routines, kernel.uncopied)
+        self.network = network = Network(routines, members, kernel.stacks, handed, kernel.entered)
         self.memory, self.marks = network.memory, network.members.marks
         self.places = network.members.places
         self._tables = [*kernel.vectors, *kernel.static_entries]
@@ -104,24 +108,32 @@ class Pointers:
         kinds = [k for term in value for k in self.places.function_types(routine, term, True)]
         return sorted(self._functions(bits, [shape_of(kind.signature) for kind in kinds]))
 
+    def is_followed(self, routine: Routine, value: Value) -> bool:
+        """Whether all the functions or stacks that a value may be were followed to it."""
+        return not self.content(routine, value).bits & self.marks.unknown & ~marks.OPEN
+
+    def is_from_members(self, routine: Routine, value: Value) -> bool:
+        """Whether all that was not followed to a value is read from members of known types."""
+        bits = self.content(routine, value).bits
+        return not (bits | self.escapes.expand(bits).bits) & (marks.ANYTHING | marks.UNSEEN)
+
     def functions_held_by(self, address: int) -> set[int]:
         """All that the variable at an address may ever hold."""
         block = self.memory.blocks.at(address)
-        bits = self.memory.functions_in(block) if block else marks.ANYTHING
+        bits = self.memory.functions_in(block) if block else 0
         self.network.flow.run()
-        found = set(self.marks.functions_in(bits | self.escapes.expand(bits).bits))
-        return found | self._functions(bits & self.marks.guesses, [])
+        return self._functions(bits & (self.marks.functions | self.marks.guesses), [])
 
     def stacks(self, routine: Routine, value: Value) -> list[int]:
-        """The stacks that a value may point to."""
+        """The stacks that a value may point to. One that was not followed may be any that has
+        escaped."""
         bits = self.content(routine, value).bits
-        return self.marks.stacks_in(bits | self.escapes.expand(bits).bits)
-
-    def is_written(self, routine: Routine, offset: int) -> bool:
-        """Whether a function or a stack is put into a slot of a frame by other code."""
-        block = self.memory.blocks.in_frame(routine, offset)
-        bits = self.memory.cell(block, block.cell_of(offset)).written.bits if block else 0
-        return bool(bits & (self.marks.functions | self.marks.stacks))
+        held = bits | self.escapes.expand(bits).bits
+        if held & (marks.ANYTHING | marks.UNSEEN):
+            held |= self.escapes.stacks
+        elif bits & self.marks.guesses:
+            held |= self.escapes.stray_stacks
+        return self.marks.stacks_in(held)
 
     def _find_taken(self) -> set[int]:
         program, taken = self._program, set[int]()

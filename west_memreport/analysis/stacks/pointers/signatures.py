@@ -57,6 +57,14 @@ def fits(function: Shape, pointer: Shape, loosely: bool) -> bool:
     )
 
 
+def differ_only_in_pointers(one: Shape, other: Shape) -> bool:
+    """As the functions of a structure and of one that extends it do."""
+    return len(one) == len(other) and all(
+        first == second or first[0] == second[0] == _ANY_POINTER
+        for first, second in zip(one, other, strict=True)
+    )
+
+
 def _takes(function: Shape, call: Shape) -> bool:
     """From the first parameter that is not one word on, nothing is compared."""
     if sum(1 if _is_word(one) else 4 for one in function[1:]) < int(call[0][1]):
