@@ -25,6 +25,8 @@ class _Member:
     held: int = 0
     written: int = 0
     """What is stored through pointers that are not followed, and so may be in any of them."""
+    in_frames: int = 0
+    """The part of `held` that is in local variables."""
     is_read: bool = False
 
 
@@ -95,7 +97,11 @@ class Escapes:
             if not (bits := operand.all_bits) & (marks.ANYTHING | marks.UNSEEN):
                 self._strays |= bits
         lost = (memory.lost.bits | self._in_data) & ~self.in_members
-        self.strays = (self._closure(self._strays) | lost) & every.functions
+        # A local structure is filled for a reason. If it is not read by its type, it is by another.
+        unread = 0
+        for member in self._by_cell.values():
+            unread |= 0 if member.is_read else member.in_frames
+        self.strays = (self._closure(self._strays | unread) | lost) & every.functions
         self.escaped = self.strays | self.in_members
         kept = 0
         for member in self._by_cell.values():
@@ -134,6 +140,7 @@ class Escapes:
         places = [*self._memory.places(cell), *as_stored]
         for place in self._members.tracked(places):
             self._member(place).held |= bits
+            self._member(place).in_frames |= bits if cell.block.owner else 0
         self._note_untracked(places, bits)
 
     def _note_untracked(self, places: Sequence[Place], bits: int) -> None:
@@ -181,7 +188,7 @@ class Escapes:
             for _, guess in self._marks.guesses_in(fresh):
                 bits |= guess.functions | marks.ANYTHING * (guess.kind == "signature")
                 for member in self._kin(guess.place) if guess.place else ():
-                    inside = member.written | (member.held if guess.kind == "member" else 0)
+                    inside = member.written | (0 if guess.kind == "written" else member.held)
                     bits |= inside & ~marks.ANYTHING if member.shape == () else inside
         return bits
 

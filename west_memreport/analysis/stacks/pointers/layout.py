@@ -98,6 +98,8 @@ def reached(kind: Type, offset: int, stride: int, length: int) -> list[range] | 
     is_bytewise = stride < 4 and length < 4
     if is_bytewise and offset % 4 == 3 and not buffer_around(kind, offset):
         offset += 1
+    if is_bytewise and offset == stride:  # The loop's counter may be one step ahead.
+        offset = 0
     found = indexed(kind, offset, stride) or ([copied(kind, offset)] if is_bytewise else None)
     if found and is_bytewise and not any(offset + 1 in part for part in found):
         found.append(copied(kind, offset + 1))

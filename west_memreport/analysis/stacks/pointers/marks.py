@@ -21,11 +21,12 @@ _FIRST_FREE = 5
 
 
 class Guess(NamedTuple):
-    """The escaped functions that are in a `member` of any structure of some type, that were
-    `written` to such a member through a pointer that is not followed, that have a `signature`,
-    or that are in one slot of the `tables` of classes or drivers."""
+    """The escaped functions that are in a `member` of any structure of some type, or may be
+    `copied` from there; that were `written` to such a member through a pointer that is not
+    followed; that have a `signature`; or that are in one slot of the `tables` of classes or
+    drivers."""
 
-    kind: Literal["member", "written", "signature", "tables"]
+    kind: Literal["member", "copied", "written", "signature", "tables"]
     place: Place | None = None
     shape: Shape | None = None
     functions: int = 0

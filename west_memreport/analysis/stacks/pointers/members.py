@@ -82,7 +82,7 @@ class Members:
         """The guess for what gets into a member of an open object without being followed. A copy
         may bring whatever that member holds in another structure of the kind."""
         is_copied = place.owner is not None and place.owner.name not in self._uncopied
-        return self.marks.guess(Guess("member" if is_copied else "written", place))
+        return self.marks.guess(Guess("copied" if is_copied else "written", place))
 
     def reads_data(self, site: Site) -> bool:
         """Whether a load is of a structure's member that is not meant for a function."""
