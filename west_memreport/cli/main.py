@@ -25,6 +25,7 @@ VERBS = {
     "model": ("model", "weights, layers and arena of an ML model"),
     "options": ("options", "what each Kconfig option costs"),
     "why": ("why", "why a symbol or file is in the image"),
+    "show": ("show", "what is inside a variable, a type or a function"),
     "stack": ("stack", "the worst case of every stack, from the machine code"),
     "try": ("try_config", "rebuild aside with other Kconfig values, and diff"),
     "shrink": ("shrink", "find Kconfig values with which the build fits, proved by a rebuild"),

@@ -32,6 +32,8 @@ from .linker_tables import tables_in, with_tables
 if TYPE_CHECKING:
     from ..analysis.levers.catalogue import Catalogue
     from ..analysis.options.source_tree import SourceTree
+    from ..analysis.parts.matches import Parts
+    from ..analysis.source_advice.adviser import Adviser
     from ..ledger.definitions import LinkDefinitions
     from ..ledger.references.image_graph import ImageGraph
     from ..readers.debug_info.units import DebugInfo
@@ -140,6 +142,23 @@ class ImageAnalysis:
         from ..readers.debug_info.units import DebugInfo
 
         return DebugInfo(self.link.elf) if self.link and self.link.elf else None
+
+    @cached_property
+    def parts(self) -> Parts:
+        """What is inside the symbols. It needs a link."""
+        from ..analysis.parts.matches import Parts
+        from ..analysis.parts.program import Program
+
+        assert self.link
+        debug = self.debug_info
+        return Parts(Program(self.ledger, self.link, debug, self.sources, lambda: self.references))
+
+    @cached_property
+    def adviser(self) -> Adviser:
+        """The changes of source that would make it smaller. It needs a link."""
+        from ..analysis.source_advice.adviser import Adviser
+
+        return Adviser(self.parts)
 
     # What the sources say.
 

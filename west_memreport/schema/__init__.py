@@ -16,6 +16,7 @@ from ..records.diff import Diff
 from ..records.history import History
 from ..records.models import Models
 from ..records.options import Options
+from ..records.parts import Show
 from ..records.report import Report
 from ..records.shrink import Shrink
 from ..records.snapshot import Snapshot
@@ -29,6 +30,7 @@ DOCUMENTS: dict[str, type] = {
     "model": Models,
     "options": Options,
     "why": Why,
+    "show": Show,
     "stack": Stacks,
     "shrink": Shrink,
     "snapshot": Snapshot,

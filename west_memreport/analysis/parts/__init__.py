@@ -1,0 +1,1 @@
+"""What is inside a symbol: members, padding, inlined functions and source lines."""

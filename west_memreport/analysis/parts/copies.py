@@ -1,0 +1,73 @@
+"""Every place where a function was inlined."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from ...readers.debug_info.outline import Copy, Entry
+from ...records.parts import InlinedCopy
+from .code import Code, Run, call_of, constants_in
+from .program import Position, Program, Span
+
+
+@dataclass(eq=False)
+class InlinedFunction:
+    name: str
+    position: Position | None
+    entry: Entry
+    hosts: dict[Span, list[Copy]] = field(default_factory=dict)
+    """Its copies in each linked function."""
+
+
+def inlined_in(
+    program: Program, code: Code, hosts: Iterable[Span], wanted: Callable[[Entry], bool]
+) -> list[InlinedFunction]:
+    """The wanted functions that have code in some linked functions."""
+    found: dict[tuple[str, Position | None], InlinedFunction] = {}
+    for host in hosts:
+        entry = program.entry_of(host)
+        for copy in code.copies_in(entry) if entry else ():
+            has_code = any(
+                max(low, host.address) < min(high, host.address + host.size)
+                for low, high in copy.ranges
+            )
+            if has_code and wanted(copy.function):
+                key = code.name_of(copy.function), program.position(copy.function.site)
+                if key not in found:
+                    found[key] = InlinedFunction(*key, copy.function)
+                found[key].hosts.setdefault(host, []).append(copy)
+    return list(found.values())
+
+
+def runs_of(
+    code: Code, function: InlinedFunction, *, with_lines: bool = True
+) -> list[tuple[Span, list[Run]]]:
+    """Its bytes in each linked function, with what is inlined into it."""
+    return [
+        (host, [run for run in runs if not own.isdisjoint(run.copies())])
+        for host, copies in function.hosts.items()
+        for own, runs in [(set(copies), code.runs(host, with_lines=with_lines))]
+    ]
+
+
+def places_of(
+    program: Program,
+    function: InlinedFunction,
+    parts: Iterable[tuple[Span, list[Run]]],
+    *,
+    with_constants: bool = True,
+) -> list[InlinedCopy]:
+    """One for each call, the largest first. A copy within another counts for the outer one."""
+    places: list[InlinedCopy] = []
+    for host, runs in parts:
+        sizes, own = Counter[tuple[object, ...]](), set(function.hosts[host])
+        # The constants of the whole host can follow a copy, and are then described as its own.
+        lines, left_out = {}, [] if with_constants else constants_in(host)
+        for run in runs:
+            outermost = [copy for copy in run.copies() if copy in own][-1]
+            sizes[call_of(outermost)] += run.size - run.overlap(left_out)
+            lines[call_of(outermost)] = program.where(outermost.call)
+        places += (InlinedCopy(host.item.name, lines[call], n) for call, n in sizes.items())
+    return sorted(places, key=lambda place: (-place.size, place.within, place.source or ""))

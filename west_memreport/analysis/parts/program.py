@@ -1,0 +1,362 @@
+"""An image's items, joined to the debug information that describes them.
+
+That is the ELF's. A failed link leaves none, and then it is each object file's.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from ...ledger.ledger import LTO_OBJECT
+from ...ledger.link import Link
+from ...ledger.names import Names
+from ...ledger.paths import PathNames, normalise
+from ...ledger.references.image_graph import ImageGraph
+from ...ledger.sources import SourceFinder
+from ...readers.c_source.text import CFile
+from ...readers.debug_info.frames import CallFrames
+from ...readers.debug_info.outline import Entry, Outline, units_naming
+from ...readers.debug_info.shapes import Shape, Shapes, Site
+from ...readers.debug_info.sites import RelocatedInfo, can_relocate
+from ...readers.debug_info.units import DebugInfo, Unit
+from ...readers.elf import Elf
+from ...readers.machine_code.mapping import Mapping, data_in, mapping_of
+from ...readers.relocations import Relocations
+from ...records.owners import is_own
+from ...records.report import Image, Item
+from ..options.definitions import VariableDefinitions
+from ..options.source_tree import SourceTree
+
+_FIRST_ADDRESS = 1 << 24
+
+
+class Position(NamedTuple):
+    """A line of source."""
+
+    source: str
+    """The file, as reports name it."""
+    line: int
+    path: str
+    """The file, as it was compiled."""
+
+    def __str__(self) -> str:
+        return f"{self.source}:{self.line}"
+
+
+class Binary:
+    """The ELF or an object file. An object's sections are given addresses apart from each other."""
+
+    def __init__(self, elf: Elf, debug: DebugInfo | None = None) -> None:
+        self.elf, self._debug = elf, debug
+        self.bases: dict[int, int] = {}
+        self.spans: dict[int, Span] = {}
+        """Its items, by their address here."""
+        address = _FIRST_ADDRESS
+        for section in () if debug else elf.sections:
+            if section.allocated:
+                self.bases[section.number] = address
+                address += section.size + 31 & ~15
+
+    @cached_property
+    def debug(self) -> DebugInfo | None:
+        if self._debug or not can_relocate(self.elf):
+            return self._debug
+        return RelocatedInfo(self.elf, self.bases, whole=True)
+
+    @property
+    def units(self) -> list[Unit]:
+        return self.debug.units if self.debug else []
+
+    @cached_property
+    def frames(self) -> CallFrames | None:
+        return CallFrames(self.debug) if self.debug else None
+
+    @cached_property
+    def mapping(self) -> dict[int | None, Mapping]:
+        return mapping_of(self.elf)
+
+    @cached_property
+    def relocations(self) -> Relocations:
+        return Relocations(self.elf)
+
+
+class Span(NamedTuple):
+    """Where an item is in its binary."""
+
+    item: Item
+    binary: Binary
+    address: int
+    size: int
+    """More than the item's if the linker shortened an object's code."""
+    section: int | None = None
+    """In an object file."""
+
+    @property
+    def content(self) -> bytes:
+        elf = self.binary.elf
+        if self.section is None:
+            return elf.read(self.address, self.size)
+        return elf.content(elf.sections[self.section])[self.offset : self.offset + self.size]
+
+    @property
+    def offset(self) -> int:
+        """In its section of an object file."""
+        return self.address - self.binary.bases.get(self.section or 0, 0)
+
+    @property
+    def data(self) -> list[tuple[int, int]]:
+        """The ranges of a function that are constants or tables."""
+        return data_in(self.binary.mapping.get(self.section, []), self.offset, self.size)
+
+    @property
+    def relocations(self) -> dict[int, int]:
+        """The symbol's index for each offset that the linker has yet to fill in."""
+        found = self.binary.relocations.of(self.section) if self.section else ()
+        return {at - self.offset: n for at, n in found if 0 <= at - self.offset < self.size}
+
+
+def source_name(item: Item) -> str:
+    """A symbol's name in its source, without namespaces, parameters and the compiler's suffixes."""
+    return bare_name(item.name).rpartition("::")[2].partition(".")[0].partition("<")[0]
+
+
+def bare_name(name: str) -> str:
+    """`ns::clamp<int>` for `int ns::clamp<int>(int) const`."""
+    name = name.replace("(anonymous namespace)::", "")
+    depth, start = 0, 0
+    for at, letter in enumerate(name):
+        if name.startswith("operator", at) and not depth and not name[at + 8 : at + 9].isalnum():
+            end = name.find("(", at + 9)
+            return name[start : end if end > 0 else None]
+        depth += (letter == "<") - (letter == ">")
+        if letter == "(" and not depth and at:
+            # A function's static variable is named after the function and its parameters.
+            inner = name.rpartition(")::")[2] if ")::" in name else ""
+            return bare_name(inner) if inner else name[start:at].strip()
+        if letter == " " and not depth and name[at + 1 : at + 2] not in "([":
+            start = at + 1
+    return name[start:].partition(" [")[0]
+
+
+class Program:
+    """`references` is called only where it is needed, because it reads every object file."""
+
+    def __init__(
+        self,
+        image: Image,
+        link: Link,
+        debug: DebugInfo | None,
+        tree: SourceTree,
+        references: Callable[[], ImageGraph | None],
+    ) -> None:
+        self.image, self.link, self.tree, self.references = image, link, tree, references
+        self.shapes = Shapes(self._definition_of)
+        self.outline = cache(Outline)
+        self.file = cache(lambda path: CFile(tree.read(path)))
+        self.definitions = cache(
+            lambda path: VariableDefinitions(path, tree.config, tree.read, tree.zephyr)
+        )
+        self.demangled = cache(Names(link).symbol)
+        self._debug = debug
+        self.named_files: set[tuple[str, str]] = set()
+        """The name and path of each file that a position has named so far."""
+        self._named_file = cache(self._name_file)
+        self._naming = cache(self._units_naming)
+        self._entries: dict[tuple[str, int], Entry | None] = {}
+        self.symbols = [
+            item
+            for item in image.items
+            if item.symbol and item.run_address is None
+            if item.kind in ("code", "rodata", "data", "bss")
+        ]
+        """Each function and variable, where it runs."""
+
+    @cached_property
+    def binaries(self) -> list[Binary]:
+        if self.link.elf and self._debug and not self.link.elf.relocatable:
+            linked = Binary(self.link.elf, self._debug)
+            linked.spans = {i.address: Span(i, linked, i.address, i.size) for i in self.symbols}
+            return [linked]
+        return self._object_files()
+
+    def _object_files(self) -> list[Binary]:
+        references, found = self.references(), dict[Elf, Binary]()
+        wanted = {id(item) for item in self.symbols}
+        pairs = zip(references.image.items, references.node_of, strict=True) if references else ()
+        by_name = cache(lambda elf: {(s.name, s.section): s for s in elf.named_symbols})
+        for item, node in pairs:
+            if id(item) in wanted and node and node.member and node.section:
+                number = node.section.number
+                if symbol := by_name(node.member).get((item.symbol, number)):
+                    binary = found[node.member] = found.get(node.member) or Binary(node.member)
+                    address = binary.bases[number] + symbol.address
+                    size = max(symbol.size, item.size) if item.kind == "code" else item.size
+                    binary.spans[address] = Span(item, binary, address, size, number)
+        return list(found.values())
+
+    @cached_property
+    def _spans(self) -> dict[tuple[str, int], Span]:
+        spans = (span for binary in self.binaries for span in binary.spans.values())
+        return {(span.item.region, span.item.address): span for span in spans}
+
+    def span_of(self, item: Item) -> Span | None:
+        return self._spans.get((item.region, item.address))
+
+    @cached_property
+    def _stored(self) -> dict[int | None, Item]:
+        return {item.run_address: item for item in self.image.items if item.symbol}
+
+    def load_image_of(self, item: Item) -> Item | None:
+        return self._stored.get(item.address)
+
+    def sizes_of(self, item: Item, size: int) -> dict[str, int]:
+        """What some of an item's bytes take in each region."""
+        sizes = {item.region: size}
+        if stored := self.load_image_of(item):
+            sizes[stored.region] = sizes.get(stored.region, 0) + size
+        return sizes
+
+    @cached_property
+    def is_link_time_optimised(self) -> bool:
+        return any(item.object == LTO_OBJECT for item in self.image.items)
+
+    @property
+    def has_debug_info(self) -> bool:
+        return any(binary.units for binary in self.binaries)
+
+    # Files and lines.
+
+    @cached_property
+    def _paths(self) -> PathNames:
+        if self.link.files.cache or self.link.elf:
+            return SourceFinder(self.link).names
+        units = {binary: [unit.path for unit in binary.units] for binary in self.binaries}
+        main = (
+            paths[0]
+            for binary, paths in units.items()
+            if paths and any(span.item.symbol == "main" for span in binary.spans.values())
+        )
+        return PathNames.of_units([p for ps in units.values() for p in ps], next(main, None))
+
+    def _name_file(self, unit: Unit, number: int) -> tuple[str, str] | None:
+        files = self.outline(unit).files
+        if number >= len(files):
+            return None
+        path = normalise(files[number], unit.path[0])
+        self.named_files.add(named := (self._paths.source(path), path))
+        return named
+
+    def position(self, site: Site | None) -> Position | None:
+        file = self._named_file(site.unit, site.file) if site and site.line else None
+        return Position(file[0], site.line, file[1]) if site and file else None
+
+    def where(self, site: Site | None) -> str | None:
+        position = self.position(site)
+        return str(position) if position else None
+
+    def declares(self, site: Site | None) -> bool:
+        """Whether a line is the application's."""
+        position = self.position(site)
+        return is_own(position.source if position else None)
+
+    def source_of(self, unit: Unit) -> str:
+        return self._paths.source(unit.path[1], unit.path[0])
+
+    # Finding entries.
+
+    @cached_property
+    def _units_by_source(self) -> dict[str | None, list[Unit]]:
+        found: dict[str | None, list[Unit]] = {}
+        for unit in self.binaries[0].units:
+            found.setdefault(None if unit.is_link_time else self.source_of(unit), []).append(unit)
+        return found
+
+    def _units_for(self, span: Span) -> Iterator[Unit]:
+        """Those that can describe an item, the likeliest first."""
+        if span.section is not None:
+            yield from span.binary.units
+            return
+        yield from self._units_by_source.get(span.item.source or "", ())
+        yield from self._units_by_source.get(None, ())
+        for name in (source_name(span.item), *span.item.aliases):
+            yield from (unit for _, unit in self.units_naming(name))
+
+    def entry_of(self, span: Span) -> Entry | None:
+        key = (span.item.region, span.item.address)
+        if key not in self._entries:
+            self._entries[key] = self._find_entry(span)
+        return self._entries[key]
+
+    def _find_entry(self, span: Span) -> Entry | None:
+        names = {source_name(span.item), *span.item.aliases}
+        for unit in self._units_for(span):
+            contents = self.outline(unit).contents
+            table = contents.functions if span.item.kind == "code" else contents.variables
+            entries = table.get(span.address, [])
+            named = [e for e in entries if (e.name or "").partition("<")[0] in names]
+            # Whatever the linker discarded is at address 0 too.
+            if found := named or (entries if span.address else None):
+                return found[0]
+        return None
+
+    def line_unit_of(self, span: Span) -> Unit | None:
+        """The unit whose line table has a function. Assembly has lines and often no entry."""
+        if entry := self.entry_of(span):
+            return entry.unit
+        if span.section is not None:
+            return next(iter(span.binary.units), None)
+        return next(iter(self._units_by_source.get(span.item.source or "", ())), None)
+
+    def shape_of(self, entry: Entry) -> Shape:
+        return self.shapes.of(entry.unit, entry.unit.entry(entry.position)[1])
+
+    def units_naming(self, name: str) -> list[tuple[Binary, Unit]]:
+        """Those that may define or use something of that name."""
+        return self._naming(name)
+
+    def _units_naming(self, name: str) -> list[tuple[Binary, Unit]]:
+        found = []
+        for binary in self.binaries:
+            if not name or name.encode() not in binary.elf.data or not binary.debug:
+                continue
+            # After link-time optimisation, one unit's code uses another's entries.
+            crosses = self.is_link_time_optimised
+            units = binary.units if crosses else units_naming(binary.debug, name)
+            found += [(binary, unit) for unit in units]
+        return found
+
+    @cached_property
+    def own_spans(self) -> list[Span]:
+        """The application's functions and variables."""
+        found: list[Span] = []
+        for binary in self.binaries:
+            spans = list(binary.spans.values())
+            # Without CMake's files, only an object's debug information names its source.
+            is_unnamed = binary.bases and not any(span.item.source for span in spans)
+            if is_unnamed and any(is_own(self.source_of(unit)) for unit in binary.units):
+                found += spans
+            else:
+                found += (span for span in spans if is_own(span.item.source))
+        return found
+
+    def placed_in(self, binary: Binary, entries: dict[int, list[Entry]]) -> Iterator[Span]:
+        """The items that some entries of a unit describe."""
+        for address, listed in entries.items():
+            span = binary.spans.get(address)
+            if span and self.entry_of(span) in listed:
+                yield span
+
+    def types_in(self, units: Iterable[Unit], name: str) -> Iterator[Shape]:
+        """The definitions and typedefs with a name, and a template's instances."""
+        for unit in units:
+            for found, position in self.outline(unit).type_names:
+                if found == name or found.startswith(f"{name}<"):
+                    yield self.shapes.at(unit, position)
+
+    def _definition_of(self, declared: Shape) -> Shape:
+        name = declared.name or ""
+        units = (unit for _, unit in self.units_naming(name.partition("<")[0]))
+        found = (s for s in self.types_in(units, name) if (s.name, s.kind) == (name, declared.kind))
+        return next(found, declared)

@@ -1,0 +1,295 @@
+"""The members of variables and types, what holds a type, and which types may be reordered."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal
+
+from ...readers.debug_info.shapes import Field, Shape
+from ...readers.kconfig import config_int
+from ...records.parts import Holder, Member
+from .packing import Packing, Resizer, rounded_up
+from .program import Position, Program, Span, source_name
+
+POOL_PREFIXES: dict[str, Literal["queue", "slab"]] = {
+    "_k_fifo_buf_": "queue",
+    "_k_mem_slab_buf_": "slab",
+}
+"""What Zephyr's macros put before the name of a queue or a slab, to name its memory."""
+_FILLER = re.compile(r"_*(reserved|rsvd|rfu|pad|padding|unused|spare)_*\d*", re.I)
+_MAX_DEPTH = 12
+
+Identity = tuple[str | None, int, Position | None]
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A variable as `count` things of one type. The bytes of a queue are its messages."""
+
+    span: Span
+    declared: Shape
+    element: Shape
+    count: int
+    stride: int
+    pool: Literal["queue", "slab", "buffer"] | None = None
+
+    def size_after(self, resizer: Resizer) -> int:
+        size = resizer.extent(self.element).size
+        if self.pool == "slab":
+            size = rounded_up(size, self.element.unit.address_size)
+        return self.span.item.size - self.count * (self.stride - size)
+
+
+def label_of(field: Field) -> str:
+    if field.name or field.is_base or not field.shape.plain.fields:
+        return field.name or field.shape.spelling
+    return f"({field.shape.plain.kind} with {label_of(field.shape.plain.fields[0])})"
+
+
+class Structures:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self.packing = Packing(program.binaries[0].elf.machine if program.binaries else 0)
+        self.repacked = Resizer(self.packing, self.may_reorder)
+        """With every structure in its smallest order, if it may be reordered."""
+        self._objections: dict[Identity, str | None] = {}
+        self._variables: dict[tuple[str, int], Variable | None] = {}
+        self._own_within = cache(self._find_own_within)
+
+    def identity(self, shape: Shape) -> Identity:
+        """Every unit describes a header's types again."""
+        return shape.name, shape.size, self._program.position(shape.site)
+
+    def name_of(self, shape: Shape) -> str:
+        """For a structure without a name, that of its typedef."""
+        if not shape.name:
+            for _, position in self._program.outline(shape.unit).type_names:
+                alias = self._program.shapes.at(shape.unit, position)
+                if alias.kind == "alias" and alias.target is shape:
+                    return alias.spelling
+        return shape.spelling
+
+    # Members.
+
+    def members(self, shape: Shape, start: int = 0, depth: int = 0) -> tuple[Member, ...]:
+        """Of a structure or a union that lies at `start`."""
+        fields = sorted(shape.fields, key=lambda field: (field.bit is None, field.bit))
+        if depth > _MAX_DEPTH:
+            return ()
+        starts = [shape.size if field.bit is None else field.bit // 8 for field in fields]
+        members, reached = [], 0
+        for field, offset, following in zip(
+            fields, starts, [*starts[1:], shape.size], strict=False
+        ):
+            end = offset + field.shape.size
+            if field.bits:
+                end = rounded_up((field.bit or 0) + field.bits, 8) // 8
+            if shape.kind == "union":
+                size, hole = end, 0
+            elif field.bit is None:
+                size, hole = 0, 0
+            else:
+                # In C++, the next member can lie in a base's padding.
+                end = end if field.bits else min(end, following)
+                size, reached = max(0, end - max(offset, reached)), max(end, reached)
+                hole = max(0, following - reached)
+            members.append(self._member(field, start + offset, size, hole, depth))
+        return tuple(members)
+
+    def _member(self, field: Field, offset: int, size: int, hole: int, depth: int) -> Member:
+        shape, is_array = field.shape, field.shape.plain.kind == "array"
+        position = self._program.position(field.site) if is_array else None
+        options: list[str] = []
+        if position and field.name and self._program.tree.config:
+            options = self._program.definitions(position.path).of_member(field.name, position.line)
+        is_placed = field.bit is not None
+        return Member(
+            name=shape.spelling if field.is_base else field.name,
+            offset=offset if is_placed else None,
+            size=size,
+            type="base class" if field.is_base else shape.spelling,
+            hole=hole,
+            count=shape.count if is_array else None,
+            bits=field.bits or None,
+            first_bit=(field.bit or 0) % 8 if field.bits else None,
+            options=self._numeric(options),
+            members=self.members(shape.element, offset, depth + 1) if is_placed else (),
+        )
+
+    def _numeric(self, options: list[str]) -> tuple[str, ...]:
+        config = self._program.tree.config
+        return tuple(name for name in options if config_int(config, name) is not None)
+
+    # Variables.
+
+    def variable(self, span: Span) -> Variable | None:
+        """None if the debug information does not describe it."""
+        key = (span.item.region, span.item.address)
+        if key not in self._variables:
+            entry = self._program.entry_of(span) if span.item.kind != "code" else None
+            found = None
+            if entry and (shape := self._program.shape_of(entry)).element.kind != "void":
+                element = shape.element
+                # An array's first declaration may have had no length.
+                count = shape.count or span.item.size // (element.size or 1)
+                found = Variable(span, shape, element, count, element.size)
+                found = self._as_pool(found) or found
+            self._variables[key] = found
+        return self._variables[key]
+
+    def _as_pool(self, plain: Variable) -> Variable | None:
+        program, item = self._program, plain.span.item
+        entry, name = program.entry_of(plain.span), source_name(item)
+        pool = next((kind for p, kind in POOL_PREFIXES.items() if name.startswith(p)), None)
+        is_bytes = plain.stride == 1 and plain.count > 1 and item.kind == "bss"
+        if not (entry and is_bytes and (pool or program.declares(entry.site))):
+            return None
+        position = program.position(entry.site)
+        spelt = program.definitions(position.path).element_type(name) if position else None
+        if not spelt or not entry.site:
+            return None
+        wanted = spelt.rpartition(" ")[2].rpartition("::")[2]
+        units = [entry.site.unit, *(unit for _, unit in program.units_naming(wanted))]
+        for shape in program.types_in(units, wanted):
+            stride = rounded_up(shape.size, entry.unit.address_size if pool == "slab" else 1)
+            if shape.plain.fields and stride and item.size % stride == 0:
+                count = item.size // stride
+                return Variable(
+                    plain.span, plain.declared, shape.plain, count, stride, pool or "buffer"
+                )
+        return None
+
+    def options_of(self, variable: Variable) -> tuple[str, ...]:
+        program = self._program
+        entry = program.entry_of(variable.span)
+        position = program.position(entry.site) if entry and program.tree.config else None
+        if not position:
+            return ()
+        name = source_name(variable.span.item)
+        return self._numeric(program.definitions(position.path).of(name).options)
+
+    # What holds a type.
+
+    def variables_holding(self, shape: Shape) -> list[Variable]:
+        program = self._program
+        name = self.name_of(shape).rpartition(" ")[2] if not shape.name else shape.name
+        units = program.units_naming(name.partition("<")[0])
+        spans = (
+            span
+            for binary, unit in units
+            for span in program.placed_in(binary, program.outline(unit).contents.variables)
+        )
+        # A compiler may leave out a type that a file uses only in `sizeof`.
+        pools = (span for span in program.own_spans if span.item.kind == "bss")
+        unique = {(s.item.region, s.item.address): s for s in (*spans, *pools)}
+        variables = filter(None, map(self.variable, unique.values()))
+        return [v for v in variables if any(self._ways(v.element, self.identity(shape)))]
+
+    def holders(self, shape: Shape) -> list[tuple[Variable, Holder]]:
+        found = []
+        for variable in self.variables_holding(shape):
+            item, is_array = variable.span.item, variable.declared.plain.kind == "array"
+            entry = self._program.entry_of(variable.span)
+            source = self._program.where(entry.site) if entry else None
+            name = item.name
+            for prefix in POOL_PREFIXES:
+                name = name.removeprefix(prefix)
+            for way, count in self._ways(variable.element, self.identity(shape)):
+                count *= variable.count
+                holder = Holder(
+                    name + "[]" * is_array + way,
+                    variable.pool or ("member" if way else "array" if is_array else "variable"),
+                    source,
+                    item.region,
+                    count,
+                    count * shape.size,
+                    count * self.packing.padding(shape),
+                )
+                found.append((variable, holder))
+        return sorted(found, key=lambda pair: (-pair[1].size, pair[1].name))
+
+    def _ways(self, shape: Shape, wanted: Identity) -> Iterator[tuple[str, int]]:
+        """Each way through members to a type, with how many of it lie there."""
+        if shape.size < wanted[1] or not shape.fields:
+            return
+        if (shape.name, shape.size) == wanted[:2] and self.identity(shape) == wanted:
+            yield "", 1
+            return
+        ways = [
+            [
+                (step + way, count * field.shape.count)
+                for way, count in self._ways(field.shape.element, wanted)
+            ]
+            for field in shape.fields
+            if field.shape.count
+            for step in [f".{field.name}" * bool(field.name) + "[]" * _is_array(field)]
+        ]
+        if shape.kind == "union":  # Its members share their bytes.
+            ways = [max(ways, key=lambda found: sum(count for _, count in found), default=[])]
+        for found in ways:
+            yield from found
+
+    # Reordering.
+
+    def own_within(self, shape: Shape) -> list[Shape]:
+        """The application's structures that a type is or holds."""
+        return self._own_within(shape.element)
+
+    def _find_own_within(self, shape: Shape) -> list[Shape]:
+        inner = (found for field in shape.fields for found in self.own_within(field.shape))
+        is_own = shape.kind == "struct" and shape.fields and self._program.declares(shape.site)
+        return list(dict.fromkeys((*([shape] if is_own else ()), *inner)))
+
+    def better_order(self, shape: Shape) -> list[Field]:
+        """A structure's own members in their smallest order; none if they are in that."""
+        if shape.kind != "struct" or not self.may_reorder(shape):
+            return []
+        order = [field for field, _ in self.repacked.arranged(shape)]
+        return order if order != [field for field in shape.fields if field in order] else []
+
+    def may_reorder(self, shape: Shape) -> bool:
+        return not self.objection(shape)
+
+    def objection(self, shape: Shape) -> str | None:
+        """Why no other order is proposed for a structure."""
+        if not self._program.declares(shape.site):
+            return "it is not the application's"
+        identity = self.identity(shape)
+        if identity not in self._objections:
+            self._objections[identity] = self.packing.obstacle(shape) or self._meaning(shape)
+        return self._objections[identity]
+
+    def _meaning(self, shape: Shape) -> str | None:
+        """Evidence that something depends on where the members are."""
+        if any(not field.shape.size for field in shape.fields[:-1]):
+            return "a member without a size marks a place in it"
+        if all(field.shape.is_volatile for field in shape.fields):
+            return "all its members are volatile, as those of registers are"
+        if any(_FILLER.fullmatch(field.name or "") for field in shape.fields[1:]):
+            return "it has reserved members, as a fixed format has"
+        program, identity = self._program, self.identity(shape)
+        name = shape.name or self.name_of(shape)
+        units = {shape.unit, *(unit for _, unit in program.units_naming(name.partition("<")[0]))}
+        for unit in units:
+            for position in program.outline(unit).contents.types:
+                outer = program.shapes.at(unit, position)
+                if outer.kind == "alias" or not program.declares(outer.site):
+                    continue
+                is_overlay = outer.kind == "union" and len(outer.fields) > 1
+                if (is_overlay or self.packing.is_packed(outer)) and any(
+                    self.identity(inner) == identity for inner in self.own_within(outer)
+                ):
+                    kind = (
+                        "a union, whose other members may overlay it"
+                        if is_overlay
+                        else "a packed structure"
+                    )
+                    return f"it lies in {kind} ({program.where(outer.site)})"
+        return None
+
+
+def _is_array(field: Field) -> bool:
+    return field.shape.plain.kind == "array"

@@ -1,0 +1,1 @@
+"""Changes of the application's source that would make its image smaller."""
