@@ -1,7 +1,7 @@
 # Memory reports for firmware outside Zephyr. `memreport --cmake-file` prints this file's path.
 #
 #   memreport_add(<target> [MAP file] [BUDGET file] [BASELINE path] [BUDGET_WARN_ONLY]
-#                 [STRINGS] [REFERENCES] [STACKS] [VELA path...] [ARENA glob...]
+#                 [STRINGS] [REFERENCES] [STACKS] [DETAILS] [VELA path...] [ARENA glob...]
 #                 [MODEL_CONSTANTS glob...] [MODEL_WORKSPACE glob...])
 #
 # Each keyword but MAP overrides the variable MEMREPORT_<keyword>. -DMEMREPORT=OFF turns it all off.
@@ -12,7 +12,7 @@ cmake_policy(VERSION 3.20)
 include("${CMAKE_CURRENT_LIST_DIR}/steps.cmake")
 
 function(memreport_add target)
-  set(flags STRINGS REFERENCES STACKS BUDGET_WARN_ONLY)
+  set(flags STRINGS REFERENCES STACKS DETAILS BUDGET_WARN_ONLY)
   set(values BUDGET BASELINE)
   set(lists VELA ARENA MODEL_CONSTANTS MODEL_WORKSPACE)
   cmake_parse_arguments(PARSE_ARGV 1 arg "${flags}" "MAP;${values}" "${lists}")

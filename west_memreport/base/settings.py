@@ -33,6 +33,10 @@ class Settings:
     """Not a setting of its own: the folder where `memreport.yaml` is looked for."""
     stacks: bool = False
     """Add the worst case of each stack."""
+    details: bool = False
+    """Add what is inside each function and variable."""
+    code: bool = False
+    """Add that, with each function's source text and instructions. Only a flag asks for this."""
 
     @classmethod
     def from_values(cls, values: Mapping[str, str], base: Path) -> Settings:
@@ -63,6 +67,7 @@ class Settings:
             budget_warn_only=flag("BUDGET_WARN_ONLY"),
             application=base,
             stacks=flag("STACKS"),
+            details=flag("DETAILS"),
         )
 
     def overridden_by(self, other: Settings) -> Settings:

@@ -89,6 +89,16 @@ def add_settings(parser: argparse.ArgumentParser, *, models_only: bool = False) 
         group.add_argument(
             "--stacks", action="store_true", help="include the worst case of each stack"
         )
+        group.add_argument(
+            "--details",
+            action="store_true",
+            help="include what is inside each function and variable",
+        )
+        group.add_argument(
+            "--code",
+            action="store_true",
+            help="include those details, and each function's source text and disassembly",
+        )
     for flag, metavar, text in (
         ("--vela", "PATH", "a Vela CSV or output folder for a model in the image"),
         ("--arena", "GLOB", "the symbol of a tensor arena"),
@@ -103,6 +113,8 @@ def settings_from(args: argparse.Namespace) -> Settings:
         strings=getattr(args, "strings", False),
         references=getattr(args, "references", False),
         stacks=getattr(args, "stacks", False),
+        details=getattr(args, "details", False),
+        code=getattr(args, "code", False),
         vela=tuple(map(Path, args.vela)),
         arena=tuple(args.arena),
         model_constants=tuple(args.model_constants),

@@ -37,8 +37,10 @@ if TYPE_CHECKING:
     from ..ledger.definitions import LinkDefinitions
     from ..ledger.references.image_graph import ImageGraph
     from ..readers.debug_info.units import DebugInfo
+    from ..records.advice import Advice
     from ..records.levers import Remedy
     from ..records.options import OptionCost, SizedItem
+    from ..records.parts import Details
     from ..records.profile import Profile
     from ..records.stacks import Fact
     from .stack_facts import StackFindings
@@ -160,6 +162,24 @@ class ImageAnalysis:
 
         return Adviser(self.parts)
 
+    @cached_property
+    def source_advice(self) -> tuple[Advice, ...]:
+        """All of that advice. There is none if the debug information is damaged."""
+        from ..readers.debug_info.units import DamagedDebugInfoError
+
+        try:
+            return self.adviser.every() if self.link else ()
+        except DamagedDebugInfoError:
+            return ()
+
+    @cached_property
+    def details(self) -> Details:
+        """The parts of every symbol."""
+        from ..records.parts import Details
+        from .details import details_of
+
+        return self._cached("details", Details, details_of)
+
     # What the sources say.
 
     @cached_property
@@ -207,17 +227,25 @@ class ImageAnalysis:
 
     @cached_property
     def remedy(self) -> Remedy | None:
-        """The best few levers, for an image that does not fit. None outside Zephyr."""
+        """The best few levers and changes of source, for an image that does not fit. Outside
+        Zephyr there are no levers, and without advice either it is None."""
         files = self.files
-        if files.parent or not (files.map and files.config and self.sources.at_hand):
+        if files.parent or not files.map:
             return None
-        from ..records.levers import Remedy
-        from .remedies import best_levers, or_no_levers
+        from ..records.levers import Lever, Remedy
+        from .remedies import best_advice, best_levers, or_nothing
+
+        has_options = bool(files.config and self.sources.at_hand)
 
         def work_out(own: ImageAnalysis) -> Remedy:
-            return Remedy(own.name, best_levers(own.placed.image, own.levers()) if own.link else ())
+            image, levers = own.placed.image, tuple[Lever, ...]()
+            if has_options and own.link:
+                levers = or_nothing("levers are", lambda: best_levers(image, own.levers()))
+            advice = or_nothing("advice is", lambda: best_advice(image, own.source_advice))
+            return Remedy(own.name, levers, advice, has_options)
 
-        return or_no_levers(self.name, lambda: self._cached("remedy", Remedy, work_out))
+        remedy = self._cached("remedy", Remedy, work_out)
+        return remedy if has_options or remedy.advice else None
 
     # What happens at run time.
 
@@ -296,14 +324,20 @@ class ImageAnalysis:
     def report(self) -> Report:
         """Of this image alone, with what its settings ask for."""
         report = self._report_without_stacks
-        if not self.files.settings.stacks or self.files.failed:
+        image, notices, settings = report.images[0], list[Notice](), self.files.settings
+        if (settings.details or settings.code) and self.link:
+            image = replace(image, details=self.details.matches)
+            notices += self.details.warnings
+        if settings.stacks and not self.files.failed:
+            image, of_stacks = self.with_stacks(image)
+            notices += of_stacks
+        if image is report.images[0]:
             return report
-        image, notices = self.with_stacks(report.images[0])
         return Report(images=(image,), warnings=tuple(dict.fromkeys((*report.warnings, *notices))))
 
     @property
     def baseline_json(self) -> str:
-        """What a later build is compared with: the report without its stacks."""
+        """What a later build is compared with: the report without its stacks and details."""
         report = self._report_without_stacks
         return self._json["report"] or to_json(report)
 

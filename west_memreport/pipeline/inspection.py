@@ -10,6 +10,7 @@ from ..analysis.options.why import Inquiry
 from ..base.dataclasses import replace
 from ..base.errors import InputError, MemreportError
 from ..ledger.references.image_graph import ImageGraph
+from ..readers.debug_info.units import DamagedDebugInfoError
 from ..records.notice import Notice
 from ..records.options import ImageOptions, Options
 from ..records.why import Answer, Why
@@ -66,6 +67,15 @@ def options_of(
     return Options(images=tuple(images), warnings=tuple(notices))
 
 
+def _inlining(analyses: list[ImageAnalysis], name: str) -> list[str]:
+    """The functions that have a copy of one with that name."""
+    try:
+        found = [one for a in analyses if a.link for one in a.parts.lookup.inlined(name)]
+    except DamagedDebugInfoError:
+        return []
+    return sorted({host.item.name for function in found for host in function.hosts})
+
+
 def why(path: Path, name: str, only: str | None = None) -> Why:
     source = open_input(path)
     if source.report:
@@ -76,7 +86,8 @@ def why(path: Path, name: str, only: str | None = None) -> Why:
     answers: list[Answer] = []
     unset: set[str] = set()
     inquiries: list[tuple[Inquiry, ImageGraph]] = []
-    for analysis in _linked(path, source, only):
+    analyses = _linked(path, source, only)
+    for analysis in analyses:
         if analysis.link:
             notices += _notices_of(analysis)
         if linked := analysis.references:
@@ -96,6 +107,11 @@ def why(path: Path, name: str, only: str | None = None) -> Why:
     message = f"{name!r} is not in the image"
     if name in unset:
         message += ": it is not set in this build"
+    elif hosts := _inlining(analyses, name):
+        message = (
+            f"{name!r} has no symbol of its own: it is inlined into {hosts[0]}"
+            f"{' and others' * bool(hosts[1:])}; `memreport show` gives every copy"
+        )
     elif any(linked.graph.defines(name) for _, linked in inquiries):
         message += ": it was compiled, and the linker dropped it because nothing refers to it"
     elif near := [found for inquiry, _ in inquiries for found in inquiry.suggestions(name)]:

@@ -169,7 +169,7 @@ class LeverSurvey:
             self.image.name,
             tuple(candidate.lever for candidate in in_order(candidates)),
             None,
-            advice_for(self._references, self.image),
+            advice_for(self._references, self.image, self.reading.analysis.source_advice),
             tuple(lasting({region.name: region.used or 0 for region in self.image.regions})),
             self.shortfall.unmet,
         )

@@ -50,7 +50,7 @@ def _outline(image: Image) -> Image:
 
 def write_build(record: Record, report: Report) -> dict[str, bytes]:
     """The files by name. The text of strings is left out, as it can hold secrets."""
-    images = tuple(replace(image, items=(), references=None) for image in report.images)
+    images = tuple(replace(image, items=(), references=None, details=()) for image in report.images)
     texts = {
         RECORD: to_json(record),
         REPORT: to_json(Report(warnings=report.warnings, images=images)),

@@ -11,12 +11,14 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from . import advice as advice
     from . import levers as levers
     from . import models as models
+    from . import parts as parts
     from . import profile as profile
     from . import stacks as stacks
 
-_SELDOM = ("levers", "models", "profile", "stacks")
+_SELDOM = ("advice", "levers", "models", "parts", "profile", "stacks")
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -17,3 +17,5 @@ class Advice:
     """The file and line to change, as in `app/src/main.c:12`."""
     kind: str | None = None
     """`zeros`, `const`, `padding`, `inlining`, `double`, `copies` or `model`."""
+    name: str | None = None
+    """What to give `memreport show`."""

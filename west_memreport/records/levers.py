@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Literal
 
 from ..base.dataclasses import dataclass, field
+from .advice import Advice
 
 Harm = Literal["nothing", "diagnostics", "feature"]
 HARMS: tuple[Harm, ...] = ("nothing", "diagnostics", "feature")
@@ -45,3 +46,7 @@ class Remedy:
     image: str
     levers: tuple[Lever, ...]
     """The best few, least harmful first. `memreport shrink --estimate` has them all."""
+    advice: tuple[Advice, ...] = ()
+    """The changes of source that go furthest."""
+    has_options: bool = True
+    """False outside Zephyr, where there are no levers."""

@@ -71,6 +71,8 @@ class References:
     """The roots, by the reason for which the linker keeps them: `entry point`, `KEEP in ...`."""
     complete: bool = True
     """False if LTO or missing object files hide some references."""
+    retained_by_region: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    """As `retained`, for every region: a function can be all that keeps a buffer in RAM."""
 
 
 @dataclass(frozen=True)

@@ -169,6 +169,14 @@ class Match:
     against: Comparison | None = None
 
 
+@dataclass(frozen=True)
+class Details:
+    """The parts of every symbol of an image."""
+
+    matches: tuple[Match, ...]
+    warnings: tuple[Notice, ...] = ()
+
+
 @dataclass(frozen=True, kw_only=True)
 class Show:
     """What `memreport show` prints."""

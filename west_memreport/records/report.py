@@ -166,6 +166,8 @@ class Image:
     """What else a budget can call it, such as its CMake target; null if that is not known."""
     stack_facts: tuple[str, ...] = ()
     """A digest of each of the user's facts that `stacks` was worked out with."""
+    details: tuple[records.parts.Match, ...] = ()
+    """What is inside each function and variable, only if it was asked for."""
 
     @property
     def overruns(self) -> bool:
@@ -206,7 +208,7 @@ class Report:
     profile: records.profile.Profile | None = None
     """Run-time measurements of this very firmware."""
     remedies: tuple[records.levers.Remedy, ...] = ()
-    """For each image of a Zephyr build that does not fit, the best few levers."""
+    """For each image that does not fit, the best few levers and changes of source."""
 
 
 def part_of(report: Report, names: Collection[str]) -> Report:

@@ -3,9 +3,53 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from ..records.advice import Advice
+from ..records.levers import Lever
+from ..records.report import Image
 from .document import Block, Heading
+
+
+class _Brief(NamedTuple):
+    change: str
+    loses: str
+
+
+_BRIEFLY = {
+    "zeros": _Brief("set {} in code", "Nothing, if it is set before its first use."),
+    "const": _Brief("make {} const", "Nothing."),
+    "padding": _Brief("reorder {}", "Any stored or sent layout of it."),
+    "inlining": _Brief("do not inline {}", "The time of a call."),
+    "double": _Brief("use float in {}", "Precision."),
+}
+
+
+def briefly(advice: Advice) -> tuple[str, str]:
+    """The change and what it loses, for a row among the levers."""
+    change, loses = _BRIEFLY.get(advice.kind or "", _Brief("{}", advice.how))
+    words = change.format(advice.name or advice.what)
+    return f"{advice.source}: {words}" if advice.source else words, loses
+
+
+def short_regions(image: Image) -> list[str]:
+    """Those that overflow. If none does, the image is too large for its slot."""
+    return [r.name for r in image.regions if r.overflowed_by or r.stored_beyond] or ["FLASH"]
+
+
+def among_levers(
+    levers: Sequence[Lever], advice: Sequence[Advice], regions: Sequence[str]
+) -> list[Lever | Advice]:
+    """Each piece of advice goes before the first lever that saves less in those regions."""
+
+    def saving(way: Lever | Advice) -> int:
+        return sum((way.saves or {}).get(region, 0) for region in regions)
+
+    ways: list[Lever | Advice] = list(levers)
+    for one in advice:
+        smaller = (at for at, way in enumerate(ways) if saving(way) < saving(one))
+        ways.insert(next(smaller, len(ways)), one)
+    return ways
 
 
 def saving_in_words(advice: Advice) -> str:

@@ -131,7 +131,7 @@ def _section(history: History, number: int, label: str, rows: Rows) -> Html:
         tag("h2", printable(label)),
         (tag("p", printable(sentence)) for sentence in sentences(history, label)),
         tag("div.charts", (_figure(chart, rows) for chart in charts)),
-        tag("div.details", aria_live="polite", hidden=True),
+        tag("div.details", aria_live="polite", tabindex=0, hidden=True),
         tag(
             "div.scroll.commits",
             _commit_table(history, number, rows, [chart.region for chart in charts]),
@@ -172,9 +172,12 @@ def _figure(chart: _Chart, rows: Rows) -> Html:
 def _commit_table(history: History, number: int, rows: Rows, regions: Sequence[str]) -> Html:
     head = tag(
         "tr",
-        (tag("th", title) for title in ("Commit", "Date", "Subject")),
-        ((tag("th.num", printable(region)), tag("th.num", "Change")) for region in regions),
-        tag("th", "Largest cause"),
+        (tag("th", "Commit"), tag("th.date", "Date"), tag("th.subject", "Subject")),
+        (
+            (tag("th.num", printable(name)), tag("th.num", "Change", data_sorts=printable(name)))
+            for name in regions
+        ),
+        tag("th.cause", "Largest cause"),
     )
     star = stars(history)
     lines = []
@@ -182,10 +185,10 @@ def _commit_table(history: History, number: int, rows: Rows, regions: Sequence[s
         notes = tag("span.bad", printable("; ".join(notes_of(image))))
         cells = (
             tag("td", tag("a", commit.commit[:10], href=f"#{number}-{commit.commit}"), star(image)),
-            tag("td", commit.date[:10]),
-            tag("td.words", printable(commit.subject)),
+            tag("td.date", commit.date[:10]),
+            tag("td.words.subject", printable(commit.subject)),
             (_region_cells(image, region) for region in regions),
-            tag("td.words", printable(cause_of(image)), " ", notes),
+            tag("td.words.cause", printable(cause_of(image)), " ", notes),
         )
         lines.append(tag("tr", cells, data_index=index))
     return tag("table", tag("thead", head), tag("tbody", reversed(lines)))
@@ -197,5 +200,5 @@ def _region_cells(image: ImageAt, name: str) -> tuple[Html, Html]:
     tone = "muted" if not delta else "grown" if delta > 0 else "shrunk"
     return (
         tag("td.num", byte_count(region.used) if region else "-"),
-        tag(f"td.num.{tone}", None if delta is None else signed_bytes(delta)),
+        tag(f"td.num.{tone}", None if delta is None else signed_bytes(delta), data_delta=delta),
     )

@@ -15,7 +15,18 @@ _STYLES = ("theme", "layout", "overview", "browser", "views")
 # Each after those that it imports. They share one scope in the page, so top-level names are unique.
 _SCRIPTS = (
     *("dom", "format", "state", "data", "csv", "table", "tree", "treemap", "tree_table"),
-    *("matching", "scope", "browser", "details", "places", "explore", "changes", "map", "model"),
+    *(
+        "matching",
+        "scope",
+        "browser",
+        "parts",
+        "details",
+        "places",
+        "explore",
+        "changes",
+        "map",
+        "model",
+    ),
     *("stacks", "runtime", "overview", "search", "main"),
 )
 _ICON = (

@@ -23,7 +23,7 @@ def overview_cards(report: Report, overview: Overview, omissions: Sequence[str])
     yield _verdict(overview, omissions, several)
     if overview.overflows:
         yield from (_overflow(image, ranked, several) for image, ranked in overview.overflows)
-        yield from (_remedy(remedy, several) for remedy in report.remedies)
+        yield from (_remedy(remedy, report) for remedy in report.remedies)
     has_alerts = any(result.outcome in _ALERTS for result in report.budgets)
     if has_alerts:
         yield _budgets(report.budgets, several)
@@ -68,24 +68,41 @@ def _overflow(image: Image, ranked: Ranking, several: bool) -> Html:
     return tag("section.card.overflow", tag("header", header), tag("div.rankings", rankings))
 
 
-def _remedy(remedy: records.levers.Remedy, several: bool) -> Html:
-    title = tag("h2", f"What could make {remedy.image if several else 'it'} fit")
-    advice = tag(
+def _remedy(remedy: records.levers.Remedy, report: Report) -> Html:
+    from ..records.levers import Lever
+    from .advice import among_levers, short_regions
+
+    title = tag("h2", f"What could make {remedy.image if report.images[1:] else 'it'} fit")
+    short = [name for i in report.images if i.name == remedy.image for name in short_regions(i)]
+    ways = among_levers(remedy.levers, remedy.advice, short)
+    command = tag("code", "west memreport shrink")
+    search = ("Run ", command, " to find a set of options that fits, proved by a rebuild. ")
+    words = tag(
         "p",
-        ("Run ", tag("code", "west memreport shrink")),
-        " to find a set of options that fits, proved by a rebuild.",
-        " These savings are estimates, and they overlap." if remedy.levers else None,
+        search if remedy.has_options else None,
+        "These savings are estimates, and they overlap." if ways else None,
     )
-    levers = tag("ul.notices", map(_lever, remedy.levers))
-    return tag("section.card", tag("header", title, advice), levers, data_remedy=True)
+    lines = (_lever(way) if isinstance(way, Lever) else _advice(way) for way in ways)
+    return tag(
+        "section.card", tag("header", title, words), tag("ul.notices", lines), data_remedy=True
+    )
+
+
+def _saves(saves: dict[str, int] | None) -> Html:
+    savings = [(f"{region} ≈ ", size(count)) for region, count in (saves or {}).items()]
+    return tag("b", joined(", ", savings) or "saving unknown")
+
+
+def _advice(advice: records.advice.Advice) -> Html:
+    words = tag("span.muted", f"{advice.what}. {advice.how}")
+    text = joined(" ", [tag("code", advice.source), _saves(advice.saves), words])
+    return tag("li", tag("span.badge", "change of source"), tag("span", text))
 
 
 def _lever(lever: records.levers.Lever) -> Html:
     harm = "a feature" if lever.harm == "feature" else lever.harm
     settings = [tag("code", f"{name}={value}") for name, value in lever.settings.items()]
-    savings = [(f"{region} ≈ ", size(count)) for region, count in (lever.saves or {}).items()]
-    saves = tag("b", joined(", ", savings) or "saving unknown")
-    text = joined(" ", [*settings, saves, tag("span.muted", lever.loses)])
+    text = joined(" ", [*settings, _saves(lever.saves), tag("span.muted", lever.loses)])
     return tag("li", tag("span.badge", f"loses {harm}"), tag("span", text))
 
 

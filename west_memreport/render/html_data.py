@@ -36,7 +36,9 @@ def abridge(report: Report) -> tuple[Report, list[str]]:
     )
     if cut := _beyond_limit((n, len(images[n].items)) for n in order):
         for n in cut:
-            images[n] = replace(images[n], items=(), sections=(), options=(), references=None)
+            images[n] = replace(
+                images[n], items=(), sections=(), options=(), references=None, details=()
+            )
         notes.append(
             f"To keep this page small, it has no symbols or sections for {len(cut):,} of the"
             f" {len(images):,} images. For one of them, run memreport report on its own folder."
@@ -87,7 +89,19 @@ def _record(record: object) -> dict[str, object]:
 
 def _image(image: Image) -> dict[str, object]:
     models = [_model(model) for model in image.models]
-    return {**vars(image), "items": _item_columns(image.items), "models": models}
+    details = {str(match.address): _sparse(match) for match in image.details}
+    columns = _item_columns(image.items)
+    return {**vars(image), "items": columns, "models": models, "details": details}
+
+
+def _sparse(record: object) -> object:
+    """A record without its empty fields, which are most of those of a symbol's parts."""
+    if isinstance(record, tuple):
+        return [_sparse(one) for one in record]
+    if not hasattr(record, "__dict__"):
+        return record
+    fields = vars(record).items()
+    return {name: _sparse(value) for name, value in fields if value or value == 0}
 
 
 def _model(model: Model) -> dict[str, object]:

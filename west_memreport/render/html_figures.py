@@ -46,7 +46,7 @@ def bar(row: RegionRow) -> Html | None:
 def ranking(title: str, entries: Sequence[Entry], *, signed: bool = False) -> Html | None:
     if not entries:
         return None
-    largest = abs(entries[0].size) or 1
+    largest = max(abs(entry.size) for entry in entries) or 1
     lines = []
     for entry in entries:
         note = (" ", tag("small", entry.note)) if entry.note else None

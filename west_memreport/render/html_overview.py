@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import heapq
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from operator import attrgetter
 from urllib.parse import urlencode
 
 from ..base.dataclasses import dataclass
 from ..records.diff import Change, ImageDiff
-from ..records.owners import largest_subsystems
+from ..records.owners import largest_subsystems, subsystem_of
 from ..records.report import Image, Item, Region, Report
 from .document import byte_count
 
@@ -25,7 +25,7 @@ KINDS = {
     "padding": "Padding",
     "unknown": "Unknown",
 }
-_ROWS = 6
+_ROWS, _EACH_WAY = 6, 2
 _CARDS = 6
 """With more images than this, the overview is one table of them."""
 
@@ -109,7 +109,7 @@ def overview(report: Report) -> Overview:
         largest = heapq.nlargest(0 if compact else 2, image.regions, key=lambda r: r.used or 0)
         largest = [r for r in largest if items[r.name] and not r.overflowed_by]
         rankings = [_ranking(image, r, items[r.name], None) for r in image.regions if r in largest]
-        changes = _changed(image, diff.changes) if diff and not compact else []
+        changes = _changed(image, _both_ways(diff.changes)) if diff and not compact else []
         shown = {kind for row in rows if row.region.size for kind, _ in row.bar}
         kinds = [kind for kind in KINDS if kind in shown]
         summaries.append(ImageSummary(number, image, rows, kinds, rankings, changes, diff))
@@ -186,7 +186,13 @@ def _ranking(
     def explore(**state: str) -> str:
         return link("explore", image.name, region=region.name, **state)
 
-    owners = [Entry(path, None, size, explore(zoom=path)) for path, size in _owners(items)]
+    def folder(name: str, size: int) -> Entry:
+        return Entry(name, None, size, explore() if name.startswith("(") else explore(zoom=name))
+
+    every = _owners(items)
+    owners = [folder(*owner) for owner in every[:_ROWS]]
+    if rest := every[_ROWS:]:
+        owners.append(folder(f"({len(rest):,} smaller)", sum(size for _, size in rest)))
     symbols = [
         Entry(
             item.name,
@@ -200,41 +206,59 @@ def _ranking(
     ]
     grown = [c for c in diff.changes if c.region == region.name and c.delta > 0] if diff else []
     parts = largest_subsystems(image, region.name, _ROWS) if region.overflowed_by else []
-    subsystems = [
-        Entry(name, None, size, explore() if name.startswith("(") else explore(zoom=name))
-        for name, size in parts
-    ]
+    subsystems = [folder(*part) for part in parts]
     return Ranking(region, owners, symbols, _changed(image, grown), subsystems)
 
 
 def _owners(items: Sequence[Item]) -> list[tuple[str, int]]:
-    """The largest folders and files, none inside another. A folder with much of the region in it
-    says little, so its folders stand in for it; its files do so only if it has most of the region.
+    """Folders and files that share a region out, the largest first.
+
+    They start as the subsystems. One with most of the region says little, so its parts stand in
+    for it, but only if one of them is then still the largest owner.
     """
-    files: dict[str, int] = defaultdict(int)
+    groups: dict[str, Counter[str]] = defaultdict(Counter)
+    sizes: Counter[tuple[str | None, str | None, str]] = Counter()
+    samples = {}
     for item in items:
-        files[item.source or item.object or "(no source)"] += item.size
-    sizes: dict[str, int] = defaultdict(int)
-    children = defaultdict(set)
-    for path, size in files.items():
-        parent = ""
-        for part in filter(None, path.split("/")):
-            child = f"{parent}/{part}" if parent else part
-            children[parent].add(child)
-            sizes[child] += size
-            parent = child
-    total = sum(files.values())
-    owners, waiting = [], list(children[""])
-    while waiting:
-        path = waiting.pop()
-        inside = children[path]
-        largest = max(inside, key=lambda child: (sizes[child], child), default=None)
-        too_broad = sizes[path] > total * (2 / 3 if largest in files else 1 / 6)
-        if inside and path not in files and (too_broad or len(inside) == 1):
-            waiting += inside
-        else:
-            owners.append((path, sizes[path]))
-    return sorted(owners, key=lambda owner: (-owner[1], owner[0]))[:_ROWS]
+        key = item.source, None if item.source else item.object, item.kind
+        sizes[key] += item.size
+        samples[key] = item
+    for key, item in samples.items():
+        groups[subsystem_of(item)][item.source or ""] += sizes[key]
+    while True:
+        path = max(groups, key=lambda name: (groups[name].total(), name))
+        inside = _split(path, groups[path])
+        others = max((files.total() for name, files in groups.items() if name != path), default=0)
+        is_broad = 2 * groups[path].total() > sizes.total()
+        if not (is_broad and any(files.total() > others for files in inside.values())):
+            break
+        del groups[path]
+        groups |= inside
+    owners = [(_innermost(path, files), files.total()) for path, files in groups.items()]
+    return sorted(owners, key=lambda owner: (-owner[1], owner[0]))
+
+
+def _split(folder: str, files: Counter[str]) -> dict[str, Counter[str]]:
+    """What lies directly in a folder, each with its files. Nothing if that is no folder."""
+    inside: dict[str, Counter[str]] = defaultdict(Counter)
+    if all(file.startswith(f"{folder}/") for file in files):
+        for file, size in files.items():
+            inside[f"{folder}/{file[len(folder) + 1 :].partition('/')[0]}"][file] = size
+    return inside
+
+
+def _innermost(path: str, files: Counter[str]) -> str:
+    while len(inside := _split(path, files)) == 1:
+        (path,) = inside
+    return path
+
+
+def _both_ways(changes: Sequence[Change]) -> list[Change]:
+    """The largest few, among which some grew and some shrank if there are such."""
+    grown = [change for change in changes if change.delta > 0][:_EACH_WAY]
+    shrunk = [change for change in changes if change.delta < 0][:_EACH_WAY]
+    others = [change for change in changes[:_ROWS] if change not in (*grown, *shrunk)]
+    return sorted([*grown, *shrunk, *others][:_ROWS], key=lambda change: -abs(change.delta))
 
 
 def _changed(image: Image, changes: Sequence[Change]) -> list[Entry]:

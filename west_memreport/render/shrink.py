@@ -7,9 +7,11 @@ import shlex
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 
+from ..records.advice import Advice
 from ..records.levers import HARMS, Lever
 from ..records.serial import to_json
 from ..records.shrink import ImageShrink, Plan, Shrink
+from .advice import advice_blocks, among_levers, briefly
 from .document import Block, Cell, Heading, Table, to_csv, to_markdown, to_text
 
 _TITLES = {
@@ -17,7 +19,7 @@ _TITLES = {
     "diagnostics": "Loses diagnostics",
     "feature": "Loses a feature",
 }
-_ROWS = 15
+_ROWS, _LARGEST = 15, 8
 _MIDDLING = 2048
 _LEGEND = (
     "Savings are in bytes, for each lever alone, so they do not add up. "
@@ -50,18 +52,25 @@ def spelt(settings: Mapping[str, str]) -> list[str]:
     return [f"{name}={value}" for name, value in settings.items()]
 
 
-def _saving(lever: Lever, region: str) -> str:
+def _saving(lever: Lever | Advice, region: str) -> str:
     if lever.saves is None:
         return "unknown"
+    if isinstance(lever, Advice):
+        return f"~{lever.saves[region]:,}" if region in lever.saves else ""
     mark = "" if lever.measured else "~~" if lever.note else "~"
     return f"{mark}{lever.saves[region]:,}" if region in lever.saves else "0" * lever.measured
 
 
-def lever_table(levers: Sequence[Lever], regions: Sequence[str], title: str = "Lever") -> Table:
+def lever_table(
+    levers: Sequence[Lever | Advice], regions: Sequence[str], title: str = "Lever"
+) -> Table:
     """A lever with several values takes a row for each."""
     shown = [r for r in regions if any(r in (lever.saves or ()) for lever in levers)] or regions[:1]
     rows: list[list[Cell]] = []
     for lever in levers:
+        if isinstance(lever, Advice):
+            rows.append([*(_saving(lever, region) for region in shown), *briefly(lever)])
+            continue
         first, *more = spelt(lever.settings)
         rows.append([*(_saving(lever, region) for region in shown), first, lever.loses])
         rows += [[*("" for _ in shown), f"+ {setting}", ""] for setting in more]
@@ -111,18 +120,23 @@ def _image(image: ImageShrink, rows: int | None) -> Iterator[Block]:
         yield from _left_to_you(image, rows)
     if plan is None and not image.levers:
         yield "  No lever was found."
-    if image.advice:
-        yield Heading("With a change of source")
-        advice = [
-            ("unknown" if a.saves is None else sizes_in_words(a.saves), a.what, a.how)
-            for a in image.advice
-        ]
-        yield Table(("Saves about", "What", "How"), advice)
+    yield from _with_advice(image, rows)
     if plan:
         yield from _plan(plan, image)
     elif image.levers:
         yield ""
         yield _LEGEND
+
+
+def _with_advice(image: ImageShrink, rows: int | None) -> Iterator[Block]:
+    levers = [lever for lever in image.levers if lever.automatic and lever.saves]
+    if levers and (on_source := [one for one in image.advice if one.source]):
+        levers.sort(key=lambda lever: -sum((lever.saves or {}).values()))
+        yield Heading("The largest savings, by option or by source")
+        yield lever_table(among_levers(levers, on_source, image.regions)[:_LARGEST], image.regions)
+    yield from advice_blocks(image.advice[:rows])
+    if rows and image.advice[rows:]:
+        yield f"  and {len(image.advice) - rows} more; --top 0 lists them"
 
 
 def _by_harm(levers: Sequence[Lever], regions: Sequence[str], rows: int | None) -> Iterator[Block]:

@@ -121,15 +121,21 @@ def remedy_of(report: Report, image: Image) -> Remedy | None:
 
 
 def _remedy_blocks(image: Image, remedy: Remedy, build_dir: Path | None) -> Iterator[Block]:
+    from .advice import among_levers, short_regions
     from .shrink import command_line, lever_table
 
     yield Heading("What could make it fit")
-    if remedy.levers:
-        yield lever_table(remedy.levers, [region.name for region in image.regions])
-    command = ["west", "memreport", "shrink", *(["-d", str(build_dir)] if build_dir else [])]
-    estimates = "These are estimates in bytes, and they overlap. " * bool(remedy.levers)
-    yield f"  {estimates}To find a set of options that fits, run:"
-    yield f"    {command_line(command)}"
+    place = ["-d", str(build_dir)] if build_dir else []
+    if ways := among_levers(remedy.levers, remedy.advice, short_regions(image)):
+        yield lever_table(ways, [region.name for region in image.regions])
+        yield "  These are estimates in bytes, and they overlap."
+    if remedy.advice:
+        yield "  To see how to make a change of source, run for example:"
+        show = ["memreport", "show", *place, remedy.advice[0].name or ""]
+        yield f"    {command_line(['west'] * remedy.has_options + show)}"
+    if remedy.has_options:
+        yield "  To find a set of options that fits, run:"
+        yield f"    {command_line(['west', 'memreport', 'shrink', *place])}"
 
 
 def image_blocks(

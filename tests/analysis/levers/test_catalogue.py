@@ -5,6 +5,7 @@ import re
 import pytest
 
 from tests.support.configurable import Product, part
+from tests.support.firmware import ARM
 from tests.support.needs import run, tool
 from west_memreport.analysis.levers.known import knowledge
 from west_memreport.analysis.levers.sizes import heap_levers, stack_levers, unproven
@@ -93,14 +94,21 @@ def test_unknown_options_and_idle_drivers_are_left_to_the_user(product):
 
 
 def test_advice_names_soft_float_a_writable_table_and_a_copy(product):
-    double, *others = product.image.advice
+    (double,) = (advice for advice in product.image.advice if advice.kind == "double")
+    others = [advice for advice in product.image.advice if advice is not double]
     listing = run(tool("arm-none-eabi-nm"), "-S", product.build_dir / "zephyr/zephyr.elf").stdout
     multiply = int(re.search(r"(\w+) \w __aeabi_dmul", listing)[1], 16)
+    libgcc = run(tool("arm-none-eabi-gcc"), *ARM, "-print-libgcc-file-name").stdout.strip()
+    in_libgcc = run(tool("arm-none-eabi-nm"), "-S", libgcc).stdout
+    for_floats = int(re.search(r"(\w+) \w __aeabi_fmul", in_libgcc)[1], 16)
 
-    assert "`double` arithmetic in main" in double.what and double.saves["FLASH"] >= multiply
+    assert "`double` arithmetic in main" in double.what
+    assert double.saves["FLASH"] == pytest.approx(multiply - for_floats, rel=0.15)
     assert {(re.search("gains|state|first", a.what)[0], *a.saves.items()) for a in others} == {
         ("gains", ("RAM", 128)),
         ("first", ("FLASH", 128)),
+        ("state", ("RAM", 800)),
+        ("state", ("FLASH", 784)),
     }
 
 

@@ -127,7 +127,7 @@ def test_a_search_that_matches_everything_lists_it_and_clears_again(show):
 def test_search_points_to_matches_in_other_regions_and_images(show):
     page = show(Report(images=(image(), image(name="boot"))), "view=explore")
     page.fill("#search", "arena")
-    assert page.inner_text(".empty h2") == "Nothing in FLASH matches “arena”"
+    assert page.inner_text(".empty h2") == "Nothing in FLASH of app matches “arena”"
     page.get_by_text("Show 1 in other regions").click()
     row(page, "tensor_arena").wait_for()
     page.get_by_text("1 more in boot").click()
@@ -146,7 +146,7 @@ def test_details_say_where_a_symbol_is_and_why(show):
         "Option": "CONFIG_NET_TCP",
         "Why linked": "entry pointz_cstartmainnet_inittcp_input",
         "Referred to by": "net_init",
-        "Would free": "≈ 14,000 B with what only it needs",
+        "Would free": "≈ 14,000 B in FLASH, with what only it needs",
         "Object": "zephyr/subsys/net/libnet.a(tcp.c.obj)",
     }
     for name, fact, value in (

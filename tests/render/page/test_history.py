@@ -59,3 +59,50 @@ def test_the_page_is_accessible_and_fits_the_window(show, history, axe_source, s
     page.evaluate(axe_source)
     assert [v["id"] for v in page.evaluate("axe.run()")["violations"]] == []
     assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def chosen(page):
+    return page.locator(".details h3").inner_text()[:10]
+
+
+@pytest.mark.parametrize("image", ["0-", ""])
+def test_a_link_may_have_a_short_commit(show, history, image):
+    page = show(history.page, image + history.commits[0][:7])
+    assert chosen(page) == history.commits[0][:10] and not page.is_visible("[role=status]")
+
+
+def test_an_unknown_commit_in_a_link_is_named(show, history):
+    page = show(history.page, "0-0000000")
+    assert "“0000000” is not in this history" in page.inner_text("[role=status]")
+
+
+def test_back_restores_each_choice_and_the_table_stays_in_place(show, history):
+    page = show(history.page)
+    top = "document.querySelector('.commits').getBoundingClientRect().top"
+    page.locator(".commits").scroll_into_view_if_needed()
+    before = page.evaluate(top)
+    for commit in history.commits[:2]:
+        page.get_by_role("link", name=commit[:10]).click()
+        assert (chosen(page), page.evaluate(top)) == (commit[:10], before)
+
+    for commit in (history.commits[0], history.commits[-1]):
+        page.go_back()
+        page.locator(".details h3", has_text=commit[:10]).wait_for()
+
+
+def test_the_commits_sort_by_growth(show, history):
+    page = show(history.page)
+    orders = []
+    for _ in range(3):
+        page.get_by_role("button", name="Change of FLASH").click()
+        listed = page.locator(".commits tbody a").all_inner_texts()
+        orders.append([[commit[:10] for commit in history.commits].index(c) for c in listed])
+    assert orders == [[2, 1, 0], [0, 1, 2], [2, 1, 0]]
+
+
+def test_a_narrow_window_shows_every_figure(show, history):
+    page = show(history.page, width=360)
+    frame = page.locator(".commits").bounding_box()
+    for cell in page.locator(".commits tbody tr").first.locator(".num").all():
+        box = cell.bounding_box()
+        assert frame["x"] <= box["x"] < box["x"] + box["width"] <= frame["x"] + frame["width"] + 1

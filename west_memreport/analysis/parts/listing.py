@@ -169,5 +169,6 @@ class _Namer:
                 value = int(number[1], 0) << (0 if name == "movw" else 12)
                 here = self._span.address + line.offset
                 started[words[0]] = line.offset, value + (here if name == "auipc" else 0)
-            elif not name.startswith(("sw", "sh", "sb", "b")):
+            elif not name.startswith(("sw", "sh", "sb", "b")) and register != "sp":
+                # Code that follows an epilogue is reached with the registers as they were before.
                 started.pop(words[0], None)

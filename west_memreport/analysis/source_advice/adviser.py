@@ -111,6 +111,7 @@ class Adviser:
             dict(+saves),
             self._program.where(shape.site),
             "padding",
+            shape.name or structures.name_of(shape),
         )
 
     # Inlining.
@@ -152,6 +153,7 @@ class Adviser:
             {regions.pop(): saved},
             function.position and str(function.position),
             "inlining",
+            function.name,
         )
 
     # Arithmetic.

@@ -88,6 +88,7 @@ def double_use(parts: Parts) -> DoubleUse | None:
         None if added is None else dict(+saves),
         _first_line(parts, items[0], next(n for n in calls if own[n] is items[0]), calls),
         "double",
+        items[0].name,
     )
     return DoubleUse(advice, frozenset(items))
 

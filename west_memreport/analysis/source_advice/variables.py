@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from ...base.requirements import install_hint
 from ...ledger.references.graph import SectionNode
 from ...ledger.references.image_graph import ImageGraph
 from ...readers.debug_info.shapes import Shape
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 _SMALLEST = 64
 _CODE_TO_START, _CODE_FOR_A_WORD = 8, 8
 """The instructions and constants that it takes to find a variable, and to set one word of it."""
+_ORDINARY_INPUT = re.compile(r"\.s?data(\.|$)")
 _ORDINARY_SECTION = re.compile(r"\.?s?datas?")
 
 
@@ -52,6 +54,8 @@ class InitialisedData:
         code = _CODE_TO_START + _CODE_FOR_A_WORD * len({offset // 4 for offset in filled})
         if not filled or 4 * code > stored.size:
             return None
+        if (node := self._nodes.get(span.item)) and not _ORDINARY_INPUT.match(node.name):
+            return None
         variable = self._structures.variable(span)
         names = []
         if variable and variable.stride:
@@ -67,6 +71,7 @@ class InitialisedData:
             {stored.region: stored.size - code},
             self._source(span),
             "zeros",
+            span.item.name,
         )
 
     # Never written.
@@ -78,7 +83,11 @@ class InitialisedData:
         variable = self._structures.variable(span)
         if variable and _has_volatile(variable.declared):
             return "It is not shown to be constant: it is volatile."
-        if doubt := self._doubt(span.item):
+        try:
+            doubt = self._doubt(span.item)
+        except ModuleNotFoundError as error:
+            doubt = install_hint(error.name, portable=True)
+        if doubt:
             return f"It is not shown to be constant: {doubt}."
         return Advice(
             f"{span.item.name} is never written, and is not `const`",
@@ -87,6 +96,7 @@ class InitialisedData:
             {span.item.region: span.item.size},
             self._source(span),
             "const",
+            span.item.name,
         )
 
     @cached_property
@@ -105,7 +115,7 @@ class InitialisedData:
             return "only Thumb and 32-bit RISC-V code can be followed"
         if node.section.size != item.size:
             return "it shares its section; compile with -fdata-sections"
-        if not re.match(r"\.s?data(\.|$)", node.name):
+        if not _ORDINARY_INPUT.match(node.name):
             return f"it was put in the section {node.name}"
         if self._has_offset_table:
             return "the code is position-independent"

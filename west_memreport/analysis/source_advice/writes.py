@@ -50,6 +50,8 @@ class _State(NamedTuple):
     """The registers that point into the stack, each with its offset."""
     is_exposed: bool
     """Something else may know the address of a slot."""
+    sense: int = 0
+    """Within a run of conditional instructions, the sense of those that this path carries out."""
 
 
 def doubt_about(
@@ -157,9 +159,12 @@ class _Walk:
     def _successors(self, instruction: Instruction, state: _State) -> Iterator[tuple[int, _State]]:
         routine, flow = self._routine, instruction.flow
         following = instruction.address + instruction.size
-        if instruction.conditional:
-            yield following, state
-        state = self._after(instruction, state)
+        sense = instruction.sense if instruction.conditional else 0
+        if instruction.conditional and not (sense and state.sense == sense):
+            yield following, state._replace(sense=-sense)
+        if sense and state.sense == -sense:
+            return
+        state = self._after(instruction, state)._replace(sense=sense)
         if flow == op.NEXT:
             # A nop can lie between a call that never returns and the constants.
             if following in routine.instructions or instruction.operations:

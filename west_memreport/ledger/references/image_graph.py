@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -96,6 +96,14 @@ class ImageGraph:
             size = retained[node][item.region] if node in retained and node else 0
             sizes.append(max(size, item.size))
         by_reason = {reason: tuple(indices) for reason, indices in sorted(roots.items())}
-        return References(
-            tuple(parents), tuple(lists), tuple(sizes) if retained else (), by_reason, self.complete
-        )
+        of_items = [retained[n] if n and n in retained else Counter[str]() for n in self.node_of]
+        by_region = {
+            region.name: tuple(
+                size if item.region == region.name else kept.get(region.name, 0)
+                for item, kept, size in zip(self.image.items, of_items, sizes, strict=True)
+            )
+            for region in self.image.regions
+            if region.used and retained
+        }
+        own = tuple(sizes) if retained else ()
+        return References(tuple(parents), tuple(lists), own, by_reason, self.complete, by_region)

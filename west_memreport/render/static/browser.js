@@ -11,6 +11,7 @@ import { createTreeTable } from "./tree_table.js";
 import { createTreemap } from "./treemap.js";
 
 export const ALL_REGIONS = "*";
+const SELECTION_MARGIN = 8;
 
 /**
  * A view that browses `subject()`, which gives, for the image in the URL:
@@ -20,6 +21,7 @@ export const ALL_REGIONS = "*";
  * - optionally `coloursFor(group)`, the colours that a closed group may take
  * - `keyOf(leaf)` and `find(key)` for the URL, and `search(query)`
  * - optionally `locate(query)`, which gives the `{leaf, region, note}` of an address
+ * - `elsewhere()`, the links to other images in which the search finds something, and `imageName`
  * - `tools()`, `details(node, {region, group, whole, title})` and `empty()`
  * - `rowHeader` and `rowCells(node)` to save the rows, and `csvHeader` and `csvRow(leaf)` the leaves
  */
@@ -101,7 +103,7 @@ export function createBrowser(title, subject) {
   const close = el("button.close", {
     type: "button",
     "aria-label": "Close the details",
-    onclick: () => go({ select: "" }, { replace: true }),
+    onclick: closeDetails,
   });
   const panes = el(
     "div.panes",
@@ -110,6 +112,27 @@ export function createBrowser(title, subject) {
     el("div.pane.right", {}, el("header", {}, status, csv), table.element),
     details,
   );
+
+  addEventListener("keydown", (event) => {
+    const isOnShow = panes.isConnected && panes.offsetParent && state.select;
+    if (event.key === "Escape" && isOnShow && !event.target.matches("input, select"))
+      closeDetails();
+  });
+
+  function closeDetails() {
+    if (details.contains(document.activeElement)) table.element.focus({ preventScroll: true });
+    go({ select: "" }, { replace: true });
+  }
+
+  /** In a narrow window the details lie over the foot of the page, where the selection may be. */
+  function uncoverSelection() {
+    if (getComputedStyle(details).position !== "sticky") return;
+    const inTreemap = treemap.element.matches(":hover") && document.activeElement !== table.element;
+    const chosen = panes.querySelector(inTreemap ? ".ring.selection" : '[aria-selected="true"]');
+    if (!chosen) return;
+    const covered = chosen.getBoundingClientRect().bottom - details.getBoundingClientRect().top;
+    if (covered > 0) scrollBy(0, covered + SELECTION_MARGIN);
+  }
 
   function whereabouts(leaf) {
     const file = (leaf.source ?? leaf.object ?? "").split("/").at(-1);
@@ -207,9 +230,12 @@ export function createBrowser(title, subject) {
     );
     notices.hidden = !notices.hasChildNodes();
     if (!panes.hidden) return;
-    const nothing = `Nothing${place && ` in ${place}`} matches “${state.q}”`;
+    const images = state.q ? data.elsewhere() : [];
+    const searched = [place, images.length > 0 && data.imageName].filter(Boolean).join(" of ");
+    const nothing = `Nothing${searched && ` in ${searched}`} matches “${state.q}”`;
     const isAnswer = located && (located.region || !hits.length);
-    put(empty, state.q ? el("h2", {}, isAnswer ? located.note : nothing) : data.empty(), others);
+    const title = state.q ? el("h2", {}, isAnswer ? located.note : nothing) : data.empty();
+    put(empty, title, others, images);
   }
 
   function drawToolbar() {
@@ -264,7 +290,6 @@ export function createBrowser(title, subject) {
     const node = state.select && (tree.groups.get(state.select) ?? data.find(state.select));
     const path = pathTo(node);
     const inside = path.includes(root) ? path.slice(path.indexOf(root) + 1) : [];
-    table.select(inside);
     treemap.mark("selection", inside);
     const about = node || root;
     const context = about.children && {
@@ -276,6 +301,8 @@ export function createBrowser(title, subject) {
     put(details, !context && close, data.details(about, context));
     details.classList.toggle("of-leaf", !context);
     details.scrollTop = 0;
+    table.select(inside);
+    uncoverSelection();
   }
 
   /** True once for each new value of `parts`, so that a step redraws only what it changed. */

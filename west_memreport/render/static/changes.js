@@ -1,15 +1,24 @@
 // Changes: what grew and what shrank.
 
 import { createBrowser } from "./browser.js";
-import { chosenImage, hasItems, imageMenu, kindNames, recordsOf, report } from "./data.js";
+import {
+  chosenImage,
+  foundElsewhere,
+  hasItems,
+  imageMenu,
+  kindNames,
+  recordsOf,
+  report,
+} from "./data.js";
 import { el, facts } from "./dom.js";
 import { bytes, delta, estimate, knownBytes, plural } from "./format.js";
 import { matching } from "./matching.js";
-import { href } from "./state.js";
+import { href, state } from "./state.js";
 import { bySource, groupedBy, ungrouped } from "./tree.js";
 
 // So few read best as a plain list.
 const FEW_CHANGES = 20;
+const NAMED_CHANGES = 3;
 
 const changeNames = new Map([
   ["added", "Added"],
@@ -71,6 +80,22 @@ function regionFacts(diff, only) {
   return [["Status", was !== is && `${was ?? "absent"} → ${is ?? "absent"}`], ...lines];
 }
 
+/** All that grew and all that shrank, each with its largest few. A net figure hides one of them. */
+function bothWays(diff, only) {
+  const changes = diff.subject.leaves.filter(({ region }) => only === "*" || region === only);
+  const side = (title, sign) => {
+    const found = changes.filter(({ size }) => sign * size > 0).sort((a, b) => b.weight - a.weight);
+    const total = found.reduce((sum, { size }) => sum + size, 0);
+    const largest = found.slice(0, NAMED_CHANGES).map((change, index) => {
+      const target = href({ ...state, q: "", select: `@${change.index}` });
+      return [index ? ", " : ": ", el("a", { href: target }, change.name), " ", delta(change.size)];
+    });
+    const amount = [delta(total), ` in ${plural(found.length, "change")}`, largest];
+    return [title, found.length > 0 && amount];
+  };
+  return [side("Grew", 1), side("Shrank", -1)];
+}
+
 function changeDetails(diff, change) {
   const image = report.images.find(({ name }) => name === diff.name);
   const target = { view: "explore", image: diff.name, region: change.region, q: change.name };
@@ -93,7 +118,8 @@ function changeDetails(diff, change) {
 function changedGroupDetails(diff, group, { region, whole, title }) {
   if (!title) {
     const hint = "A tile's area is the size of its change, whether it grew or shrank.";
-    return [el("h2", {}, diff.name), facts(regionFacts(diff, region)), el("p.hint", {}, hint)];
+    const summary = facts([...regionFacts(diff, region), ...bothWays(diff, region)]);
+    return [el("h2", {}, diff.name), summary, el("p.hint", {}, hint)];
   }
   const net = (node) => [delta(node.size), ` in ${plural(node.count, "change")}`];
   const file = recordsOf(diff.files).find((one) =>
@@ -142,6 +168,11 @@ function changeSubject(diff) {
   const touched = new Set(leaves.map((change) => change.region));
   const regions = diff.regions.filter((region) => touched.has(region.name) || region.new_used);
   return {
+    imageName: diff.name,
+    elsewhere: () =>
+      foundElsewhere("changes", report.changes, diff, (other) =>
+        matching(recordsOf(other.changes), state.q),
+      ),
     leaves,
     noun: "change",
     groupings: {

@@ -1,7 +1,8 @@
 // The report, as html_data.py packs it.
 
 import { el, menu } from "./dom.js";
-import { go, state, UNZOOMED } from "./state.js";
+import { count } from "./format.js";
+import { go, href, state, UNZOOMED } from "./state.js";
 
 export const report = JSON.parse(document.getElementById("data").textContent);
 export const kindNames = new Map(JSON.parse(document.getElementById("kinds").textContent));
@@ -65,6 +66,15 @@ export function hasItems(image) {
 /** The one of `images` that the URL names, else `fallback`. */
 export function chosenImage(images, fallback) {
   return images.find((image) => image.name === state.image) ?? fallback ?? images[0];
+}
+
+/** A link to each image but `chosen` in which `search(image)` finds something. */
+export function foundElsewhere(view, images, chosen, search) {
+  return images.flatMap((other) => {
+    const found = other === chosen ? 0 : search(other).length;
+    const target = href({ view, image: other.name, region: "*", q: state.q });
+    return found ? [el("a", { href: target }, `${count(found)} more in ${other.name}`)] : [];
+  });
 }
 
 /** With a word of warning if the URL names an image that this view lacks. */

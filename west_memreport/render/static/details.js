@@ -3,6 +3,7 @@
 import { addressOf, itemKey, itemsOf, kindNames } from "./data.js";
 import { bar, el, facts, legend } from "./dom.js";
 import { bytes, count, estimate, hex, percent, plural } from "./format.js";
+import { partsOf } from "./parts.js";
 import { href, state, UNZOOMED } from "./state.js";
 
 const ROOT = -1;
@@ -80,11 +81,14 @@ function referenceFacts(image, item) {
   const referrers = references.referrers[item.index];
   const named = referrers.slice(0, MOST_REFERRERS).map((other) => itemLink(items[other]));
   const more = referrers.length - named.length;
-  const retained = references.retained[item.index];
+  // A report of the first release has only the item's own region.
+  const columns = { [item.region]: references.retained, ...references.retained_by_region };
+  const sizes = Object.entries(columns).map(([region, column]) => [region, column[item.index]]);
+  const retained = costsByRegion(Object.fromEntries(sizes.filter(([, size]) => size > 0)));
   return [
     ["Why linked", index === ROOT && why],
     ["Referred to by", joined(more ? [...named, `${count(more)} more`] : named)],
-    ["Would free", retained > 0 && [estimate(bytes(retained)), " with what only it needs"]],
+    ["Would free", retained && [estimate(retained), ", with what only it needs"]],
     ["Note", !references.complete && "LTO or missing object files hide some references."],
   ];
 }
@@ -114,6 +118,7 @@ export function itemDetails(image, item, option) {
       ...referenceFacts(image, item),
       ["Object", item.object],
     ]),
+    partsOf(image, item),
   ];
 }
 

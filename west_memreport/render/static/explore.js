@@ -4,6 +4,7 @@ import { createBrowser } from "./browser.js";
 import {
   addressOf,
   chosenImage,
+  foundElsewhere,
   hasItems,
   imageMenu,
   itemAt,
@@ -16,7 +17,7 @@ import { groupDetails, itemDetails } from "./details.js";
 import { bar, el } from "./dom.js";
 import { bytes, count, estimate, hex, percent } from "./format.js";
 import { addressIn, addressNote, holdersOf, regionAt, searchItems } from "./places.js";
-import { href, state } from "./state.js";
+import { state } from "./state.js";
 import { bySource, groupedBy, ungrouped } from "./tree.js";
 
 const HINT = "Click a folder in the treemap to zoom in, or a symbol to see its details.";
@@ -85,21 +86,18 @@ function itemColumns(root, flat) {
   ].filter(({ key }) => !flat || key !== "count");
 }
 
-function otherImages(images, image) {
-  if (!state.q || images.length > MOST_IMAGES_SEARCHED) return null;
-  return images.map((other) => {
-    const found = other === image ? 0 : searchItems(other, state.q).length;
-    const target = href({ view: "explore", image: other.name, region: "*", q: state.q });
-    return found > 0 && el("a", { href: target }, `${count(found)} more in ${other.name}`);
-  });
-}
-
 function itemSubject(images, image) {
   const options = new Map(image.options.map((option) => [option.name, option]));
   const optionOf = new Map(image.options.flatMap((one) => one.sources.map((file) => [file, one])));
   const regions = image.regions.filter(({ name }) => image.items.region.values.includes(name));
   const largest = regions.reduce((a, b) => (b.used > a.used ? b : a), regions[0]);
+  const search = (one) => searchItems(one, state.q);
+  const elsewhere = () => foundElsewhere("explore", images, image, search);
+  // Searching many images on every key is slow, so that waits until this one has nothing.
+  const isQuick = images.length <= MOST_IMAGES_SEARCHED;
   return {
+    imageName: image.name,
+    elsewhere,
     leaves: itemsOf(image),
     noun: "item",
     groupings: {
@@ -133,7 +131,10 @@ function itemSubject(images, image) {
       const region = leaf?.region ?? regionAt(image, address)?.name;
       return { leaf, region, note: addressNote(image, address) };
     },
-    tools: () => [imageMenu(images, image), otherImages(images, image)],
+    tools: () => [
+      imageMenu(images, image),
+      Boolean(state.q) && isQuick && search(image).length > 0 && elsewhere(),
+    ],
     details(node, context) {
       if (!node.children) return itemDetails(image, node, optionOf.get(node.source));
       const note = context.group === "option" ? OPTION_HINT : !node.parent && HINT;

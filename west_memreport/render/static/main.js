@@ -27,6 +27,8 @@ const tabs = new Map([...document.querySelectorAll("[data-view]")].map((a) => [a
 const search = document.getElementById("search");
 const stage = document.getElementById("view");
 let current = null;
+// A link in the details is drawn anew when it is followed, and so would lose the focus.
+let followsDetail = false;
 
 function render() {
   const wanted = state.view || document.body.dataset.start;
@@ -47,6 +49,8 @@ function render() {
   if (entering) scrollTo(0, 0);
   view.update?.();
   if (entering) refreshSizes();
+  if (followsDetail) stage.querySelector(".details")?.focus({ preventScroll: true });
+  followsDetail = false;
 }
 
 function setUpUnits() {
@@ -85,5 +89,8 @@ setUpTheme();
 setUpUnits();
 search.hidden = !tabs.has("explore");
 setUpSearch(search, () => current);
+stage.addEventListener("click", (event) => {
+  followsDetail = Boolean(event.target.closest(".details a")) && !(event.ctrlKey || event.metaKey);
+});
 enhanceOverview();
 watchState(render);

@@ -216,9 +216,29 @@ function sectionsCard(image) {
   return section;
 }
 
+/** Each partition, followed by those that lie in it. They get `inside`, its name, and a `depth`. */
+function nested(partitions) {
+  const start = (one) => BigInt(one.address);
+  const end = (one) => start(one) + BigInt(one.size);
+  const devices = partitions.map(({ device }) => device);
+  const order = (a, b) =>
+    devices.indexOf(a.device) - devices.indexOf(b.device) ||
+    compare(start(a), start(b)) ||
+    b.size - a.size ||
+    (a.parent === b.name) - (b.parent === a.name);
+  const around = [];
+  return [...partitions].sort(order).map((one) => {
+    const holds = (outer) => outer.device === one.device && end(one) <= end(outer);
+    while (around.length && !holds(around.at(-1))) around.pop();
+    const placed = { ...one, inside: around.at(-1)?.name ?? null, depth: around.length };
+    around.push(one);
+    return placed;
+  });
+}
+
 function deviceStrip(image, device) {
-  const partitions = image.partitions
-    .filter((partition) => partition.device === device && !partition.parent)
+  const partitions = nested(image.partitions)
+    .filter((partition) => partition.device === device && !partition.depth)
     .map((partition) => ({ ...partition, address: BigInt(partition.address) }));
   const { all, end } = withGaps(partitions, null);
   const overrun = new Map(image.regions.map((region) => [region.limited_by, region.overflowed_by]));
@@ -285,7 +305,12 @@ function partitionsCard(image) {
     devices.map((device) => deviceStrip(image, device)),
   );
   const columns = [
-    { key: "name", title: "Partition" },
+    {
+      key: "name",
+      title: "Partition",
+      show: (name, { depth }) => el("span", { style: `padding-left:${16 * depth}px` }, name),
+    },
+    { key: "inside", title: "Inside" },
     { key: "device", title: "Device" },
     { key: "image", title: "Image" },
     { key: "used_by", title: "Used by" },
@@ -297,9 +322,16 @@ function partitionsCard(image) {
       show: (text) => el("code", {}, text),
     },
     { key: "used", title: "Used", style: "num", show: bytes },
-    { key: "size", title: "Size", style: "num", show: bytes },
+    {
+      key: "size",
+      title: "Size",
+      style: "num",
+      // Only the outermost add up to the device.
+      show: (size, { depth }) =>
+        depth ? el("span.muted", {}, "of which ", bytes(size)) : bytes(size),
+    },
   ];
-  withTable(section, "partitions", columns, image.partitions);
+  withTable(section, "partitions", columns, nested(image.partitions));
   if (image.slot) section.append(slotParts(image));
   return section;
 }

@@ -166,6 +166,10 @@ function arenaRows({ arena, format }) {
   ];
 }
 
+const NO_ORIGINAL =
+  "The original weights are unknown: a compiled model has them only encoded, with the NPU's" +
+  " commands. Give Vela's summary to --vela to see them.";
+
 function comparisons(model) {
   const { weights, arena, npu } = model;
   const ratio = weights.ratio && `Encoded weights are ${percent(weights.ratio)} of the original.`;
@@ -177,11 +181,11 @@ function comparisons(model) {
     comparison(
       "Weights",
       [
-        ["All constants", "group", weights.constant_bytes],
+        [model.compiled ? "As compiled" : "All constants", "group", weights.constant_bytes],
         ["Original", "string", weights.original_bytes],
         ["Encoded", "rodata", weights.encoded_bytes],
       ],
-      ratio || null,
+      ratio || (model.compiled && weights.original_bytes === null && NO_ORIGINAL) || null,
     ),
     comparison(
       arenaTitle(model),

@@ -87,7 +87,14 @@ function inItemPlace(image, pattern) {
     (sized.size > 0 && sized.get(symbol) === path);
 }
 
-export function searchItems(image, query) {
+/** A line that is pasted from a configuration file stands for its option. */
+function withoutValue(query) {
+  const line = /^\s*(?:-D)?(CONFIG_\w+)\s*=|^\s*#\s*(CONFIG_\w+) is not set/.exec(query);
+  return line ? (line[1] ?? line[2]) : query;
+}
+
+export function searchItems(image, text) {
+  const query = withoutValue(text);
   const found = matching(itemsOf(image), query, (pattern) => inItemPlace(image, pattern));
   const address = addressIn(query);
   return address === null ? found : [...new Set([...holdersOf(image, address), ...found])];
