@@ -13,6 +13,7 @@ from ...ledger.ledger import LTO_OBJECT
 from ...ledger.link import Link
 from ...ledger.names import Names
 from ...ledger.paths import PathNames, normalise
+from ...ledger.references.graph import SectionNode
 from ...ledger.references.image_graph import ImageGraph
 from ...ledger.sources import SourceFinder
 from ...readers.c_source.text import CFile
@@ -182,12 +183,10 @@ class Program:
         return self._object_files()
 
     def _object_files(self) -> list[Binary]:
-        references, found = self.references(), dict[Elf, Binary]()
-        wanted = {id(item) for item in self.symbols}
-        pairs = zip(references.image.items, references.node_of, strict=True) if references else ()
+        found: dict[Elf, Binary] = {}
         by_name = cache(lambda elf: {(s.name, s.section): s for s in elf.named_symbols})
-        for item, node in pairs:
-            if id(item) in wanted and node and node.member and node.section:
+        for item in self.symbols:
+            if (node := self.node_of(item)) and node.member and node.section:
                 number = node.section.number
                 if symbol := by_name(node.member).get((item.symbol, number)):
                     binary = found[node.member] = found.get(node.member) or Binary(node.member)
@@ -340,6 +339,23 @@ class Program:
             else:
                 found += (span for span in spans if is_own(span.item.source))
         return found
+
+    @cached_property
+    def own_units(self) -> list[Unit]:
+        """Those that describe the application's functions and variables, and their types."""
+        entries = list(filter(None, map(self.entry_of, self.own_spans)))
+        units = (unit for e in entries for unit in (e.unit, e.site.unit if e.site else e.unit))
+        return list(dict.fromkeys(units))
+
+    def node_of(self, item: Item) -> SectionNode | None:
+        """Its input section in the graph of references."""
+        return self._nodes.get((item.region, item.address))
+
+    @cached_property
+    def _nodes(self) -> dict[tuple[str, int], SectionNode | None]:
+        linked = self.references()
+        pairs = zip(linked.image.items, linked.node_of, strict=True) if linked else ()
+        return {(item.region, item.address): node for item, node in pairs}
 
     def placed_in(self, binary: Binary, entries: dict[int, list[Entry]]) -> Iterator[Span]:
         """The items that some entries of a unit describe."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Literal
 
 from ...readers.debug_info.shapes import Field, Shape
@@ -175,16 +175,16 @@ class Structures:
 
     def variables_holding(self, shape: Shape) -> list[Variable]:
         program = self._program
-        name = self.name_of(shape).rpartition(" ")[2] if not shape.name else shape.name
-        units = program.units_naming(name.partition("<")[0])
+        name = shape.name or self.name_of(shape)
+        units = [] if "{" in name else program.units_naming(name.partition("<")[0])
         spans = (
             span
             for binary, unit in units
             for span in program.placed_in(binary, program.outline(unit).contents.variables)
         )
-        # A compiler may leave out a type that a file uses only in `sizeof`.
-        pools = (span for span in program.own_spans if span.item.kind == "bss")
-        unique = {(s.item.region, s.item.address): s for s in (*spans, *pools)}
+        # A compiler may leave out a type that a file uses only in `sizeof`, and some have no name.
+        own = (span for span in program.own_spans if span.item.kind != "code")
+        unique = {(s.item.region, s.item.address): s for s in (*spans, *own)}
         variables = filter(None, map(self.variable, unique.values()))
         return [v for v in variables if any(self._ways(v.element, self.identity(shape)))]
 
@@ -270,25 +270,26 @@ class Structures:
             return "all its members are volatile, as those of registers are"
         if any(_FILLER.fullmatch(field.name or "") for field in shape.fields[1:]):
             return "it has reserved members, as a fixed format has"
-        program, identity = self._program, self.identity(shape)
-        name = shape.name or self.name_of(shape)
-        units = {shape.unit, *(unit for _, unit in program.units_naming(name.partition("<")[0]))}
-        for unit in units:
+        return self._overlaid.get(self.identity(shape))
+
+    @cached_property
+    def _overlaid(self) -> dict[Identity, str]:
+        """The structures that lie in one of the application's unions or packed structures."""
+        program, found = self._program, {}
+        for unit in program.own_units:
             for position in program.outline(unit).contents.types:
                 outer = program.shapes.at(unit, position)
                 if outer.kind == "alias" or not program.declares(outer.site):
                     continue
-                is_overlay = outer.kind == "union" and len(outer.fields) > 1
-                if (is_overlay or self.packing.is_packed(outer)) and any(
-                    self.identity(inner) == identity for inner in self.own_within(outer)
-                ):
-                    kind = (
-                        "a union, whose other members may overlay it"
-                        if is_overlay
-                        else "a packed structure"
-                    )
-                    return f"it lies in {kind} ({program.where(outer.site)})"
-        return None
+                if outer.kind == "union" and len(outer.fields) > 1:
+                    kind = "a union, whose other members may overlay it"
+                elif self.packing.is_packed(outer):
+                    kind = "a packed structure"
+                else:
+                    continue
+                for inner in self.own_within(outer):
+                    found[self.identity(inner)] = f"it lies in {kind} ({program.where(outer.site)})"
+        return found
 
 
 def _is_array(field: Field) -> bool:

@@ -54,8 +54,7 @@ def double_use(parts: Parts) -> DoubleUse | None:
         return None
     if not (linked := program.references()):
         return None
-    node_of = dict(zip(linked.image.items, linked.node_of, strict=True))
-    own = {node: span.item for span in program.own_spans if (node := node_of.get(span.item))}
+    own = {node: span.item for span in program.own_spans if (node := program.node_of(span.item))}
     calls = {node: found for node in own if (found := _calls_in(node, own))}
     if not calls or not (sample := next(iter(calls)).member):
         return None

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ...base.requirements import install_hint
@@ -54,7 +53,7 @@ class InitialisedData:
         code = _CODE_TO_START + _CODE_FOR_A_WORD * len({offset // 4 for offset in filled})
         if not filled or 4 * code > stored.size:
             return None
-        if (node := self._nodes.get(span.item)) and not _ORDINARY_INPUT.match(node.name):
+        if (node := self._program.node_of(span.item)) and not _ORDINARY_INPUT.match(node.name):
             return None
         variable = self._structures.variable(span)
         names = []
@@ -99,16 +98,11 @@ class InitialisedData:
             span.item.name,
         )
 
-    @cached_property
-    def _nodes(self) -> dict[Item, SectionNode | None]:
-        linked = self._program.references()
-        return dict(zip(linked.image.items, linked.node_of, strict=True)) if linked else {}
-
     def _doubt(self, item: Item) -> str | None:
         from .object_code import can_follow
         from .writes import doubt_about
 
-        linked, node = self._program.references(), self._nodes.get(item)
+        linked, node = self._program.references(), self._program.node_of(item)
         if not (linked and linked.complete and node and node.member and node.section):
             return "that takes the map and all the object files, which LTO does not leave"
         if not can_follow(node.member):
