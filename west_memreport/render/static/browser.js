@@ -22,7 +22,7 @@ const SELECTION_MARGIN = 8;
  * - `keyOf(leaf)` and `find(key)` for the URL, and `search(query)`
  * - optionally `locate(query)`, which gives the `{leaf, region, note}` of an address
  * - `elsewhere()`, the links to other images in which the search finds something, and `imageName`
- * - `tools()`, `details(node, {region, group, whole, title})` and `empty()`
+ * - `tools(hasRows)`, `details(node, {region, group, whole, title})` and `empty()`
  * - `rowHeader` and `rowCells(node)` to save the rows, and `csvHeader` and `csvRow(leaf)` the leaves
  */
 export function createBrowser(title, subject) {
@@ -246,7 +246,7 @@ export function createBrowser(title, subject) {
         select: data.find(state.select) ? state.select : "",
       });
     const grouper = data.leaves.length > 0 && menu("Group by", choices, group, regroup);
-    const [before, after] = data.tools();
+    const [before, after] = data.tools(!panes.hidden);
     keepingFocus(() => put(toolbar, before, regionLinks(), grouper, after));
   }
 
@@ -325,7 +325,7 @@ export function createBrowser(title, subject) {
     panes.hidden = !root?.count;
     empty.hidden = !panes.hidden;
     drawNotices();
-    if (changed("toolbar", tree, state.q, state.sort)) drawToolbar();
+    if (changed("toolbar", tree, state.q, state.sort, panes.hidden)) drawToolbar();
     if (panes.hidden) return;
     if (changed("zoom", root, state.q, state.sort)) drawZoom();
     if (changed("treemap", root)) treemap.show(root);

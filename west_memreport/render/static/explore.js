@@ -131,9 +131,9 @@ function itemSubject(images, image) {
       const region = leaf?.region ?? regionAt(image, address)?.name;
       return { leaf, region, note: addressNote(image, address) };
     },
-    tools: () => [
+    tools: (hasRows) => [
       imageMenu(images, image),
-      Boolean(state.q) && isQuick && search(image).length > 0 && elsewhere(),
+      Boolean(state.q) && isQuick && hasRows && elsewhere(),
     ],
     details(node, context) {
       if (!node.children) return itemDetails(image, node, optionOf.get(node.source));
