@@ -85,7 +85,7 @@ class Sampling:
                     one, used=None, measured_only=None, painted=False, unknown=_JUST_PAINTED
                 )
             elif one.unknown == NOT_PAINTED:
-                one = replace(one, unknown="it is not safe to paint, as when its thread has ended")
+                one = replace(one, unknown="it was not safe to paint, as during a system call")
             usage.append(one)
         return replace(profile, usage=tuple(usage), notes=(PAINT_NOTE,))
 

@@ -12,6 +12,7 @@ PAINT_IS_GONE = (
     "it has no paint, unlike others: it overflowed, was cleared on entering user mode, "
     "or could not be painted"
 )
+ENDED_WITHOUT_PAINT = "its thread has ended and it has no paint; only CONFIG_INIT_STACKS paints it"
 
 T = TypeVar("T")
 _Counted = TypeVar("_Counted", Heap, Pool)
@@ -56,7 +57,8 @@ def _highest(*values: int | None) -> int | None:
 
 def _higher_usage(earlier: Usage, later: Usage) -> Usage:
     # The earlier mark of a stack that has since used up its paint would be too low.
-    if earlier.used is None or (later.unknown == PAINT_IS_GONE and not earlier.overflowed):
+    is_gone = later.unknown in (PAINT_IS_GONE, ENDED_WITHOUT_PAINT)
+    if earlier.used is None or (is_gone and not earlier.overflowed):
         return later
     if later.used is None:
         return earlier

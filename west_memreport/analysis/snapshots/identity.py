@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import contextlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Literal
 
@@ -20,12 +20,6 @@ from .inventory import Inventory
 from .memory import Memory, Struct, UnknownError
 
 _Evidence = Literal["agrees", "shifted", "broken"]
-_FIXED_MEMBERS = {
-    "net_buf_pool": ("__bufs", "alloc"),
-    "k_mem_slab": ("buffer",),
-    "k_msgq": ("buffer_start",),
-    "sys_heap": ("init_mem",),
-}
 _NEAR, _SMALL_NUMBERS, _MOST_POINTERS, _PIECE, _LARGEST_GAP = 1 << 16, 0x400, 256, 1 << 12, 1 << 12
 
 
@@ -82,52 +76,68 @@ class Identity:
 
     def agreeing_pointers(self, memory: Memory, *, thorough: bool = True) -> int:
         """How many agree with the ELF. Raises ForeignMemoryError if too many do not."""
-        fixed = Counter(self._fixed_evidence(memory))
+        fixed = Counter(self._evidence(self._fixed_pointers(memory)))
+        usual = Counter(self._evidence(self._usual_pointers(memory)))
         loose = Counter(self._loose_evidence(memory) if thorough else ())
-        is_shifted = fixed["shifted"] > fixed["broken"] or loose["shifted"] > min(
-            1, loose["agrees"]
-        )
-        if is_shifted or 2 * fixed["agrees"] < fixed.total():
-            every = fixed + loose
+        known, every = fixed + usual, fixed + usual + loose
+        # One that the firmware may change is allowed to look shifted, if others agree.
+        is_shifted = usual["shifted"] + loose["shifted"] > min(1, usual["agrees"] + loose["agrees"])
+        if is_shifted or fixed["shifted"] > known["broken"] or 2 * known["agrees"] < known.total():
             wrong = every.total() - every["agrees"]
             raise ForeignMemoryError(f"{wrong} of {every.total()} known pointers in RAM are wrong")
-        return fixed["agrees"] + loose["agrees"]
+        return every["agrees"]
 
-    def _fixed_evidence(self, memory: Memory) -> Iterator[_Evidence]:
-        for found, expected in self._fixed_pointers(memory):
+    def _evidence(self, pointers: Iterable[tuple[int, int]]) -> Iterator[_Evidence]:
+        for found, expected in pointers:
             if found == expected:
                 yield "agrees"
-            elif found and abs(found - expected) < _NEAR:
-                if found not in self._starts:  # Else it may have been given other memory.
-                    yield "shifted"
             else:
-                yield "broken"
+                yield "shifted" if found and abs(found - expected) < _NEAR else "broken"
 
     def _fixed_pointers(self, memory: Memory) -> Iterator[tuple[int, int]]:
-        """What each is and should be, of those that the kernel sets once."""
-        inventory, symbols = self._inventory, self._inventory.symbols
-        for kind, members in _FIXED_MEMBERS.items():
-            for one in inventory.objects[kind]:
-                for member in members:
-                    with contextlib.suppress(UnknownError):
-                        if first := Struct(inventory.initial, one.address, one.type)[member]:
-                            yield Struct(memory, one.address, one.type)[member], first
+        """What each is and should be, of those that nothing changes."""
+        symbols = self._inventory.symbols
+        yield from self._initialised(memory, "net_buf_pool", "__bufs")
+        yield from self._initialised(memory, "net_buf_pool", "alloc")
+        yield from self._stack_end(memory, "z_main_thread", "z_main_stack")
         idle, interrupts = symbols.get("z_idle_threads"), symbols.get("z_interrupt_stacks")
-        for one in inventory.objects["z_kernel"]:
+        for one in self._inventory.objects["z_kernel"]:
             with contextlib.suppress(UnknownError):
                 cpus = Struct(memory, one.address, one.type).member("cpus")
                 if idle and interrupts and cpus["idle_thread"]:
                     yield cpus["idle_thread"], idle.address
                     count = cpus.kind.lengths[0] or 1
                     yield cpus["irq_stack"], interrupts.address + interrupts.size // count
+
+    def _usual_pointers(self, memory: Memory) -> Iterator[tuple[int, int]]:
+        """Those that change only if an object is set up again, with another variable's memory or
+        with a block of a heap."""
+        inventory = self._inventory
+        pointers = list(self._initialised(memory, "sys_heap", "init_mem"))
+        heaps = {inventory.object_at(first) for _, first in pointers} - {None}
+        pointers += self._initialised(memory, "k_mem_slab", "buffer")
+        pointers += self._initialised(memory, "k_msgq", "buffer_start")
         for one in inventory.objects["k_thread"]:
-            own = one.name.replace("_k_thread_obj_", "_k_thread_stack_")
-            stack = symbols.get("z_main_stack" if one.name == "z_main_thread" else own)
+            if (name := one.name.removeprefix("_k_thread_obj_")) != one.name:
+                pointers += self._stack_end(memory, one.name, f"_k_thread_stack_{name}")
+        for found, first in pointers:
+            is_moved = found in self._starts or inventory.object_at(found) in heaps
+            if found == first or not is_moved:
+                yield found, first
+
+    def _initialised(self, memory: Memory, kind: str, member: str) -> Iterator[tuple[int, int]]:
+        for one in self._inventory.objects[kind]:
+            with contextlib.suppress(UnknownError):
+                if first := Struct(self._inventory.initial, one.address, one.type)[member]:
+                    yield Struct(memory, one.address, one.type)[member], first
+
+    def _stack_end(self, memory: Memory, name: str, symbol: str) -> Iterator[tuple[int, int]]:
+        stack = self._inventory.symbols.get(symbol)
+        for one in self._inventory.objects["k_thread"]:
             with contextlib.suppress(UnknownError):
                 thread = Struct(memory, one.address, one.type)
-                if stack and stack.address != one.address and thread["stack_info.start"]:
-                    end = thread["stack_info.start"] + thread["stack_info.size"]
-                    yield end, stack.address + stack.size
+                if stack and one.name == name and (start := thread["stack_info.start"]):
+                    yield start + thread["stack_info.size"], stack.address + stack.size
 
     def _loose_evidence(self, memory: Memory) -> Iterator[_Evidence]:
         """Of the pointers to functions and constants, which the firmware may change."""

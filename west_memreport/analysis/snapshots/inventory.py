@@ -65,8 +65,10 @@ class Inventory:
         for address, variables in sorted(self._definitions.variables.items()):
             section, symbol = self.section_at(address), self.object_at(address)
             if section and section.flags & SHF_WRITE and symbol and symbol.address == address:
-                folder, file = variables[0].declaration[0].path
-                self._add(symbol, variables[0].type, normalise(file, folder), section)
+                # An empty variable shares its address with the next.
+                variable = max(variables, key=lambda variable: variable.type.size)
+                folder, file = variable.declaration[0].path
+                self._add(symbol, variable.type, normalise(file, folder), section)
 
     def _add(self, symbol: Symbol, kind: Type, source: str, section: ElfSection) -> None:
         if "noinit" in section.name:  # It can hold what an earlier firmware left.

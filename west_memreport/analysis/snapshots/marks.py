@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ...readers.memory_dumps import STACK_CHECK_FAILED
 from ...records.profile import Usage
-from ..profiles.merging import PAINT_IS_GONE
+from ..profiles.merging import ENDED_WITHOUT_PAINT, PAINT_IS_GONE
 from .inventory import Inventory
 from .memory import Memory, UnknownError
 from .threads import Area
@@ -77,7 +77,8 @@ def _mark(area: Area, inventory: Inventory, memory: Memory) -> Usage:
     if inventory.is_on("INIT_STACKS"):
         return replace(usage, used=size - unused) if unused else _overflowed(usage)
     if unused < LEAST_PAINT:
-        return _unknown(usage, NOT_PAINTED)
+        has_ended = area.threads and not area.threads[0].is_alive
+        return _unknown(usage, ENDED_WITHOUT_PAINT if has_ended else NOT_PAINTED)
     return replace(usage, used=size - unused, painted=True)
 
 
