@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from ..analysis.diff import same_board
 from ..analysis.history.series import builds_in, describe
-from ..analysis.history.timeline import Step, Timeline
+from ..analysis.history.timeline import CommitSummary, Timeline
 from ..base.errors import InputError, MemreportError, did_you_mean
 from ..base.messages import log
 from ..base.revisions import revision_in
@@ -233,7 +233,7 @@ def _build(args: argparse.Namespace, words: list[str]) -> int:
     return 0
 
 
-def _outcome(result: Bisection, line: list[Step], wanted: str) -> str:
+def _outcome(result: Bisection, line: list[CommitSummary], wanted: str) -> str:
     amount = wanted.replace("=", " by ")
     if result.unmeasured:
         names = ", ".join(step.commit[:10] for step in result.unmeasured[:5])

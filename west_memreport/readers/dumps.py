@@ -39,7 +39,7 @@ Key = tuple[str | int | None, ...]
 
 
 @dataclass(frozen=True)
-class Record:
+class DumpRecord:
     kind: str
     texts: dict[str, str]
     numbers: dict[str, int]
@@ -62,9 +62,9 @@ class Record:
 class Boot:
     """The latest of everything that the firmware printed between two resets."""
 
-    identity: Record | None = None
+    identity: DumpRecord | None = None
     """A `begin` or `end` record."""
-    records: dict[Key, Record] = field(default_factory=dict)
+    records: dict[Key, DumpRecord] = field(default_factory=dict)
     dump: int = 0
     line: int = -1
     ended: bool = False
@@ -114,7 +114,7 @@ class DumpReader:
             else:
                 self._unreadable += 1
 
-    def _add(self, dump: int, line: int, record: Record) -> None:
+    def _add(self, dump: int, line: int, record: DumpRecord) -> None:
         boot = self.boots[-1] if self.boots else None
         is_identity = record.kind in ("begin", "end")
         if (
@@ -142,9 +142,9 @@ class DumpReader:
             boot.records[record.key] = record
 
 
-def _parse(kind: str, fields: str) -> Record | None:
+def _parse(kind: str, fields: str) -> DumpRecord | None:
     """Kinds and keys that a later library adds to this version are passed over."""
-    record = Record(kind, {}, {})
+    record = DumpRecord(kind, {}, {})
     for key, _, value in (word.partition("=") for word in fields.split()):
         if key in _TEXTS:
             record.texts[key] = unquote_plus(value)

@@ -19,7 +19,7 @@ from .series import labels
 _DAY = 86_400
 
 
-class Step(NamedTuple):
+class CommitSummary(NamedTuple):
     """A commit."""
 
     commit: str
@@ -30,7 +30,7 @@ class Step(NamedTuple):
 
 class _Point(NamedTuple):
     position: int
-    step: Step
+    step: CommitSummary
     image: Image
     used: dict[str, int | None]
 
@@ -53,12 +53,12 @@ class Timeline:
         self._path, self._symbol, self._top = path, symbol, top or None
         self._part = part_at(path) if path else part_named(symbol) if symbol else None
         self._tracks: dict[tuple[Series, str], _Track] = {}
-        self._rows: dict[Step, list[tuple[Series, ImageAt]]] = {}
+        self._rows: dict[CommitSummary, list[tuple[Series, ImageAt]]] = {}
 
     def add(
         self,
         index: int,
-        step: Step,
+        step: CommitSummary,
         record: Record,
         read: Callable[[str], bytes],
         *,

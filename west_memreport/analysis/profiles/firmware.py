@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from ...readers.dumps import Record
+from ...readers.dumps import DumpRecord
 from ...readers.elf import STT_OBJECT, Elf, Symbol
 from ...records.report import Image
 
@@ -23,7 +23,7 @@ class Firmware:
     """The program that runs: for native_sim, the host executable."""
     config: dict[str, str]
 
-    def printed(self, identity: Record | None) -> bool | None:
+    def printed(self, identity: DumpRecord | None) -> bool | None:
         """Whether a dump came from this firmware; None if the dump has no checksum."""
         keys = ("code", "code_end", "const", "const_end", "sum")
         if identity is None or any(key not in identity.numbers for key in keys):

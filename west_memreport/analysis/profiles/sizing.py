@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...base.sizes import round_up
-from ...readers.dumps import Record
+from ...readers.dumps import DumpRecord
 from ...readers.elf import Symbol
 from ...readers.kconfig import config_int
 from ...records.profile import Usage, UsageKind
@@ -19,7 +19,7 @@ MARGIN_NOTE = (
 _HEAP_NAMES = {"_system_heap": "k_malloc", "z_malloc_heap": "malloc"}
 
 
-def usage_of(kind: UsageKind, record: Record, firmware: Firmware | None) -> Usage:
+def usage_of(kind: UsageKind, record: DumpRecord, firmware: Firmware | None) -> Usage:
     """One stack, heap or arena of a dump, with what the build says about it."""
     address, size, used = record.numbers["at"], record.numbers["size"], record.numbers.get("used")
     symbol = firmware.symbol_at(address) if firmware else None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ...readers.dumps import VERSION, Boot, DumpReader, Key, Record
+from ...readers.dumps import VERSION, Boot, DumpReader, DumpRecord, Key
 from ...records.notice import Notice
 from ...records.profile import ACCELERATOR_NOTE, Case, Figure, Profile, Usage, UsageKind
 from .firmware import Firmware
@@ -94,8 +94,8 @@ def _choose(
     return (possible[0] if len(possible) == 1 else None), boots
 
 
-def _merged(boots: Sequence[Boot]) -> list[Record]:
-    merged: dict[Key, Record] = {}
+def _merged(boots: Sequence[Boot]) -> list[DumpRecord]:
+    merged: dict[Key, DumpRecord] = {}
     for boot in boots:
         for key, record in boot.records.items():
             before = merged.get(key)
@@ -103,7 +103,7 @@ def _merged(boots: Sequence[Boot]) -> list[Record]:
     return list(merged.values())
 
 
-def _added(before: Record, after: Record) -> Record:
+def _added(before: DumpRecord, after: DumpRecord) -> DumpRecord:
     numbers = {**before.numbers, **after.numbers}
     for key in before.numbers.keys() & after.numbers.keys():
         values = (before.numbers[key], after.numbers[key])
@@ -113,7 +113,7 @@ def _added(before: Record, after: Record) -> Record:
     return replace(after, numbers=numbers)
 
 
-def _case(span: Record, board: str | None) -> Case:
+def _case(span: DumpRecord, board: str | None) -> Case:
     numbers, texts = span.numbers, span.texts
     case = Case(texts["name"], texts.get("backend"), texts.get("device", board), texts.get("model"))
     calls, hz = numbers["calls"], numbers["hz"]
@@ -165,7 +165,7 @@ def version_mismatch(reader: DumpReader) -> str:
 
 
 def _tie_warnings(
-    identity: Record | None, firmware: Firmware | None, candidates: Sequence[Firmware]
+    identity: DumpRecord | None, firmware: Firmware | None, candidates: Sequence[Firmware]
 ) -> Iterator[Notice]:
     if candidates and not firmware:
         text = "these results come from other firmware than the build's, so they do not join it"
@@ -175,7 +175,7 @@ def _tie_warnings(
         yield Notice("profile-unverified", text)
 
 
-def _misuse_warnings(records: Sequence[Record]) -> Iterator[Notice]:
+def _misuse_warnings(records: Sequence[DumpRecord]) -> Iterator[Notice]:
     for record in records:
         if record.kind == "problem":
             kind = record.texts["kind"]
@@ -196,7 +196,10 @@ def _usage_warnings(usage: Sequence[Usage]) -> Iterator[Notice]:
 
 
 def _notes(
-    identity: Record | None, emulator: str | None, spans: Sequence[Record], usage: Sequence[Usage]
+    identity: DumpRecord | None,
+    emulator: str | None,
+    spans: Sequence[DumpRecord],
+    usage: Sequence[Usage],
 ) -> Iterator[str]:
     if emulator:
         yield _EMULATORS.get(emulator, _EMULATORS["other"])

@@ -10,7 +10,7 @@ from .code.program import plain_name
 from .code.routine import Routine
 from .depth import Cycle
 from .graph import Finding, Node
-from .kernel.memories import Memory
+from .kernel.memories import StackMemory
 from .naming import Naming, listed, quoted, symbol_of
 
 _NARROWED: dict[Reached | None, str] = {
@@ -25,7 +25,7 @@ class Assumptions:
     def __init__(self, bounds: Bounds, naming: Naming) -> None:
         self._bounds, self._naming = bounds, naming
 
-    def gaps(self, memory: Memory, nodes: Sequence[Node]) -> Iterator[Assumption]:
+    def gaps(self, memory: StackMemory, nodes: Sequence[Node]) -> Iterator[Assumption]:
         """Why there is no bound."""
         bounds = self._bounds
         needs_entry = memory not in bounds.interrupt_stacks and memory is not bounds.privileged
@@ -55,7 +55,7 @@ class Assumptions:
         )
         return [Assumption("priority", text, "- {interrupt: HANDLER, priority: PRIORITY}")]
 
-    def of_bound(self, memory: Memory, nodes: Sequence[Node]) -> Iterator[Assumption]:
+    def of_bound(self, memory: StackMemory, nodes: Sequence[Node]) -> Iterator[Assumption]:
         for finding in _findings(nodes):
             if finding.kind == "dynamic" and finding.size is not None:
                 yield self._finding(finding)
@@ -72,7 +72,7 @@ class Assumptions:
         return list({id(cycle): cycle for cycle in found if cycle}.values())
 
     def of_fit(
-        self, memory: Memory, size: int, bound: int, fatal: int | None
+        self, memory: StackMemory, size: int, bound: int, fatal: int | None
     ) -> Iterator[Assumption]:
         """What else must be so for a stack whose bound fits."""
         bounds = self._bounds
@@ -86,13 +86,18 @@ class Assumptions:
             text = f"no panic, failed assertion or fault happens: handling one takes {needs}"
             yield Assumption("fatal", text, self._fatal_line(memory))
         is_for_threads = memory in bounds.memories.all and memory not in bounds.interrupt_stacks
-        for other in bounds.unplaced if is_for_threads else ():
-            theirs = bounds.worst(other, bounds.ordinary)
-            if not theirs or theirs.depth > bound - bounds.guard(memory):
-                entries = (bounds.program.functions[t.entry].name for t in other.threads if t.entry)
-                entry = quoted(plain_name(next(entries, "FUNCTION")))
-                text = f"{other.label[1:-1]}, whose stack is not known, is not started on this one"
-                yield Assumption("entry", text, f"- {{stack: SYMBOL, entry: {entry}}}")
+        if is_for_threads:
+            for other in bounds.unplaced:
+                theirs = bounds.worst(other, bounds.ordinary)
+                if not theirs or theirs.depth > bound - bounds.guard(memory):
+                    entries = (
+                        bounds.program.functions[t.entry].name for t in other.threads if t.entry
+                    )
+                    entry = quoted(plain_name(next(entries, "FUNCTION")))
+                    text = (
+                        f"{other.label[1:-1]}, whose stack is not known, is not started on this one"
+                    )
+                    yield Assumption("entry", text, f"- {{stack: SYMBOL, entry: {entry}}}")
 
     def other_kernel(self) -> Assumption | None:
         """Code that hands the processor another stack, in a program that is not Zephyr."""
@@ -129,7 +134,7 @@ class Assumptions:
                 "escaped", text, f"- {{never: [{', '.join(map(symbol_of, routines))}]}}"
             )
 
-    def _pairings(self, memory: Memory) -> Iterator[Assumption]:
+    def _pairings(self, memory: StackMemory) -> Iterator[Assumption]:
         subject = quoted(memory.label) if memory.symbol else "SYMBOL"
         for creator in dict.fromkeys(t.guessed_in for t in memory.threads if t.guessed_in):
             text = (
@@ -159,16 +164,17 @@ class Assumptions:
             h for level in target.levels.values() if not level.is_known for h in level.handlers
         )
         routines = dict.fromkeys(by_start[h.start if h.inner is None else h.inner] for h in unknown)
-        for routine in routines if len(target.levels) > 1 else ():
-            text = (
-                f"the priority of {self._naming.function(routine)} is not known; it is counted "
-                "once for each of its interrupts, as nesting with every other"
-            )
-            settle = f"- {{interrupt: {symbol_of(routine)}, priority: PRIORITY}}"
-            yield Assumption("priority", text, settle)
+        if len(target.levels) > 1:
+            for routine in routines:
+                text = (
+                    f"the priority of {self._naming.function(routine)} is not known; it is counted "
+                    "once for each of its interrupts, as nesting with every other"
+                )
+                settle = f"- {{interrupt: {symbol_of(routine)}, priority: PRIORITY}}"
+                yield Assumption("priority", text, settle)
         yield from target.assumptions
 
-    def _fatal_line(self, memory: Memory) -> str | None:
+    def _fatal_line(self, memory: StackMemory) -> str | None:
         """Rules out the calls that leave the ordinary paths."""
         bounds = self._bounds
         worst = bounds.worst(memory, bounds.ordinary)

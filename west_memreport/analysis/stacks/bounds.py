@@ -13,11 +13,11 @@ from .depth import Depths, Firm, Path
 from .graph import Graph, Node
 from .kernel.knowledge import Knowledge, kernel, uncopied_structures
 from .kernel.mayflies import mayfly_roles
-from .kernel.memories import Memories, Memory, Role, Thread
+from .kernel.memories import Memories, Role, StackMemory, Thread
 from .kernel.overheads import Overheads
 from .kernel.roles import WorkQueues, init_roles
 from .kernel.threads import Threads, static_entries
-from .pointers.pointers import Kernel, Pointers
+from .pointers.pointers import Pointers, ThreadInterface
 from .targets.cortex_m import CortexM, vector_tables
 from .targets.handlers import Handler, Level
 from .targets.riscv import RiscV
@@ -76,8 +76,9 @@ class Bounds:
         self.knowledge = knowledge = Knowledge(routines, stated, config)
         self._entry = program.elf.entry & ~program.architecture.code_bit
         self._starters = self._playing("starts")
-        for routine in knowledge.playing("reenters") if self._starters else ():
-            routines.add_restart(routine, self._starters[0])
+        if self._starters:
+            for routine in knowledge.playing("reenters"):
+                routines.add_restart(routine, self._starters[0])
         self.pointers = pointers = Pointers(routines, self._kernel())
         self.overheads = Overheads(program, config)
         roles = mayfly_roles(routines, pointers, knowledge, config)
@@ -102,13 +103,13 @@ class Bounds:
         self.firm = Firm(roots, self.ordinary)
 
     @property
-    def stacks(self) -> list[Memory]:
+    def stacks(self) -> list[StackMemory]:
         return [*self.memories.all, *self.unplaced, *filter(None, [self.privileged])]
 
     def _playing(self, *roles: str) -> list[int]:
         return [routine.start for role in roles for routine in self.knowledge.playing(role)]
 
-    def _kernel(self) -> Kernel:
+    def _kernel(self) -> ThreadInterface:
         entries, kept = {}, {}
         for part in kernel("creates"):
             for routine in self.routines.named(part.function):
@@ -126,7 +127,7 @@ class Bounds:
                 (self.program.pointee(self.program.word(t.start + 4) or 0) for t in vectors[:1]),
             )
         )
-        return Kernel(
+        return ThreadInterface(
             entries,
             kept,
             self._starters,
@@ -166,7 +167,7 @@ class Bounds:
                 if not named or any(thread.entry not in entries for thread in memory.threads)
             ]
 
-    def _first_stack(self) -> Memory | None:
+    def _first_stack(self) -> StackMemory | None:
         """The stack that a program without Zephyr starts on."""
         program, tables = self.program, vector_tables(self.program)
         reset = program.pointee(program.word(tables[0].start + 4) or 0) if tables else None
@@ -178,24 +179,24 @@ class Bounds:
         memory.threads.append(Thread(entry.start))
         return memory
 
-    def _privileged_stack(self) -> Memory | None:
+    def _privileged_stack(self) -> StackMemory | None:
         """Each thread in user mode has one for its system calls. They are all alike."""
         if not self.target.system_calls:
             return None
         size = config_int(self.config, "CONFIG_PRIVILEGED_STACK_SIZE")
-        return Memory("system calls", None, None, size)
+        return StackMemory("system calls", None, None, size)
 
-    def has_interrupts(self, memory: Memory) -> bool:
+    def has_interrupts(self, memory: StackMemory) -> bool:
         return memory in self.interrupt_stacks or memory is self.first_stack
 
-    def guard(self, memory: Memory) -> int:
+    def guard(self, memory: StackMemory) -> int:
         if memory is self.privileged:
             return 0
         sizes = [thread.usable for thread in memory.threads if thread.usable]
         is_thread = memory not in self.interrupt_stacks
         return self.overheads.guard(memory.size, min(sizes, default=None), is_thread)
 
-    def worst(self, memory: Memory, measure: Measure) -> Worst | None:
+    def worst(self, memory: StackMemory, measure: Measure) -> Worst | None:
         """None if nothing is known to run on it."""
         if memory in self.interrupt_stacks:
             boots = sorted({self._entry, *self._playing("boots")} & self.routines.by_start.keys())
@@ -213,7 +214,7 @@ class Bounds:
             return None
         return worst.then(_added("guard", self.guard(memory)))
 
-    def _thread(self, measure: Measure, memory: Memory, thread: Thread) -> Worst:
+    def _thread(self, measure: Measure, memory: StackMemory, thread: Thread) -> Worst:
         entry, root = thread.entry or 0, self._graph.root
         if memory is self.first_stack:
             return self._nested(measure, _from(measure, root(entry)))
@@ -276,7 +277,7 @@ class Bounds:
         return worst
 
 
-def name_interrupt_stacks(memories: Memories) -> list[Memory]:
+def name_interrupt_stacks(memories: Memories) -> list[StackMemory]:
     found = []
     for part in kernel("boots"):
         for memory in memories.named(part.stack):

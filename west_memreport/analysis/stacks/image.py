@@ -23,7 +23,7 @@ from .bounds import Bounds, name_interrupt_stacks
 from .calls import indirect_calls
 from .code.program import Program, architecture_of
 from .kernel.knowledge import unmatched
-from .kernel.memories import Memories, Memory
+from .kernel.memories import Memories, StackMemory
 from .kernel.stated import StatedFacts
 from .naming import Naming
 from .sizing import Sizings
@@ -100,7 +100,7 @@ def _given_up(memories: Memories, names: Names, doing: str) -> Analysed:
     text = f"the analysis reached its limit of {MOST_STEPS:,} steps while {doing}"
     name_interrupt_stacks(memories)
     cause, step = Assumption("limit", text), "measure a run with `memreport profile`"
-    found = memories.all or [Memory("main", None, None, None)]
+    found = memories.all or [StackMemory("main", None, None, None)]
     stacks = (without_bound(name_of(one, names.symbol), one, cause, step) for one in found)
     return Analysed(tuple(stacks), [Notice("work-limit", f"no stack has a bound: {text}")])
 

@@ -32,11 +32,12 @@ class Naming(NamedTuple):
 
     def path(self, worst: Worst | None) -> tuple[Frame, ...]:
         frames: list[Frame] = []
-        for part in worst.parts if worst else ():
-            if isinstance(part, Added):
-                frames.append(Frame(f"({part.what})", part.size, None, "added"))
-            else:
-                frames += self._frames(part)
+        if worst:
+            for part in worst.parts:
+                if isinstance(part, Added):
+                    frames.append(Frame(f"({part.what})", part.size, None, "added"))
+                else:
+                    frames += self._frames(part)
         return tuple(frames)
 
     def _frames(self, path: Path) -> Iterator[Frame]:

@@ -11,7 +11,7 @@ from ..options.definitions import VariableDefinitions
 from ..options.sizing import Reservation, option_for
 from ..options.source_tree import read_source
 from .advice import Sizing
-from .kernel.memories import Memory
+from .kernel.memories import StackMemory
 from .naming import Naming
 
 
@@ -21,7 +21,7 @@ class Sizings:
     def __init__(self, naming: Naming, has_prompt: Callable[[str], bool]) -> None:
         self._naming, self._bounds, self._has_prompt = naming, naming.bounds, has_prompt
 
-    def of(self, name: str, memory: Memory, is_to_be_set: bool) -> Sizing:
+    def of(self, name: str, memory: StackMemory, is_to_be_set: bool) -> Sizing:
         """Kconfig's files are read only for a size that `is_to_be_set`."""
         option = declaration = None
         if memory is self._bounds.privileged:

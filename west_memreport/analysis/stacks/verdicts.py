@@ -11,16 +11,16 @@ from .advice import Sizing, next_step
 from .assumptions import Assumptions
 from .code.program import plain_name
 from .graph import Node
-from .kernel.memories import Memory
+from .kernel.memories import StackMemory
 from .naming import Naming
 
 
-def name_of(memory: Memory, demangled: Callable[[str], str]) -> str:
+def name_of(memory: StackMemory, demangled: Callable[[str], str]) -> str:
     symbol = plain_name(memory.symbol.name) if memory.symbol else memory.label
     return memory.name or demangled(symbol) + memory.label.removeprefix(symbol)
 
 
-def without_bound(name: str, memory: Memory, cause: Assumption, step: str) -> Stack:
+def without_bound(name: str, memory: StackMemory, cause: Assumption, step: str) -> Stack:
     symbol, lines = memory.symbol.name if memory.symbol else None, filter(None, [cause.settle])
     return Stack(
         *(name, symbol, memory.size, None, None, None, None, "unknown"),
@@ -33,17 +33,17 @@ def without_bound(name: str, memory: Memory, cause: Assumption, step: str) -> St
 class Verdicts:
     """`sizing` tells what sets the size of a stack with a name."""
 
-    def __init__(self, naming: Naming, sizing: Callable[[str, Memory, bool], Sizing]) -> None:
+    def __init__(self, naming: Naming, sizing: Callable[[str, StackMemory, bool], Sizing]) -> None:
         self._bounds, self._naming, self._sizing = naming.bounds, naming, sizing
         self._assumptions = Assumptions(naming.bounds, naming)
 
     def stacks(self) -> Iterator[Stack]:
         yield from map(self._stack, self._bounds.stacks)
         if cause := self._assumptions.other_kernel():
-            tasks = Memory("(tasks of another kernel)", None, None, None)
+            tasks = StackMemory("(tasks of another kernel)", None, None, None)
             yield without_bound(tasks.label, tasks, cause, "name each task's stack and entry")
 
-    def _stack(self, memory: Memory) -> Stack:
+    def _stack(self, memory: StackMemory) -> Stack:
         bounds, name = self._bounds, name_of(memory, self._naming.symbol)
         worst, firm = bounds.worst(memory, bounds.ordinary), bounds.worst(memory, bounds.firm)
         if memory.threads and all(thread.guessed_in for thread in memory.threads):
@@ -90,7 +90,7 @@ class Verdicts:
         )
         return replace(stack, next_step=next_step(stack, sizing, worst, self._naming))
 
-    def _stated(self, memory: Memory, nodes: Sequence[Node]) -> tuple[str, ...]:
+    def _stated(self, memory: StackMemory, nodes: Sequence[Node]) -> tuple[str, ...]:
         bounds = self._bounds
         origins = {fact.origin for node in nodes for fact in node.stated}
         origins |= {thread.stated for thread in memory.threads}
@@ -100,7 +100,7 @@ class Verdicts:
             origins |= bounds.target.stated
         return tuple(sorted(origin for origin in origins if origin))
 
-    def _fatal_bound(self, memory: Memory, bound: int) -> int | None:
+    def _fatal_bound(self, memory: StackMemory, bound: int) -> int | None:
         worst = self._bounds.worst(memory, self._bounds.fatal)
         nodes = self._bounds.fatal.reachable(worst.roots if worst else ())
         unknown = any(finding.size is None for node in nodes for finding in node.findings)

@@ -18,7 +18,7 @@ class _Common(NamedTuple):
     program: bytes
 
 
-class Frame:
+class FrameRules:
     """The rules of one function, or of a run of hand-written ones."""
 
     @reads
@@ -62,13 +62,13 @@ class CallFrames:
         return bool(self._descriptions)
 
     @reads
-    def of(self, start: int) -> Frame | None:
+    def of(self, start: int) -> FrameRules | None:
         """The frame of the function that starts at an address."""
         found = self._descriptions.get(start, ())
         if len(found) != 1:  # The linker leaves those of discarded functions at address 0.
             return None
         size, common, program = found[0]
-        return Frame(start, start + size, self._rows(start, common, common.program + program))
+        return FrameRules(start, start + size, self._rows(start, common, common.program + program))
 
     def _rows(
         self, address: int, common: _Common, code: bytes

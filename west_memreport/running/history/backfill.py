@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ...analysis.history.bisection import find_growth
 from ...analysis.history.series import Build, describe
-from ...analysis.history.timeline import Step
+from ...analysis.history.timeline import CommitSummary
 from ...base.errors import MemreportError, did_you_mean
 from ...base.messages import log
 from ...records.diff import FIRST_LINK_REGION
@@ -39,9 +39,9 @@ class Job:
 
 
 class Bisection(NamedTuple):
-    span: tuple[Step, Step] | None
+    span: tuple[CommitSummary, CommitSummary] | None
     """The two commits between which the region grew, with none that has figures between them."""
-    unmeasured: Sequence[Step] = ()
+    unmeasured: Sequence[CommitSummary] = ()
     """If there is no span, the commits without figures, any of which may hide one."""
 
 
@@ -54,7 +54,7 @@ class Backfill:
         self._head = self._repository.commit("HEAD")
         self._tried: set[tuple[str, Path]] = set()
         self.builds = 0
-        self.unbuilt: list[Step] = []
+        self.unbuilt: list[CommitSummary] = []
         """The commits that got no record, through no fault of their own."""
 
     @classmethod
@@ -65,7 +65,7 @@ class Backfill:
             tree = WorkTree(store.repository, scratch / "source" / store.repository.top.name)
             yield cls(store, scratch, tree, retry=retry)
 
-    def _record(self, step: Step, job: Job) -> Record | None:
+    def _record(self, step: CommitSummary, job: Job) -> Record | None:
         """The record that makes a build needless."""
         found = self._store.records(step.commit).get(job.build.series, [])
         if not (whole := self._store.first_whole(found)):
@@ -77,14 +77,14 @@ class Backfill:
         doubtful = {"dirty", "stale"}.intersection(record.marks)
         return None if doubtful or (failed and self._retry) else record
 
-    def fill(self, line: Sequence[Step], jobs: Sequence[Job]) -> None:
+    def fill(self, line: Sequence[CommitSummary], jobs: Sequence[Job]) -> None:
         wanted = [(step, job) for step in line for job in jobs if not self._record(step, job)]
         if done := len(line) * len(jobs) - len(wanted):
             log.info("%d of the %d builds are recorded already", done, len(line) * len(jobs))
         for number, (step, job) in enumerate(wanted, 1):
             self._build(step, job, f"{number}/{len(wanted)}")
 
-    def _build(self, step: Step, job: Job, count: str) -> None:
+    def _build(self, step: CommitSummary, job: Job, count: str) -> None:
         series = job.build.series
         log.info(
             "[%s] %s %s: %s",
@@ -164,7 +164,9 @@ class Backfill:
         compare = ("diff-tree", "-r", "-z", "--name-only", commit, self._head, "--", *sorted(names))
         return next(iter(self._repository.names(*compare)), None)
 
-    def bisect(self, line: Sequence[Step], job: Job, region: str, least: int | None) -> Bisection:
+    def bisect(
+        self, line: Sequence[CommitSummary], job: Job, region: str, least: int | None
+    ) -> Bisection:
         """`line` starts with the commit before the range."""
         known = {r.name for image in job.build.report.images for r in image.regions}
         if region not in known:

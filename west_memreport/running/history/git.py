@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from ...analysis.history.timeline import Step
+from ...analysis.history.timeline import CommitSummary
 from ...base.errors import InputError, MemreportError
 from ..scratch.git_directory import outside_a_hook
 
@@ -104,7 +104,7 @@ class Repository:
         advice = f"{DEEPEN}, and fetch that branch" if self.is_shallow else "fetch or correct it"
         raise GitError(f"{self.top} has no commit {revision!r}; {advice}")
 
-    def line(self, *revisions: str) -> list[Step]:
+    def line(self, *revisions: str) -> list[CommitSummary]:
         """The commits along the first parents, the oldest first. `revisions` are resolved ones."""
         text = self.run(
             *("rev-list", "--first-parent", "--reverse", "--encoding=UTF-8"),
@@ -113,7 +113,7 @@ class Repository:
         # A subject can be in any encoding, whatever its commit says.
         lines = text.encode("utf-8", "surrogateescape").decode("utf-8", "replace").split("\n")
         return [
-            Step(header.removeprefix("commit "), *fields.split("\0", 2))
+            CommitSummary(header.removeprefix("commit "), *fields.split("\0", 2))
             for header, fields in zip(lines[::2], lines[1::2], strict=False)
         ]
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from ...analysis.history.series import describe
-from ...analysis.history.timeline import Step, Timeline
+from ...analysis.history.timeline import CommitSummary, Timeline
 from ...base.errors import InputError, MemreportError
 from ...records.history import History, Series
 from ...records.notice import Notice
@@ -59,7 +59,7 @@ def list_history(
 
 
 def _latest_before(
-    store: HistoryStore, line: Sequence[Step], wanted: set[Series]
+    store: HistoryStore, line: Sequence[CommitSummary], wanted: set[Series]
 ) -> Iterator[tuple[int, list[Found]]]:
     waiting = set(wanted)
     for index in reversed(range(len(line))):
@@ -71,7 +71,7 @@ def _latest_before(
                 yield index, found
 
 
-def _gaps(store: HistoryStore, line: Sequence[Step], start: int) -> Iterator[Notice]:
+def _gaps(store: HistoryStore, line: Sequence[CommitSummary], start: int) -> Iterator[Notice]:
     """Why recorded commits are not on the line."""
     repository = store.repository
     elsewhere = store.commits.keys() - {step.commit for step in line}

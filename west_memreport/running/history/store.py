@@ -16,7 +16,7 @@ from datetime import datetime, timezone
 from functools import cached_property
 
 from ...analysis.history.series import describe
-from ...analysis.history.timeline import Step
+from ...analysis.history.timeline import CommitSummary
 from ...base.errors import InputError
 from ...readers.stored_build import RECORD, read_build, read_record, record_of, write_build
 from ...records.history import MARKS, Record, Series
@@ -134,7 +134,9 @@ class HistoryStore:
                 self.skip(stored, error)
         return None
 
-    def add(self, step: Step, builds: Iterable[tuple[Series, Report, tuple[str, ...]]]) -> int:
+    def add(
+        self, step: CommitSummary, builds: Iterable[tuple[Series, Report, tuple[str, ...]]]
+    ) -> int:
         """Record builds, each with its marks. Returns how many were not recorded already."""
         new: dict[str, bytes] = {}
         count = 0

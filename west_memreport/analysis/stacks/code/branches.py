@@ -66,12 +66,13 @@ class Branches:
         """Those on which some branch depends, with the numbers that each is tested to equal.
         None stands for any other test."""
         found: dict[int, set[int | None]] = {}
-        for one in self._conditions.values() if self._is_whole else ():
-            for (term,), other in ((one.left, one.right), (one.right, one.left)):
-                if term.kind == PARAMETER:
-                    number = values.only(other) if one.relation in ("eq", "ne") else None
-                    equal = None if number is None else number - term.offset & 0xFFFFFFFF
-                    found.setdefault(term.root, set()).add(equal)
+        if self._is_whole:
+            for one in self._conditions.values():
+                for (term,), other in ((one.left, one.right), (one.right, one.left)):
+                    if term.kind == PARAMETER:
+                        number = values.only(other) if one.relation in ("eq", "ne") else None
+                        equal = None if number is None else number - term.offset & 0xFFFFFFFF
+                        found.setdefault(term.root, set()).add(equal)
         return found
 
     def reachable(self, known: Callable[[Value], int | None]) -> set[int]:

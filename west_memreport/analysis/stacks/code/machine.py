@@ -189,11 +189,12 @@ class Machine:
 
     def _as_number(self, value: Value) -> Value:
         """A byte that is counted with, or used as an index, is no piece of an address."""
-        for term in value if self._limits else ():
-            if term.kind == PART:
-                parts = [one for one in value if one.kind == PART]
-                limits = (values.at_most(self._limits[one.root]) for one in parts)
-                return value.difference(parts).union(*limits)
+        if self._limits:
+            for term in value:
+                if term.kind == PART:
+                    parts = [one for one in value if one.kind == PART]
+                    limits = (values.at_most(self._limits[one.root]) for one in parts)
+                    return value.difference(parts).union(*limits)
         return value
 
     def _load(self, state: State, address: Value, identity: int) -> Value:

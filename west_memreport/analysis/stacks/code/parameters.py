@@ -25,12 +25,13 @@ class Parameters:
         if routine.start not in self._words:
             found: dict[int, Variable] = {}
             # Functions that the linker folded into one may disagree about their types.
-            for subprogram in routine.subprograms if len(routine.subprograms) == 1 else ():
-                found = (
-                    self._by_convention(subprogram)
-                    if self.is_as_declared(routine)
-                    else self._by_entry(subprogram)
-                )
+            if len(routine.subprograms) == 1:
+                for subprogram in routine.subprograms:
+                    found = (
+                        self._by_convention(subprogram)
+                        if self.is_as_declared(routine)
+                        else self._by_entry(subprogram)
+                    )
             self._words[routine.start] = found
         return self._words[routine.start]
 
@@ -62,13 +63,16 @@ class Parameters:
     def _by_entry(self, subprogram: Subprogram) -> dict[int, Variable]:
         registers, found = self._program.architecture.arguments, {}
         for parameter in subprogram.parameters:
-            for at in parameter.locations if parameter.type.size <= 4 else ():
-                if not at.low <= subprogram.start < at.high:
-                    continue
-                if at.kind == "register" and at.register in registers and not at.offset:
-                    found[registers.index(at.register)] = parameter
-                elif at.kind == "frame" and at.offset >= 0 and subprogram.frame_register is None:
-                    found[len(registers) + at.offset // 4] = parameter
+            if parameter.type.size <= 4:
+                for at in parameter.locations:
+                    if not at.low <= subprogram.start < at.high:
+                        continue
+                    if at.kind == "register" and at.register in registers and not at.offset:
+                        found[registers.index(at.register)] = parameter
+                    elif (
+                        at.kind == "frame" and at.offset >= 0 and subprogram.frame_register is None
+                    ):
+                        found[len(registers) + at.offset // 4] = parameter
         return found
 
 

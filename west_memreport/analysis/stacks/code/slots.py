@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import NamedTuple
 
-from ....readers.debug_info.frames import Frame
+from ....readers.debug_info.frames import FrameRules
 from ....readers.debug_info.scopes import Subprogram
 from ....readers.debug_info.types import Type
 from ....readers.debug_info.units import FIXED_LOCATION
@@ -55,7 +55,7 @@ class FrameSlots:
         self,
         architecture: Architecture,
         subprograms: list[Subprogram],
-        rules: Frame | None,
+        rules: FrameRules | None,
         revisit: Callable[[int], None],
     ) -> None:
         self._architecture, self._rules, self._revisit = architecture, rules, revisit
@@ -145,10 +145,11 @@ class FrameSlots:
     def variables(self) -> list[tuple[int, Type]]:
         """The offset and type of each variable in the frame. Some may share their bytes."""
         found = []
-        for variable in self._subprogram.variables(FIXED_LOCATION) if self._subprogram else ():
-            if place := variable.place_in_frame:
-                base = self.base if place[0] is None else self._held_in(place[0])
-                found += [] if base is None else [(base + place[1], variable.type)]
+        if self._subprogram:
+            for variable in self._subprogram.variables(FIXED_LOCATION):
+                if place := variable.place_in_frame:
+                    base = self.base if place[0] is None else self._held_in(place[0])
+                    found += [] if base is None else [(base + place[1], variable.type)]
         return list(dict.fromkeys(found))
 
     @cached_property

@@ -13,7 +13,7 @@ from ..code.routines import Routines
 from ..pointers.pointers import Pointers
 from .knowledge import Knowledge, kernel
 from .memories import Role
-from .tracing import Origin, Tracer, constant_of
+from .tracing import TracedTerm, Tracer, constant_of
 
 _LOWER_LAYER, _UPPER_LAYERS = 0, (1, 2)
 
@@ -57,7 +57,7 @@ def _layers_differ(config: Mapping[str, str]) -> bool:
     return lower is not None and lower not in (high, low)
 
 
-def _functions_of(mayfly: Origin, routines: Routines, pointers: Pointers) -> set[int] | None:
+def _functions_of(mayfly: TracedTerm, routines: Routines, pointers: Pointers) -> set[int] | None:
     """None unless the mayfly is a variable."""
     symbol = routines.program.object_at(mayfly.constant) if mayfly.constant else None
     return pointers.functions_held_by(symbol.address) if symbol else None

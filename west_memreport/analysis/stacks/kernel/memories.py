@@ -46,14 +46,14 @@ class Thread:
 
 
 @dataclass(eq=False)
-class Memory:
+class StackMemory:
     """One stack. Each element of an array of stacks is one."""
 
     label: str
     symbol: Symbol | None
     address: int | None
     size: int | None
-    siblings: list[Memory] = field(default_factory=list)
+    siblings: list[StackMemory] = field(default_factory=list)
     """The elements of its array, with itself."""
     name: str | None = None
     shared: bool = False
@@ -66,7 +66,7 @@ class Memories:
 
     def __init__(self, program: Program, regions: Callable[[], Sequence[range]]) -> None:
         self._program, self._regions = program, regions
-        self.all: list[Memory] = []
+        self.all: list[StackMemory] = []
         for symbol in program.objects:
             static = program.static_at(symbol.address) if symbol.size >= _SMALLEST else None
             if static and static.variable:
@@ -83,15 +83,17 @@ class Memories:
         for suffix, offset, size, count in _stacks_in(kind, symbol.size, 0):
             self._add(symbol, suffix, symbol.address + offset, size, count)
 
-    def _add(self, symbol: Symbol, suffix: str, start: int, size: int, count: int) -> list[Memory]:
-        label, siblings = plain_name(symbol.name) + suffix, list[Memory]()
+    def _add(
+        self, symbol: Symbol, suffix: str, start: int, size: int, count: int
+    ) -> list[StackMemory]:
+        label, siblings = plain_name(symbol.name) + suffix, list[StackMemory]()
         for index in range(count):
             name = f"{label}[{index}]" if count > 1 else label
-            siblings.append(Memory(name, symbol, start + index * size, size, siblings))
+            siblings.append(StackMemory(name, symbol, start + index * size, size, siblings))
         self.all += siblings
         return siblings
 
-    def at(self, address: int, stride: int = 0, size: int | None = None) -> list[Memory]:
+    def at(self, address: int, stride: int = 0, size: int | None = None) -> list[StackMemory]:
         """The stacks that a pointer may be to. Memory of another type that a thread is started on
         becomes one."""
         for memory in self.all:
@@ -120,7 +122,7 @@ class Memories:
     def is_stack(self, address: int) -> bool:
         return any(address in span for span in self.ranges)
 
-    def below(self, top: int | None) -> Memory:
+    def below(self, top: int | None) -> StackMemory:
         """The stack that grows down from an address: a variable, a section of its own, or else
         all the room down to the program's data."""
         if top and (found := self._program.object_at(top - 1)):
@@ -136,7 +138,7 @@ class Memories:
         elif top and last and last.flags & SHF_WRITE and top - last.address < _FARTHEST:
             end = last.address + last.size
             start = last.address if "stack" in last.name.lower() else end if end < top else None
-        self.all.append(Memory("main", None, start, top - start if top and start else None))
+        self.all.append(StackMemory("main", None, start, top - start if top and start else None))
         self.all[-1].shared = (
             not last
             or "stack" not in last.name.lower()
@@ -145,7 +147,7 @@ class Memories:
         )
         return self.all[-1]
 
-    def named(self, name: str) -> list[Memory]:
+    def named(self, name: str) -> list[StackMemory]:
         """By symbol, by `symbol[index]`, or by the thread's name."""
         found = [
             m for m in self.all if name in (m.label, m.name, m.symbol and plain_name(m.symbol.name))

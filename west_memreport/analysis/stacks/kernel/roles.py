@@ -11,7 +11,7 @@ from ..code.values import ADDRESS, PARAMETER, Term, is_null
 from ..pointers.pointers import Pointers
 from .knowledge import Knowledge, kernel
 from .memories import ANY_ROLE, Role
-from .tracing import Origin, Tracer, constant_of
+from .tracing import TracedTerm, Tracer, constant_of
 
 _WORK_TYPES = ("k_work", "k_work_delayable", "k_work_poll")
 _HANDLER_OFFSET, _INIT_ENTRY_SIZE = 4, 8
@@ -21,11 +21,15 @@ def init_functions(program: Program, first: str, after: str) -> set[int]:
     """Those of the levels from `first` up to `after`. An entry holds one, or a device that does."""
     start, end = program.address_of(f"__init_{first}"), program.address_of(f"__init_{after}")
     found: set[int | None] = set()
-    for address in range(start, end, 4) if start and end else ():
-        word = program.word(address) or 0
-        device = program.object_at(word) if word else None
-        inside = range(device.address, device.address + device.size, 4) if device else ()
-        found |= {program.pointee(word), *(program.pointee(program.word(at) or 0) for at in inside)}
+    if start and end:
+        for address in range(start, end, 4):
+            word = program.word(address) or 0
+            device = program.object_at(word) if word else None
+            inside = range(device.address, device.address + device.size, 4) if device else ()
+            found |= {
+                program.pointee(word),
+                *(program.pointee(program.word(at) or 0) for at in inside),
+            }
     return {function for function in found if function is not None}
 
 
@@ -76,7 +80,7 @@ class WorkQueues:
             self._trace(Tracer(routines, pointers))
 
     def _trace(self, tracer: Tracer) -> None:
-        def suffices(origin: Origin) -> bool:
+        def suffices(origin: TracedTerm) -> bool:
             return (self._item(origin) or self._own_item(origin)) is not None
 
         bit = self._program.architecture.code_bit
@@ -120,17 +124,18 @@ class WorkQueues:
                         self._items.setdefault(handler, set()).add(None)
         for routine in self._routines:
             for offset, value in routine.frame.stored.items():
-                for term in value if routine.frame.is_exposed(offset) else ():
-                    stored = self._program.pointee(term.root) if term.kind == ADDRESS else None
-                    if stored is not None and stored in self._handlers:
-                        self._items.setdefault(stored, set()).add(None)
+                if routine.frame.is_exposed(offset):
+                    for term in value:
+                        stored = self._program.pointee(term.root) if term.kind == ADDRESS else None
+                        if stored is not None and stored in self._handlers:
+                            self._items.setdefault(stored, set()).add(None)
 
-    def _item(self, origin: Origin) -> Hashable:
+    def _item(self, origin: TracedTerm) -> Hashable:
         views = self._places.objects(origin.routine, origin.term, beyond=_WORK_TYPES)
         found = {_holder(kind, offset, owner) for kind, offset, _, owner in views} - {None}
         return found.pop() if len(found) == 1 else None
 
-    def _own_item(self, origin: Origin) -> Hashable:
+    def _own_item(self, origin: TracedTerm) -> Hashable:
         """A handler that submits the item that it was called for."""
         own = origin.routine.start in self._handlers and origin.term == Term(PARAMETER, 0)
         only = not self._routines.callers.get(origin.routine.start)
@@ -171,7 +176,7 @@ class WorkQueues:
         return owner != "handler" and (not is_iterable or self._program.has(owner))
 
 
-def _pointers(origins: frozenset[Origin]) -> list[Origin]:
+def _pointers(origins: frozenset[TracedTerm]) -> list[TracedTerm]:
     return [origin for origin in origins if not is_null(origin.term)]
 
 
@@ -183,8 +188,9 @@ def _holder(kind: Type, offset: int, holder: Hashable, depth: int = 0) -> Hashab
         return _holder(kind.target.defined, offset % kind.target.size, holder, depth + 1)
     if kind.name in _WORK_TYPES:
         return holder if offset == 0 and isinstance(holder, int | tuple) else None
-    for member in kind.members if kind.kind == "struct" else ():
-        at, here = offset - member.offset, (kind.label, member.offset)
-        if 0 <= at < member.type.size and (found := _holder(member.type, at, here, depth + 1)):
-            return found
+    if kind.kind == "struct":
+        for member in kind.members:
+            at, here = offset - member.offset, (kind.label, member.offset)
+            if 0 <= at < member.type.size and (found := _holder(member.type, at, here, depth + 1)):
+                return found
     return None

@@ -11,8 +11,8 @@ from ..code.routines import Routines
 from ..code.values import LOADED, OPAQUE, RESULT, SLOT, Term
 from ..pointers.pointers import Pointers
 from .knowledge import Knowledge, kernel
-from .memories import Memories, Memory, Thread
-from .tracing import Origin, Tracer, Use, constant_of
+from .memories import Memories, StackMemory, Thread
+from .tracing import TracedTerm, Tracer, Use, constant_of
 
 _STATIC_PREFIX, _STATIC_TYPE = "_k_thread_data_", "_static_thread_data"
 _CONTROL, _STACK, _SIZE, _ENTRY, _ARGUMENT, _NAME = 0, 4, 8, 12, 16, 36
@@ -30,7 +30,7 @@ def static_entries(program: Program) -> list[range]:
     return [data[_ENTRY : _ENTRY + 4] for data in static_threads(program)]
 
 
-def _beside(stack: Origin, origins: frozenset[Origin]) -> frozenset[Origin]:
+def _beside(stack: TracedTerm, origins: frozenset[TracedTerm]) -> frozenset[TracedTerm]:
     """Of what comes from the same table as a stack, only that of its own row."""
     table = stack.row and stack.row[0]
     return frozenset(o for o in origins if not o.row or o.row[0] != table or o.row == stack.row)
@@ -42,8 +42,8 @@ class Threads:
     ) -> None:
         self._routines, self._program, self._pointers = routines, routines.program, pointers
         self._memories, self._tracer = memories, Tracer(routines, pointers)
-        self._made_at: dict[tuple[int, int], list[Memory]] = {}
-        self.unplaced: list[Memory] = []
+        self._made_at: dict[tuple[int, int], list[StackMemory]] = {}
+        self.unplaced: list[StackMemory] = []
         """Threads whose stack could not be told."""
         self._add_static()
         self._static = {memory for memory in memories.all if memory.threads}
@@ -75,9 +75,9 @@ class Threads:
         if any(self._is_static(origin) for origin in (*stacks, *entries)):
             return
         creator = plain_name(use.routine.function.name)
-        unplaced = Memory(f"(a thread of {creator})", None, None, constant_of(size))
+        unplaced = StackMemory(f"(a thread of {creator})", None, None, constant_of(size))
         given = sorted((one for one in stacks if one.constant != 0), key=lambda one: one.term)
-        for stack in given or [Origin(use.routine, Term(OPAQUE, 0))]:
+        for stack in given or [TracedTerm(use.routine, Term(OPAQUE, 0))]:
             usable = constant_of(_beside(stack, size))
             memories = self._stacks(stack, usable, use.is_guessed)
             if use.is_guessed and not memories and stack.address is not None:
@@ -97,7 +97,7 @@ class Threads:
         self.unplaced += [unplaced] if unplaced.threads else []
 
     def _threads(
-        self, use: Use, stack: Origin, is_indexed: bool, has_rivals: bool
+        self, use: Use, stack: TracedTerm, is_indexed: bool, has_rivals: bool
     ) -> Iterator[Thread]:
         """Those that a call may start on one origin of its stack. That `is_indexed` if it stands
         for several stacks, and `has_rivals` if the stack has other origins."""
@@ -111,22 +111,22 @@ class Threads:
             thread.table_in = creator if is_table else None
             yield thread
 
-    def _could_be_handed_over(self, memory: Memory, usable: int | None) -> bool:
+    def _could_be_handed_over(self, memory: StackMemory, usable: int | None) -> bool:
         """The kernel keeps its own stacks, and those of K_THREAD_DEFINE, to itself."""
         own = (part.stack for role in ("main", "idle", "boots") for part in kernel(role))
         is_kept = memory in self._static or any(memory in self._memories.named(n) for n in own)
         return not is_kept and (memory.size or 0) >= (usable or 0)
 
-    def _is_followed(self, origin: Origin) -> bool:
+    def _is_followed(self, origin: TracedTerm) -> bool:
         return self._pointers.is_followed(origin.routine, frozenset((origin.term,)))
 
-    def _is_declared(self, stack: Origin) -> bool:
+    def _is_declared(self, stack: TracedTerm) -> bool:
         """Whether it is a member of a structure, or is read from one that is meant for a stack."""
         return bool(self._members(stack, None)) or self._pointers.is_from_members(
             stack.routine, frozenset((stack.term,))
         )
 
-    def _is_static(self, origin: Origin) -> bool:
+    def _is_static(self, origin: TracedTerm) -> bool:
         """Whether it is the kernel's loop over what K_THREAD_DEFINE made."""
         if origin.term.kind != LOADED:
             return False
@@ -134,14 +134,14 @@ class Threads:
         addresses = origin.routine.loads[origin.term.root]
         places = self._pointers.places.at(origin.routine, addresses) or ()
         tables = static_threads(self._program)
-        bases = [Origin(origin.routine, term).address or 0 for term in addresses]
+        bases = [TracedTerm(origin.routine, term).address or 0 for term in addresses]
         return any(place.cell[0] == _STATIC_TYPE for place in places) or any(
             any(base in table for table in tables)
             or (start and 0 <= base - start <= _NAME and not tables)
             for base in bases
         )
 
-    def _stacks(self, origin: Origin, size: int | None, is_guessed: bool) -> list[Memory]:
+    def _stacks(self, origin: TracedTerm, size: int | None, is_guessed: bool) -> list[StackMemory]:
         """Memory of another type becomes a stack only on firm evidence."""
         if origin.address is not None:
             if is_guessed and not self._memories.is_stack(origin.address):
@@ -152,7 +152,7 @@ class Threads:
         addresses = self._pointers.stacks(origin.routine, frozenset((origin.term,)))
         return [memory for address in addresses for memory in self._memories.at(address)]
 
-    def _members(self, origin: Origin, size: int | None) -> list[Memory]:
+    def _members(self, origin: TracedTerm, size: int | None) -> list[StackMemory]:
         """As a driver keeps one in its data: the stacks at that offset of any such structure."""
         views = self._pointers.places.objects(origin.routine, origin.term)
         wanted = {(kind.label, offset) for kind, offset, _, _ in views if kind.kind == "struct"}
@@ -168,7 +168,7 @@ class Threads:
                     found.append(memory)
         return found
 
-    def _entries(self, origins: frozenset[Origin]) -> Iterator[tuple[int | None, bool]]:
+    def _entries(self, origins: frozenset[TracedTerm]) -> Iterator[tuple[int | None, bool]]:
         """Each with whether it was followed there."""
         for origin in sorted(origins, key=lambda origin: origin.term):
             if origin.constant is not None:
@@ -188,20 +188,22 @@ class Threads:
                 memory.threads += (Thread(entry) for entry in entries if entry not in known)
 
     def _add_names(self) -> None:
-        by_control: dict[int | None, set[Memory]] = {}
+        by_control: dict[int | None, set[StackMemory]] = {}
         for memory in self._memories.all:
             for thread in memory.threads:
                 by_control.setdefault(thread.control, set()).add(memory)
         for part in kernel("names"):
             for use in self._tracer.uses(part):
                 name = self._program.text(constant_of(use.arguments[1]) or 0)
-                for origin in use.arguments[0] if name else ():
-                    named = by_control.get(origin.constant or -1) or self._made_by(
-                        origin.routine, origin
-                    )
-                    for memory in named if len(named) == 1 else ():
-                        memory.name = memory.name or name
+                if name:
+                    for origin in use.arguments[0]:
+                        named = by_control.get(origin.constant or -1) or self._made_by(
+                            origin.routine, origin
+                        )
+                        if len(named) == 1:
+                            for memory in named:
+                                memory.name = memory.name or name
 
-    def _made_by(self, routine: Routine, origin: Origin) -> set[Memory]:
+    def _made_by(self, routine: Routine, origin: TracedTerm) -> set[StackMemory]:
         made = self._made_at.get((routine.start, origin.term.root), ())
         return set(made) if origin.term.kind == RESULT else set()

@@ -23,7 +23,7 @@ _Chain = tuple[tuple[Routine, Call], ...]
 """A call, then a call of the routine that makes it, and so on."""
 
 
-class Origin(NamedTuple):
+class TracedTerm(NamedTuple):
     """A term in the routine where it can be followed no further."""
 
     routine: Routine
@@ -46,7 +46,7 @@ class Use(NamedTuple):
 
     routine: Routine
     call: Call
-    arguments: tuple[frozenset[Origin], ...]
+    arguments: tuple[frozenset[TracedTerm], ...]
     is_guessed: bool
     """It is only made if a call that was not followed leads to it."""
 
@@ -63,7 +63,7 @@ class Tracer:
         self,
         part: Part,
         ignored: Callable[[Routine], bool] = lambda routine: False,
-        suffices: Callable[[Origin], bool] = lambda origin: False,
+        suffices: Callable[[TracedTerm], bool] = lambda origin: False,
     ) -> Iterator[Use]:
         """Calls from `ignored` routines are left out, and an origin that `suffices` is followed no
         further."""
@@ -93,7 +93,7 @@ class Tracer:
         routine: Routine,
         call: Call,
         arguments: list[Value],
-        suffices: Callable[[Origin], bool],
+        suffices: Callable[[TracedTerm], bool],
     ) -> Iterator[Use]:
         chains: list[_Chain] = [((routine, call),)]
         for chain in chains:
@@ -132,16 +132,16 @@ class _Resolver:
         pointers: Pointers,
         chain: _Chain,
         goes_on: bool,
-        suffices: Callable[[Origin], bool],
+        suffices: Callable[[TracedTerm], bool],
         keeps_slots: bool,
     ) -> None:
         self._keeps_slots = keeps_slots
         self._routines, self._pointers, self._chain = routines, pointers, chain
         self._goes_on, self._suffices = goes_on, suffices
-        self._arguments: dict[tuple[int, int, int], list[Origin]] = {}
+        self._arguments: dict[tuple[int, int, int], list[TracedTerm]] = {}
         self._levels = {routine: level for level, (routine, _) in reversed(list(enumerate(chain)))}
 
-    def resolve(self, level: int, value: Value, loads: int = 0) -> Iterator[Origin]:
+    def resolve(self, level: int, value: Value, loads: int = 0) -> Iterator[TracedTerm]:
         routine = self._chain[level][0]
         for term in value or values.UNKNOWN:
             if term.kind == values.SLOT and len(value) > 1 and self._keeps_slots:
@@ -149,7 +149,7 @@ class _Resolver:
             kind, root, offset, stride = term
             found = None
             if kind not in (PARAMETER, LOADED) or (
-                not loads and self._suffices(Origin(routine, term))
+                not loads and self._suffices(TracedTerm(routine, term))
             ):
                 pass
             elif kind == PARAMETER:
@@ -157,13 +157,13 @@ class _Resolver:
             elif loads < _MOST_LOADS:
                 found = self._loaded(level, routine.loads[root], loads + 1)
             if found is None:
-                yield Origin(routine, term)
+                yield TracedTerm(routine, term)
             for origin in found or ():
                 its = origin.term
                 moved = its._replace(offset=its.offset + offset, stride=stride or its.stride)
                 yield origin._replace(term=moved)
 
-    def _argument(self, level: int, index: int, loads: int) -> list[Origin] | None:
+    def _argument(self, level: int, index: int, loads: int) -> list[TracedTerm] | None:
         if level + 1 == len(self._chain):
             if self._goes_on:
                 raise _NeedsCallerError
@@ -174,8 +174,8 @@ class _Resolver:
             self._arguments[key] = _few(found)
         return self._arguments[key]
 
-    def _loaded(self, level: int, address: Value, loads: int) -> list[Origin] | None:
-        program, found = self._routines.program, list[Origin]()
+    def _loaded(self, level: int, address: Value, loads: int) -> list[TracedTerm] | None:
+        program, found = self._routines.program, list[TracedTerm]()
         for origin in self.resolve(level, address, loads):
             kind, root, offset, stride = origin.term
             if kind == STACK and not root and not stride:
@@ -186,7 +186,7 @@ class _Resolver:
                 found += self.resolve(home, held, loads)
             elif origin.address is not None and not stride and program.is_constant(origin.address):
                 found.append(
-                    Origin(origin.routine, Term(ADDRESS, program.word(origin.address) or 0))
+                    TracedTerm(origin.routine, Term(ADDRESS, program.word(origin.address) or 0))
                 )
             elif column := self._column(origin):
                 found += column
@@ -194,7 +194,7 @@ class _Resolver:
                 return None
         return found or None
 
-    def _column(self, address: Origin) -> list[Origin]:
+    def _column(self, address: TracedTerm) -> list[TracedTerm]:
         """One word of each row of a constant table."""
         program, (_, root, _, stride) = self._routines.program, address.term
         table = program.object_at(address.address) if address.address and stride >= 4 else None
@@ -206,26 +206,26 @@ class _Resolver:
         first = table.address + ((address.address or 0) - table.address) % stride
         words = (program.word(first + row * stride) or 0 for row in range(rows))
         return [
-            Origin(address.routine, Term(ADDRESS, word), (table.address, row))
+            TracedTerm(address.routine, Term(ADDRESS, word), (table.address, row))
             for row, word in enumerate(words)
         ]
 
 
-def _few(origins: set[Origin]) -> list[Origin]:
+def _few(origins: set[TracedTerm]) -> list[TracedTerm]:
     """Many offsets from one root become an index."""
     if len(origins) > _MOST_ORIGINS:
-        first: dict[tuple[Routine, int, int], Origin] = {}
+        first: dict[tuple[Routine, int, int], TracedTerm] = {}
         counts = Counter((routine, term.kind, term.root) for routine, term, _ in origins)
         for routine, term, _ in sorted(origins, key=lambda origin: origin.term):
             key = (routine, term.kind, term.root)
             first.setdefault(
-                key, Origin(routine, term._replace(stride=1) if counts[key] > 1 else term)
+                key, TracedTerm(routine, term._replace(stride=1) if counts[key] > 1 else term)
             )
         return list(first.values())
     return list(origins)
 
 
-def constant_of(origins: frozenset[Origin]) -> int | None:
+def constant_of(origins: frozenset[TracedTerm]) -> int | None:
     """The one number or address that an argument is."""
     found = {origin.constant for origin in origins}
     return found.pop() if len(found) == 1 else None

@@ -244,8 +244,9 @@ class Blocks:
                 start, end = inside.start + part.start, min(inside.start + part.stop, inside.end)
                 if not is_regular or length >= stride:
                     yield inside, range(start & ~3, end), 4
-                for word in range(0, length, 4) if is_regular and length < stride else ():
-                    yield inside, range(start + (address + word - start) % stride, end), stride
+                if is_regular and length < stride:
+                    for word in range(0, length, 4):
+                        yield inside, range(start + (address + word - start) % stride, end), stride
 
     def _run(self, pointer: Pointer) -> list[Block]:
         """The objects that an index may step through."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ..code.program import Program
 from . import marks
 from .members import Members
-from .memory import Cell, Memory, Write
+from .memory import Cell, CellMemory, Write
 from .places import Cell as Key
 from .places import Place
 from .signatures import Shape, differ_only_in_pointers, fits, shape_of
@@ -41,7 +41,7 @@ class Escapes:
     """`tables` hold functions that only the hardware or the kernel calls."""
 
     def __init__(
-        self, program: Program, members: Members, memory: Memory, tables: Sequence[range]
+        self, program: Program, members: Members, memory: CellMemory, tables: Sequence[range]
     ) -> None:
         self._program, self._members, self._memory = program, members, memory
         self._marks, self._tables = members.marks, tables
@@ -187,9 +187,10 @@ class Escapes:
             done |= fresh
             for _, guess in self._marks.guesses_in(fresh):
                 bits |= guess.functions | marks.ANYTHING * (guess.kind == "signature")
-                for member in self._kin(guess.place) if guess.place else ():
-                    inside = member.written | (0 if guess.kind == "written" else member.held)
-                    bits |= inside & ~marks.ANYTHING if member.shape == () else inside
+                if guess.place:
+                    for member in self._kin(guess.place):
+                        inside = member.written | (0 if guess.kind == "written" else member.held)
+                        bits |= inside & ~marks.ANYTHING if member.shape == () else inside
         return bits
 
     def fitting(self, shape: Shape, among: int) -> int:

@@ -29,9 +29,10 @@ def buffer_around(kind: Type, offset: int, depth: int = 0) -> range | None:
         start = offset - offset % step
         inner = buffer_around(kind.target.defined, offset - start, depth + 1)
         return inner and range(start + inner.start, start + min(inner.stop, step))
-    for member in _holding(kind, offset) if kind.kind == "struct" else ():
-        if inner := buffer_around(member.type, offset - member.offset, depth + 1):
-            return range(member.offset + inner.start, member.offset + inner.stop)
+    if kind.kind == "struct":
+        for member in _holding(kind, offset):
+            if inner := buffer_around(member.type, offset - member.offset, depth + 1):
+                return range(member.offset + inner.start, member.offset + inner.stop)
     return None
 
 
@@ -57,9 +58,10 @@ def indexed(kind: Type, offset: int, stride: int, depth: int = 0) -> list[range]
             return None
         found += (range(member.offset + r.start, member.offset + r.stop) for r in inner)
     # With `i - 1` folded into the offset, an index into one array seems to start in another.
-    for member in kind.members if found and stride >= 4 else ():
-        if member.type.kind == "array" and member.type.target.defined.size == stride:
-            found.append(range(member.offset, member.offset + (member.type.size or _ENDLESS)))
+    if found and stride >= 4:
+        for member in kind.members:
+            if member.type.kind == "array" and member.type.target.defined.size == stride:
+                found.append(range(member.offset, member.offset + (member.type.size or _ENDLESS)))
     return found or None
 
 

@@ -50,7 +50,7 @@ class Write:
         """How much of it the escapes know of."""
 
 
-class Memory:
+class CellMemory:
     """`stacks` are the ranges of the threads' stacks. `operand` evaluates a value of a routine."""
 
     def __init__(

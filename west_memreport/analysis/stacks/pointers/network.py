@@ -33,7 +33,7 @@ from . import marks
 from .blocks import ANY_LENGTH, Pointer
 from .flow import NOTHING, Holder, Moved, Operand
 from .members import DATA, UNTYPED, Members, Narrowing, Site, holds_stack, is_plain_data
-from .memory import Memory
+from .memory import CellMemory
 from .receivers import Receivers
 from .transfers import Lifting, Local, Transfer, Transfers, substituted
 from .ways import ways_from
@@ -64,7 +64,7 @@ class Network:
     ) -> None:
         self._routines, self._program, self._handed = routines, routines.program, handed
         self.members = members
-        self.memory = Memory(self._program, routines.work, self.members, stacks, self.operand)
+        self.memory = CellMemory(self._program, routines.work, self.members, stacks, self.operand)
         self.flow, self.entered = self.memory.flow, set(entered)
         self.receivers = Receivers(self.memory)
         self._transfers = Transfers(

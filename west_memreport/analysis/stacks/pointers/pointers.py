@@ -26,7 +26,7 @@ _SVC_VECTOR = 4 * 11
 _BY_MEMBER: Reached = "member"
 
 
-class Kernel(NamedTuple):
+class ThreadInterface(NamedTuple):
     """What the flow of pointers must know of threads and interrupts."""
 
     entries: Mapping[int, int]
@@ -57,7 +57,7 @@ class Targets(NamedTuple):
 
 
 class Pointers:
-    def __init__(self, routines: Routines, kernel: Kernel) -> None:
+    def __init__(self, routines: Routines, kernel: ThreadInterface) -> None:
         self._routines, self._program, self._kernel = routines, routines.program, kernel
         self._entries = Holder()
         handed: dict[int, dict[int, Holder | None]] = {
@@ -151,9 +151,10 @@ class Pointers:
         """Functions of a library without debug information, whose address only that takes."""
         program = self._program
         found = {f for f in self.taken if program.definitions and not program.subprograms(f)}
-        for routine in self._routines if found else ():
-            if routine.subprograms:
-                found.difference_update(map(program.pointee, routine.constants))
+        if found:
+            for routine in self._routines:
+                if routine.subprograms:
+                    found.difference_update(map(program.pointee, routine.constants))
         return {f for f in found if not any(map(self._is_described, self._stored.get(f, ())))}
 
     def _is_described(self, address: int) -> bool:

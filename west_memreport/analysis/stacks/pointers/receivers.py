@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from .blocks import Pointer
 from .flow import Holder, Operand
-from .memory import Memory
+from .memory import CellMemory
 from .ways import Way
 
 
@@ -19,7 +19,7 @@ class _Passing(NamedTuple):
 
 
 class Receivers:
-    def __init__(self, memory: Memory) -> None:
+    def __init__(self, memory: CellMemory) -> None:
         self._memory, self._flow = memory, memory.flow
         self._passings: list[_Passing] = []
 

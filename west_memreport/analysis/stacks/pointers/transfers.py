@@ -14,7 +14,7 @@ from ..code.values import ADDRESS, NUMBER, PARAMETER, Term, Value
 from .blocks import ANY_LENGTH
 from .flow import Holder, Moved, Operand
 from .members import UNTYPED, Site
-from .memory import Memory
+from .memory import CellMemory
 
 _MOST_LIFTS, _MOST_WORDS_COPIED = 4, 32
 Lifting = Literal["here", "callers", "both"]
@@ -46,7 +46,7 @@ class Transfers:
     def __init__(
         self,
         routines: Routines,
-        memory: Memory,
+        memory: CellMemory,
         operand: Callable[[Routine, Value], Operand],
         address: Callable[[Routine, Value], Operand],
         lifting: Callable[[Routine], Lifting],

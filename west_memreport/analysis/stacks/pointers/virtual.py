@@ -33,8 +33,9 @@ class VirtualTables:
                 function = program.pointee(program.word(address) or 0)
                 if function is None:
                     starts.append(address + 4)
-                for start in starts if function is not None else ():
-                    slots.setdefault(address - start, set()).add(function or 0)
+                if function is not None:
+                    for start in starts:
+                        slots.setdefault(address - start, set()).add(function or 0)
         return slots
 
     def targets(self, classes: list[Type], offset: int, stride: int) -> set[int]:
@@ -88,17 +89,19 @@ class VirtualTables:
         """How many methods have each address. A destructor's variants count for half."""
         counts: dict[int, int] = {}
         for name, symbols in self._program.symbols.items():
-            for address in {symbol.address for symbol in symbols} if name[:2] == "_Z" else ():
-                counts[address] = counts.get(address, 0) + (1 if name[-4:-3] == "D" else 2)
+            if name[:2] == "_Z":
+                for address in {symbol.address for symbol in symbols}:
+                    counts[address] = counts.get(address, 0) + (1 if name[-4:-3] == "D" else 2)
         return counts
 
 
 def _bases_at(kind: Type, offset: int, depth: int = 0) -> Iterator[str | None]:
-    for member in kind.members if depth < 32 else ():
-        if member.is_base and 0 <= member.offset <= offset:
-            if member.offset == offset:
-                yield member.type.name
-            yield from _bases_at(member.type, offset - member.offset, depth + 1)
+    if depth < 32:
+        for member in kind.members:
+            if member.is_base and 0 <= member.offset <= offset:
+                if member.offset == offset:
+                    yield member.type.name
+                yield from _bases_at(member.type, offset - member.offset, depth + 1)
 
 
 def _derives(derived: Type, base: Type, depth: int = 0) -> bool:
