@@ -131,9 +131,11 @@ def _image(image: ImageShrink, rows: int | None) -> Iterator[Block]:
 def _with_advice(image: ImageShrink, rows: int | None) -> Iterator[Block]:
     levers = [lever for lever in image.levers if lever.automatic and lever.saves]
     if levers and (on_source := [one for one in image.advice if one.source]):
-        levers.sort(key=lambda lever: -sum((lever.saves or {}).values()))
+        short = [r for r in image.regions if any(r in words for words in image.unmet)]
+        wanted = short or image.regions
+        levers.sort(key=lambda lever: -sum((lever.saves or {}).get(r, 0) for r in wanted))
         yield Heading("The largest savings, by option or by source")
-        yield lever_table(among_levers(levers, on_source, image.regions)[:_LARGEST], image.regions)
+        yield lever_table(among_levers(levers, on_source, wanted)[:_LARGEST], image.regions)
     yield from advice_blocks(image.advice[:rows])
     if rows and image.advice[rows:]:
         yield f"  and {len(image.advice) - rows} more; --top 0 lists them"

@@ -43,3 +43,17 @@ void *volatile seen; int main(void) { seen = &few; seen = many; return 0; }"""
     firmware = build_with("riscv", tmp_path, {"main.c": source}, **script)
     (advice,) = analysis_of(firmware).source_advice
     assert (advice.name, advice.kind) == ("few", "zeros") and "set p in code" in advice.how
+
+
+@pytest.mark.parametrize(
+    "definition",
+    [
+        "#define DEFINE(name, n) struct { int a, rest[99]; } name = {n}\nDEFINE(state, 1);",
+        "struct { const int a; int rest[99]; } state = {1};",
+        '__attribute__((section(".data_kept"))) struct { int a, rest[99]; } state = {1};',
+    ],
+    ids=["macro", "const member", "section"],
+)
+def test_no_advice_where_the_initialiser_cannot_just_be_removed(tmp_path, definition):
+    main = f"{definition}\nvoid *volatile seen; int main(void) {{ seen = &state; return 0; }}"
+    assert analysis_of(build_with("gcc", tmp_path, {"main.c": main})).source_advice == ()

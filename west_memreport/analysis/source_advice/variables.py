@@ -14,7 +14,7 @@ from ...readers.elf import EM_ARM
 from ...records.advice import Advice
 from ...records.report import Item
 from ..parts.matches import Parts
-from ..parts.program import Span
+from ..parts.program import Span, source_name
 from .wording import few
 
 if TYPE_CHECKING:
@@ -37,7 +37,18 @@ class InitialisedData:
         item, stored = span.item, self._program.load_image_of(span.item)
         is_ordinary = item.kind == "data" and _ORDINARY_SECTION.fullmatch(item.section or "")
         is_worth_it = is_ordinary and item.size >= _SMALLEST
-        return stored if is_worth_it and stored and stored.region != item.region else None
+        is_copied = stored and stored.region != item.region
+        return stored if is_worth_it and is_copied and not self._is_generated(span) else None
+
+    def _is_generated(self, span: Span) -> bool:
+        """Whether a macro or the compiler defines it, so that there is no definition to edit."""
+        program, name = self._program, source_name(span.item)
+        entry = program.entry_of(span)
+        position = program.position(entry.site) if entry else None
+        if not position or not program.tree.read(position.path):
+            return name.startswith(("__compound_literal", "."))
+        line = program.file(position.path).line(position.line)
+        return not re.search(rf"\b{re.escape(name)}\b(?!\s*[,)])", line)
 
     def _source(self, span: Span) -> str | None:
         entry = self._program.entry_of(span)
@@ -58,10 +69,10 @@ class InitialisedData:
         variable = self._structures.variable(span)
         names = []
         if variable and variable.stride:
-            shape = variable.declared
-            names = list(dict.fromkeys(_member_at(shape, offset) for offset in sorted(filled)))
-        if any("_vptr" in name for name in names):  # Only the compiler can set that.
-            return None
+            if not _is_assignable(shape := variable.declared):
+                return None
+            ways = ("".join(self._steps_to(shape.plain, offset)) for offset in sorted(filled))
+            names = list(dict.fromkeys(ways))
         which = few([name.removeprefix(".") for name in names if name]) or "those values"
         count = "1 byte that is" if len(filled) == 1 else f"{len(filled):,} bytes that are"
         return Advice(
@@ -72,6 +83,24 @@ class InitialisedData:
             "zeros",
             span.item.name,
         )
+
+    def _steps_to(self, shape: Shape, offset: int) -> Iterator[str]:
+        """As in `.channels[2].gain`. It ends at a string, and at a library's structure, which has
+        its own function to set it up."""
+        if shape.kind == "array":
+            element = shape.element
+            if element.size > 1 and len(shape.lengths) == 1 and shape.target.plain is element:
+                yield f"[{offset // element.size}]"
+                yield from self._steps_to(element, offset % element.size)
+            return
+        for field in shape.fields:
+            bit = field.bit or 0
+            if bit // 8 <= offset < -(-(bit + (field.bits or 8 * field.shape.size)) // 8):
+                yield f".{field.name}" * bool(field.name)
+                inner = field.shape.element
+                if not (field.name and inner.fields) or self._program.declares(inner.site):
+                    yield from self._steps_to(field.shape.plain, offset - bit // 8)
+                return
 
     # Never written.
 
@@ -167,22 +196,9 @@ def _has_volatile(shape: Shape) -> bool:
     return shape.is_volatile or any(_has_volatile(field.shape) for field in shape.element.fields)
 
 
-def _member_at(shape: Shape, offset: int) -> str:
-    """As in `.channels[2].gain`. The characters of a string count as one."""
-    return "".join(_steps_to(shape.plain, offset))
-
-
-def _steps_to(shape: Shape, offset: int) -> Iterator[str]:
-    if shape.kind == "array":
-        element = shape.element
-        if element.size > 1 and len(shape.lengths) == 1 and shape.target.plain is element:
-            yield f"[{offset // element.size}]"
-            yield from _steps_to(element, offset % element.size)
-        return
-    for field in shape.fields:
-        start = (field.bit or 0) // 8
-        end = -(-((field.bit or 0) + field.bits) // 8) if field.bits else start + field.shape.size
-        if start <= offset < end:
-            yield f".{field.name}" * bool(field.name)
-            yield from _steps_to(field.shape.plain, offset - start)
-            return
+def _is_assignable(shape: Shape) -> bool:
+    """Only an initialiser can set a constant member, or the pointer to virtual functions."""
+    fields = shape.element.fields
+    return not any(
+        f.is_artificial or f.shape.is_const or not _is_assignable(f.shape) for f in fields
+    )

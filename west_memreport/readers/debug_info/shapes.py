@@ -125,6 +125,14 @@ class Shape:
 
     @cached_property
     @reads
+    def is_const(self) -> bool:
+        """A reference cannot be set either."""
+        through = self.kind in ("alias", "array")
+        is_fixed = self.qualifier == "const" or self.spelling.endswith("&")
+        return is_fixed or (through and self.target.is_const)
+
+    @cached_property
+    @reads
     def lengths(self) -> list[int | None]:
         """Of each dimension of an array; None for one that is not constant."""
         lengths: list[int | None] = []

@@ -19,6 +19,7 @@ const SELECTION_MARGIN = 8;
  * - `leaves`, `noun`, `groupings` and `defaultGroup`; `regions` as `{name, figure()}`; `defaultRegion`
  * - `colour(leaf)`, `colourNames`, `figure(node)`, `columns(root, flat)` and `weightKey` to draw them
  * - optionally `coloursFor(group)`, the colours that a closed group may take
+ * - optionally `hasParts`, if the details need more room
  * - `keyOf(leaf)` and `find(key)` for the URL, and `search(query)`
  * - optionally `locate(query)`, which gives the `{leaf, region, note}` of an address
  * - `elsewhere()`, the links to other images in which the search finds something, and `imageName`
@@ -229,6 +230,7 @@ export function createBrowser(title, subject) {
       !panes.hidden && Boolean(state.q && zoomTitle()) && others,
     );
     notices.hidden = !notices.hasChildNodes();
+    put(empty);
     if (!panes.hidden) return;
     const images = state.q ? data.elsewhere() : [];
     const searched = [place, images.length > 0 && data.imageName].filter(Boolean).join(" of ");
@@ -324,6 +326,7 @@ export function createBrowser(title, subject) {
     root = tree.groups.get(realZoom());
     panes.hidden = !root?.count;
     empty.hidden = !panes.hidden;
+    panes.classList.toggle("with-parts", Boolean(data.hasParts));
     drawNotices();
     if (changed("toolbar", tree, state.q, state.sort, panes.hidden)) drawToolbar();
     if (panes.hidden) return;

@@ -3,7 +3,7 @@
 import { addressOf, itemKey, itemsOf, kindNames } from "./data.js";
 import { bar, el, facts, legend } from "./dom.js";
 import { bytes, count, estimate, hex, percent, plural } from "./format.js";
-import { partsOf } from "./parts.js";
+import { howToSeeParts, partsOf } from "./parts.js";
 import { href, state, UNZOOMED } from "./state.js";
 
 const ROOT = -1;
@@ -101,11 +101,13 @@ export function itemDetails(image, item, option) {
   const sizing = image.options.filter(({ sizes }) =>
     sizes.some(({ symbol, source }) => symbol === item.symbol && source === item.source),
   );
+  const parts = partsOf(image, item);
   const section = item.section ? `, section ${item.section}` : "";
   return [
     el("h2", {}, el(`i.swatch.k-${item.kind}`), item.name),
+    parts && [facts([["Size", size]]), parts],
     facts([
-      ["Size", size],
+      ["Size", !parts && size],
       ["Address", [code(hex(addressOf(item))), ` in ${item.region}${section}`]],
       ["Kind", kindNames.get(item.kind)],
       ["Source", item.source],
@@ -118,7 +120,7 @@ export function itemDetails(image, item, option) {
       ...referenceFacts(image, item),
       ["Object", item.object],
     ]),
-    partsOf(image, item),
+    howToSeeParts(image, item),
   ];
 }
 

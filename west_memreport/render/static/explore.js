@@ -16,6 +16,7 @@ import {
 import { groupDetails, itemDetails } from "./details.js";
 import { bar, el } from "./dom.js";
 import { bytes, count, estimate, hex, percent } from "./format.js";
+import { hasParts } from "./parts.js";
 import { addressIn, addressNote, holdersOf, regionAt, searchItems } from "./places.js";
 import { state } from "./state.js";
 import { bySource, groupedBy, ungrouped } from "./tree.js";
@@ -98,6 +99,7 @@ function itemSubject(images, image) {
   return {
     imageName: image.name,
     elsewhere,
+    hasParts: hasParts(image),
     leaves: itemsOf(image),
     noun: "item",
     groupings: {

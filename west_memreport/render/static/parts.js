@@ -84,7 +84,12 @@ function adviceLine({ what, how, saves, source }) {
   return el("p.advice", {}, saving, `. ${source}: ${what}. ${how}`);
 }
 
-function howToSeeParts(image, item) {
+export function hasParts(image) {
+  return (image.hasParts ??= Object.keys(image.details).length > 0);
+}
+
+export function howToSeeParts(image, item) {
+  if (!item.symbol || hasParts(image)) return null;
   const setting = image.board ? "CONFIG_MEMREPORT_DETAILS=y" : "-DMEMREPORT_DETAILS=ON";
   const code = (text) => el("code", {}, text);
   return el(
@@ -98,8 +103,7 @@ function howToSeeParts(image, item) {
 /** A load image has the parts of what it is copied to. */
 export function partsOf(image, item) {
   const match = item.symbol && image.details[item.rare?.run_address ?? addressOf(item)];
-  if (!match)
-    return item.symbol && !Object.keys(image.details).length && howToSeeParts(image, item);
+  if (!match) return null;
   const { size, type, options, members, padding, repacked_size: repacked, inlined, lines } = match;
   const smaller = repacked < size && [". Reordered, it takes ", estimate(bytes(repacked))];
   return el(
