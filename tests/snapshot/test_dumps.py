@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 
+from tests.support.consoles import SPAN, console, dump
 from tests.support.needs import memreport
 from tests.support.snapshots import RAM, Result, SmallKernel, refusal
 from west_memreport.analysis.snapshots.memory import memory_of
@@ -173,13 +174,13 @@ def shell_line(thread, name, size, used):
 def test_a_log_gives_the_highest_mark_of_each_stack_that_can_be_told(kernel, build, tmp_path):
     lines = [
         "uart:~$ kernel thread stacks",
-        shell_line(kernel.at("z_interrupt_stacks"), "IRQ 00", 1024, 200),
+        shell_line(kernel.at("z_interrupt_stacks"), "IRQ 00", 1024, 100),
         shell_line(kernel.at("parked"), "parked_stack", 1024, 300),
         shell_line(kernel.at("ended"), "a stranger", 1024, 900),
         "[00:00:05.000,000] <inf> thread_analyzer:  parked_stack        : STACK: unused 524 "
         "usage 500 / 1024 (48 %); CPU: 0 %",
         "                     : PRIV_STACK: unused 24 usage 1000 / 1024 (97 %)",
-        " ISR0                : STACK: unused 924 usage 100 / 1024 (9 %)",
+        "12:00:01.5 ->  ISR0                : STACK: unused 824 usage 200 / 1024 (19 %)",
         " ended_stack         : unused 924 usage 10 / 1024 (9 %)",
         " spare_stack         : unable to get stack space (-134)",
         " spare_stack         : unused 0 usage 1024 / 1024 (100 %)",
@@ -235,3 +236,22 @@ def test_a_measured_margin_lets_new_firmware_be_built_but_not_pass_a_check(build
     assert result["outcome"] == "not_applicable"
     for target in (build, build / "memreport.json"):
         assert memreport("check", target, check=False, cwd=tmp_path).returncode == 2
+
+
+def test_a_profile_and_snapshots_are_one_record_and_neither_replaces_the_other(
+    kernel, of_ram, build, tmp_path
+):
+    with (build / "zephyr" / ".config").open("a") as config:
+        config.write("CONFIG_MEMREPORT_PROFILE=y\n")
+    of_ram()
+    marks = {"parked_stack": 400, "ended_stack": 100}
+    lines = (f"stack name={n} used={u} size=1024 at={kernel.at(n)}" for n, u in marks.items())
+    log = written(tmp_path / "log", console(dump(SPAN.format("work"), *lines)))
+    memreport("profile", "--log", log, "-d", build)
+
+    for _ in range(2):
+        profile = json.loads((build / "memreport.json").read_text())["profile"]
+        used = [(one["symbol"], one["used"]) for one in profile["usage"] if one["symbol"] in marks]
+        assert sorted(used) == [("ended_stack", 200), ("parked_stack", 400)]
+        assert (len(profile["cases"]), len(profile["pools"])) == (1, 3)
+        of_ram("--fresh")

@@ -84,12 +84,16 @@ def run(args: argparse.Namespace) -> int:
     snapshots = Snapshots(input_path(args), args.image, fresh=args.fresh)
     ending: BaseException | None = None
     if args.gdb:
+        # Being ended from outside must not leave the target halted either.
+        handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             _read_target(args, snapshots)
         except (KeyboardInterrupt, MemreportError) as error:
             if not snapshots.taken:
                 raise
             ending = error  # What a watch has seen so far is kept.
+        finally:
+            signal.signal(signal.SIGTERM, handler)
     elif args.core:
         for dump in read_core(args.core):
             snapshots.add_dump(dump, args.core)
@@ -124,8 +128,6 @@ def _read_target(args: argparse.Namespace, snapshots: Snapshots) -> None:
     from ..running.debug_target import debug_target
     from ..running.sampling import Sampling
 
-    # Being ended from outside must not leave the target halted either.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     should_run = args.leave == "running" if args.leave else None
     host, port = args.gdb
     with debug_target(host, port, args.timeout or _TIMEOUT, should_run) as target:

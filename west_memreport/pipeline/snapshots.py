@@ -130,7 +130,7 @@ class Snapshots:
                 self.identity.require_start(memory)
             profile = self.sampler.sample(memory, dump.reason).profile
         if not self.is_proved:
-            text = "the dump lacks the code, so it is not proved to be of this firmware; "
+            text = "a dump without the code is not proved to be of this firmware; "
             text += f"{agreeing} pointers agree with it" if agreeing else "nothing in it can tell"
             warnings.append(Notice("snapshot-unproved", text))
         if dump.is_cut_off:

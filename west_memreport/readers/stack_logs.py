@@ -11,7 +11,8 @@ _OF_SHELL = re.compile(
     rf"0x(?P<thread>[0-9a-fA-F]{{1,16}})\s(?P<name>.{{0,80}}?)\(real\s+size\s+\d+\):\s*{_FIGURES}"
 )
 _OF_ANALYZER = re.compile(rf":\s+(?:STACK:\s+)?{_FIGURES}")
-_PREFIX = re.compile(r"^.*(?:thread_analyzer:|\$\s|\]\s)|^\s*(?:>\s)+")
+_PREFIX = re.compile(r"^.*(?:thread_analyzer:|\$\s|\]\s)|^\s*(?:\d*>\s|I:\s)+")
+_NAME_WIDTH = 20
 _INTERRUPTS = re.compile(r"(?:IRQ |ISR)(\d{1,2})")
 _PART_OF_A_ROW = re.compile(r"\(real\s+size|\sSTACK:|unused\s+\d+\s+usage")
 
@@ -55,7 +56,9 @@ def _row(line: str) -> LoggedStack | None:
     if match := _OF_SHELL.search(line):
         name, thread = match["name"], int(match["thread"], 16)
     elif "real size" not in line and (match := _OF_ANALYZER.search(line)):
-        name = _PREFIX.sub("", line[: match.start()])
+        name = line[: match.start()]
+        # A padded name shows where it starts, whatever a terminal or a log puts before it.
+        name = _PREFIX.sub("", name[-_NAME_WIDTH:] if name.endswith("  ") else name)
         if address := re.search(r"0x([0-9a-f]{1,16})\s*$", name):  # A thread without a name.
             name, thread = "", int(address[1], 16)
     else:

@@ -3,7 +3,7 @@
 Every server halts the target when a client connects. They differ in what follows:
 
     server    after `D`      after the connection closes   tells whether it was running
-    QEMU      runs           stays as it is                yes, but from 8.1 only in part
+    QEMU      runs           stays as it is                yes, but from 8.1 on only in part
     OpenOCD   stays halted   stays as it is                only if it is at a breakpoint
     probe-rs  stays halted   stays as it is                no
     pyOCD     runs           runs                          no
@@ -23,8 +23,8 @@ from .gdb_remote import Connection, ServerError
 _USUAL_PACKET, _LARGEST_PACKET, _OVERHEAD = 400, 1 << 13, 40
 _HEX = re.compile(r"(?:[0-9a-fA-F]{2})+")
 _AT_A_BREAKPOINT = re.compile(r"(?:swbreak|hwbreak|watch):")
-_QUIET_QEMU = (8, 1)
-"""From this version on, QEMU does not report the stop that a new connection causes."""
+_QUIET_QEMU = (8,)
+"""Before this version, QEMU always reports the stop that a new connection causes."""
 
 
 class DebugTarget:

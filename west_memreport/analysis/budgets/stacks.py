@@ -48,6 +48,7 @@ def _verdict(stack: Stack, limit: Limit) -> Verdict:
     # The reports of 0.1.0 have no next step, and one figure only.
     firm = (stack.firm or 0) if stack.next_step else stack.known_depth
     least = max(firm, stack.measured + stack.guard if stack.measured else 0)
+    least = max(least, stack.size + 1) if stack.overflowed else least
     if stack.size - least < margin:
         amount = f"{least:,} B" + " or more" * (least != stack.bound)
         advice = f"; {stack.option} sets its size" if stack.option else ""
