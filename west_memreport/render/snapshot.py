@@ -48,8 +48,8 @@ def _blocks(image: ImageSnapshot) -> Iterator[Block]:
     notes = list(image.notes)
     if any(usage.measured_only for usage in marks):
         notes.append(
-            'A suggested stack is never below its bound. "By mark alone" is the mark plus a '
-            "quarter, which holds only for the paths that have run."
+            "A suggested stack is never below its bound, and rests on the same assumptions. "
+            '"By mark alone" is the mark plus a quarter, and holds only for the paths that ran.'
         )
     if image.snapshots > 1:
         notes.append(

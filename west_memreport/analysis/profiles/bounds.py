@@ -72,7 +72,9 @@ def _bounded(usage: Usage, stacks: Sequence[Stack]) -> Usage:
     usage = replace(usage, bound=stack.bound, caution=None)
     if alone is None:
         return usage
-    suggested = max(alone, round_up(stack.bound, _STEP))
+    # Room to handle a fatal error is not taken away, although none is added for it.
+    for_fatal = min(round_up(stack.fatal_bound or 0, _STEP), usage.reserved)
+    suggested = max(alone, round_up(stack.bound, _STEP), for_fatal)
     cautions = [_reservations(stack, suggested)]
     if alone < (stack.suggested or stack.bound):
         usage = replace(usage, path=stack.path)

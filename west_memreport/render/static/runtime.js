@@ -30,7 +30,12 @@ function peakColumn(show) {
 
 /** In address order. Neighbours in use differ in colour, so that each can be made out. */
 function drawnBlocks(blocks) {
-  const parts = blocks.map(({ size, used }, n) => [used ? ["code", "data"][n % 2] : "free", size]);
+  let colour = "free";
+  const parts = blocks.map(({ size, used }) => {
+    if (used) colour = colour === "code" ? "data" : "code";
+    else colour = "free";
+    return [colour, size];
+  });
   return bar(
     parts,
     blocks.reduce((sum, { size }) => sum + size, 0),
@@ -64,7 +69,7 @@ function heapsCard(heaps) {
   const section = withTable(card("Heaps", note), "heaps", columns, heaps);
   const key = [
     ["code", "In use"],
-    ["data", "In use too"],
+    ["data", "In use, beside another"],
     ["free", "Free"],
   ];
   section.append(legend(key));
