@@ -99,7 +99,7 @@ class Adviser:
         for variable in structures.variables_holding(shape):
             item = variable.span.item
             saves.update(self._program.sizes_of(item, item.size - variable.size_after(alone)))
-        if saves.total() < _LEAST_PADDING:
+        if max(saves.values(), default=0) < _LEAST_PADDING:
             return None
         order = [label_of(field) for field, _ in alone.arranged(shape)]
         count = sum(holder.count for _, holder in structures.holders(shape))

@@ -32,6 +32,7 @@ _WIDENING = ("__aeabi_f2d", "__extendsfdf2")
 _NARROWING = ("__aeabi_d2f", "__truncdfsf2")
 _WITH_LONG_LONG = re.compile(r"2u?lz|_u?l2|di")
 _PRINTS = re.compile(rb"%[-+ #0]*[\d*]*(\.[\d*]+)?l?[fFeEgG]")
+_LEAST = 128
 _AROUND_A_CALL = 4
 """The bytes that go with each call, as its operands take one register and not two."""
 
@@ -78,7 +79,7 @@ def double_use(parts: Parts) -> DoubleUse | None:
         if variable and (saved := span.item.size - variable.size_after(narrowed)) > 0:
             saves.update(program.sizes_of(span.item, saved))
             items.append(span.item)
-    if saves[region] <= 0:
+    if saves[region] < _LEAST:
         return None
     advice = Advice(
         f"`double` arithmetic in {few([item.name for item in items])}",
