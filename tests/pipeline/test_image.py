@@ -21,7 +21,7 @@ from west_memreport.base import observed
 from west_memreport.base.files import Inputs, keeping
 from west_memreport.base.settings import Settings
 from west_memreport.builds.layout import images_of_build
-from west_memreport.pipeline import image, remedies
+from west_memreport.pipeline import details, image, remedies
 from west_memreport.pipeline.image import ImageAnalysis
 from west_memreport.pipeline.refresh import refresh
 
@@ -45,6 +45,7 @@ RESULTS = {
     "options": lambda analysis: analysis.option_costs(retained=False),
     "stacks": lambda analysis: analysis.stacks(),
     "remedy": lambda analysis: analysis.remedy,
+    "details": lambda analysis: analysis.details.matches,
 }
 
 
@@ -80,6 +81,7 @@ def worked_out(monkeypatch):
     count("report", image, "identity_of")
     count("options", costs, "charge_files")
     count("stacks", stack_analysis, "analyse")
+    count("details", details, "details_of")
     count("remedy", remedies, "best_levers")
     return counts
 
@@ -140,7 +142,7 @@ def test_a_kept_result_is_the_same_and_is_not_worked_out_again(folder, worked_ou
         ("build/late.conf", b"CONFIG_BOOT_BANNER=y\n", "remedy"),
         ("build/CMakeFiles/app.dir/src/main.c.obj", b"\0", "remedy"),
         ("app/memreport.yaml", b"  - {recursion: twice, depth: 3}\n", "stacks"),
-        ("app/src/main.c", b"\n", "report stacks remedy"),
+        ("app/src/main.c", b"\n", "report stacks remedy details"),
         ("os/subsys/CMakeLists.txt", b"\n", "report options remedy"),
         ("os/Kconfig", b"\n", "remedy"),
     ],
@@ -195,7 +197,7 @@ def looked_at(monkeypatch, work):
     return paths, told
 
 
-@pytest.mark.parametrize("result", ["report", "stacks", "remedy"])
+@pytest.mark.parametrize("result", ["report", "stacks", "remedy", "details"])
 def test_no_file_is_looked_at_behind_the_back_of_the_cache(folder, monkeypatch, result):
     files = images_of_build(folder / "build")[0]
     work = {**RESULTS, "stacks": lambda analysis: analysis.stacks(())}[result]
@@ -221,7 +223,7 @@ from west_memreport.pipeline.refresh import refresh
 build = Path(sys.argv[1])
 refresh(build)
 analysis = ImageAnalysis(images_of_build(build)[0], reuse=True, keep=True)
-analysis.stacks(), analysis.remedy
+analysis.stacks(), analysis.remedy, analysis.details
 paths = [build / "memreport.html", *build.glob(".memreport/**/@cache/*")]
 print(json.dumps({path.name: path.stat().st_mtime_ns for path in paths}))
 """

@@ -71,7 +71,7 @@ def inline_chains(addr2line, elf, addresses):
         if line.startswith("0x"):
             chain = chains[int(line, 16)] = []
         else:
-            chain.append(line)
+            chain.append(line.replace("> ", ">"))
             next(lines)
     return chains
 
@@ -87,7 +87,7 @@ def compare_inlining(analysis, elf, addr2line):
             sizes.update(dict.fromkeys(chain[:-1], 2))
             own.update(dict.fromkeys(chain[:-1][:1], 2))
         theirs = {name: (size, own[name]) for name, size in sizes.items()}
-        ours = {one.function: (one.size, one.own) for one in match.inlined}
+        ours = {one.function.replace("> ", ">"): (one.size, one.own) for one in match.inlined}
         assert sum(line.size for line in match.lines) == item.size, item.name
         assert match.own is None or match.own + sum(o.own for o in match.inlined) == item.size
         if ours == theirs:

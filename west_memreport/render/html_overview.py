@@ -217,19 +217,17 @@ def _owners(items: Sequence[Item]) -> list[tuple[str, int]]:
     for it, but only if one of them is then still the largest owner.
     """
     groups: dict[str, Counter[str]] = defaultdict(Counter)
-    sizes: Counter[tuple[str | None, str | None, str]] = Counter()
-    samples = {}
+    by_file: dict[object, list[Item]] = defaultdict(list)
     for item in items:
-        key = item.source, None if item.source else item.object, item.kind
-        sizes[key] += item.size
-        samples[key] = item
-    for key, item in samples.items():
-        groups[subsystem_of(item)][item.source or ""] += sizes[key]
+        by_file[item.source or (item.object, item.kind)].append(item)
+    for same in by_file.values():
+        groups[subsystem_of(same[0])][same[0].source or ""] += sum(map(attrgetter("size"), same))
+    total = sum(files.total() for files in groups.values())
     while True:
         path = max(groups, key=lambda name: (groups[name].total(), name))
         inside = _split(path, groups[path])
         others = max((files.total() for name, files in groups.items() if name != path), default=0)
-        is_broad = 2 * groups[path].total() > sizes.total()
+        is_broad = 2 * groups[path].total() > total
         if not (is_broad and any(files.total() > others for files in inside.values())):
             break
         del groups[path]

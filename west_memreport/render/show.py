@@ -8,6 +8,7 @@ from ..records.parts import Comparison, Line, Match, Member, Show
 from ..records.serial import to_json
 from .advice import advice_blocks
 from .document import Block, Cell, Heading, Table, byte_count, signed_bytes, to_markdown, to_text
+from .summary import shortened
 
 _ROWS, _MEMBER_ROWS, _MATCHES = 15, 60, 5
 _KINDS = {"variable": "a variable", "type": "a type", "function": "a function"}
@@ -47,7 +48,8 @@ class _Writer:
             total = f", with {byte_count(show.code_size)} of code in all" if code > 1 else ""
             yield Heading(f"{len(matches):,} matches{total}")
             rows = [
-                (m.size, m.kind, m.name, m.source or "", m.image * names_images) for m in matches
+                (m.size, m.kind, shortened(m.name, 80), m.source or "", m.image * names_images)
+                for m in matches
             ]
             yield Table(("Bytes", "Kind", "Name", "Source", "Image" * names_images), rows, "r")
         for match in matches[: self._limit(_MATCHES)]:
@@ -153,7 +155,9 @@ class _Writer:
         limit = self._limit(_ROWS)
         if match.copies:
             yield ""
-            copies = [(copy.size, copy.within, copy.source or "") for copy in match.copies]
+            copies = [
+                (copy.size, shortened(copy.within, 80), copy.source or "") for copy in match.copies
+            ]
             yield Table(("Bytes", "Inlined into", "Called at"), copies[:limit], "r")
             yield from _more(len(copies) - limit, "copies")
         if match.inlined:

@@ -131,7 +131,7 @@ class _Namer:
             start = (span.address + line.offset + 4 & ~3) - span.address + int(number[1], 0)
             return f"{text[: number.start()]}+{start:#x}", f"{text[: number.start()]}(here)"
         if number and _BRANCH.fullmatch(line.mnemonic):
-            target = int(number[1], 0) + (0 if self._is_thumb else span.address + line.offset)
+            target = self._target(line, number[1])
             before, inside = text[: number.start()], target - span.address
             name = self._name(line.offset, target & 0xFFFFFFFF)
             is_call = line.mnemonic in ("bl", "jal", "c.jal")
@@ -149,7 +149,10 @@ class _Namer:
         started: dict[str, tuple[int | None, int]] = {}
         if not self._is_thumb and (pointer := self._listings.global_pointer):
             started["gp"] = None, pointer
+        always = dict(started)
+        at_targets: dict[int, dict[str, tuple[int | None, int]]] = {}
         for line in self._lines:
+            started = at_targets.pop(line.offset, started)
             name, words = line.mnemonic.removeprefix("c."), line.operands.split(", ")
             number, based = _LAST_NUMBER.search(line.operands), _WITH_BASE.search(line.operands)
             register, rest = None, 0
@@ -169,6 +172,14 @@ class _Namer:
                 value = int(number[1], 0) << (0 if name == "movw" else 12)
                 here = self._span.address + line.offset
                 started[words[0]] = line.offset, value + (here if name == "auipc" else 0)
-            elif not name.startswith(("sw", "sh", "sb", "b")) and register != "sp":
-                # Code that follows an epilogue is reached with the registers as they were before.
+            elif not name.startswith(("sw", "sh", "sb", "b")):
                 started.pop(words[0], None)
+            if number and _BRANCH.fullmatch(line.mnemonic) and name not in ("bl", "jal"):
+                at_targets.setdefault(
+                    self._target(line, number[1]) - self._span.address, dict(started)
+                )
+            if name.partition(".")[0] in ("j", "jr", "ret", "b", "bx"):
+                started = dict(always)
+
+    def _target(self, branch: Text, operand: str) -> int:
+        return int(operand, 0) + (0 if self._is_thumb else self._span.address + branch.offset)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -31,6 +32,7 @@ from .units import (
 )
 
 _INLINED, _CALL_COLUMN, _CALL_FILE, _CALL_LINE, _STRING_OFFSETS = 0x1D, 0x57, 0x58, 0x59, 0x72
+_FEW = 24
 _AGGREGATES = frozenset((CLASS, STRUCT, UNION))
 _WANTED = _AGGREGATES | {SUBPROGRAM, VARIABLE, TYPEDEF}
 _SCOPES = frozenset((SUBPROGRAM, NAMESPACE, BLOCK, MODULE))
@@ -159,11 +161,10 @@ def units_naming(debug: DebugInfo, name: str) -> list[Unit]:
     starts = [match.start() for match in re.finditer(word + b"[\0<]", strings)]
     whole = [start for start in starts if not start or not strings[start - 1]]
     is_stored_alone = any(not strings[start + len(name.encode())] for start in whole)
-    patterns = [word + b"[\0<]"]
-    if offsets := [
-        start.to_bytes(4, debug.order) for start in (whole if is_stored_alone else starts)
-    ]:
-        patterns.append(b"|".join(map(re.escape, offsets)))
+    offsets = [start.to_bytes(4, debug.order) for start in (whole if is_stored_alone else starts)]
+    if len(offsets) > _FEW:
+        offsets = _occurring(offsets, debug.sections["info"])
+    patterns = [word + b"[\0<]", *map(re.escape, offsets)]
     found = {
         debug.unit_index(match.start())
         for pattern in patterns
@@ -174,3 +175,11 @@ def units_naming(debug: DebugInfo, name: str) -> list[Unit]:
         for index, unit in enumerate(debug.units)
         if index in found or (starts and _STRING_OFFSETS in unit.top) or unit.offset_size > 4
     ]
+
+
+def _occurring(words: list[bytes], data: bytes) -> list[bytes]:
+    """Those of many four-byte words that some data has, at any alignment."""
+    wanted = {int.from_bytes(word, sys.byteorder): word for word in words}
+    views = (memoryview(data)[skip : skip + (len(data) - skip) // 4 * 4] for skip in range(4))
+    found = (number for view in views for number in set(wanted).intersection(view.cast("I")))
+    return [wanted[number] for number in set(found)]
