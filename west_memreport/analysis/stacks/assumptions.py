@@ -14,7 +14,10 @@ from .kernel.memories import StackMemory
 from .naming import Naming, listed, quoted, symbol_of
 
 _NARROWED: dict[Reached | None, str] = {
-    "member": "reach only what is stored in the member that they call, or fits its signature",
+    "member": (
+        "reach only what is stored in the member that they call, in structures of that type or of "
+        "one that starts alike, or what fits its signature"
+    ),
     "signature": "reach only functions of their signature",
     "any": "reach only functions that can take their arguments",
     None: "reach nothing, because no function that has escaped fits them",
