@@ -19,7 +19,7 @@ from tests.support.needs import PROJECT, run
 from tests.support.workspace import Workspace
 from west_memreport import analyze
 from west_memreport.pipeline.refresh import refresh
-from west_memreport.running.boards import Roots, board_targets, complete_board
+from west_memreport.running.boards import BoardRoots, board_targets, complete_board
 
 ZEPHYR = Path(os.environ.get("ZEPHYR_BASE", ""))
 NRF5340_SECTOR = 4096
@@ -274,7 +274,7 @@ def test_the_fragment_that_shrink_writes_makes_an_overflow_link(tmp_path, sysbui
 
 
 def test_board_names_are_completed_as_zephyr_lists_them():
-    roots = Roots.of(ZEPHYR, [], [])
+    roots = BoardRoots.of(ZEPHYR, [], [])
     roots_arguments = [f"--{kind}-root={ZEPHYR}" for kind in ("board", "soc", "arch")]
     script = ZEPHYR / "scripts" / "list_boards.py"
     listing = run(
