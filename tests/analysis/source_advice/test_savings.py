@@ -57,3 +57,20 @@ void *volatile seen; int main(void) { seen = &few; seen = many; return 0; }"""
 def test_no_advice_where_the_initialiser_cannot_just_be_removed(tmp_path, definition):
     main = f"{definition}\nvoid *volatile seen; int main(void) {{ seen = &state; return 0; }}"
     assert analysis_of(build_with("gcc", tmp_path, {"main.c": main})).source_advice == ()
+
+
+def test_copies_that_a_constant_argument_makes_small_get_no_advice(tmp_path):
+    source = """volatile int v; __attribute__((noipa)) void out(int n) {}
+static %s int pick(int mode, int x) {
+    if (mode == 0) return x * v + v / 7 + v * v + v %% 11;
+    if (mode == 1) { v = x / 5; v = v * v + x; v = v %% 9; return v; }
+    if (mode == 2) { out(x); out(v); out(x * v); out(v / 3); return v * x; }
+    v = x; v = v * 3; v = v / x; v = v %% 13; return v;
+}
+int main(void) { v = pick(0, v); v = pick(1, v); v = pick(2, v); v = pick(3, v); return pick(1, v); }"""
+    inlined, called = (
+        build_with("gcc", tmp_path / name, {"main.c": source % f"inline __attribute__(({name}))"})
+        for name in ("always_inline", "noinline")
+    )
+    assert inlined.table["FLASH"] - called.table["FLASH"] < 32
+    assert analysis_of(inlined).source_advice == ()

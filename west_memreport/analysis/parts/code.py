@@ -165,7 +165,7 @@ class Code:
             for run in runs:
                 kinds |= dict.fromkeys(range(run.start, run.end), self._call_of(run))
             # A constant lies after some other line, and belongs to the code that loads it.
-            for word, loads in self._pool(span).items():
+            for word, loads in pool_of(span).items():
                 users = {kinds.get(load) for load in loads}
                 if word in kinds:
                     kinds |= dict.fromkeys(
@@ -173,13 +173,6 @@ class Code:
                     )
             sizes.update(kinds.values())
         return Calls(sizes["log"], sizes["assert"])
-
-    def _pool(self, span: Span) -> dict[int, list[int]]:
-        elf, skew = span.binary.elf, span.address % 4
-        if elf.machine != EM_ARM or elf.byte_order != "<":
-            return {}
-        pool = thumb_pool(bytes(skew) + span.content)
-        return {word - skew: [load - skew for load in loads] for word, loads in pool.items()}
 
     def _call_of(self, run: Run) -> Call | None:
         """The outermost counts, so that the message of an assert is no logging."""
@@ -215,6 +208,15 @@ class Code:
         if not frame or any(register != pointer for _, register, _ in frame.rows):
             return None
         return max(offset for _, _, offset in frame.rows)
+
+
+def pool_of(span: Span) -> dict[int, list[int]]:
+    """The offset of each constant that Thumb code loads, with those of its loads."""
+    elf, skew = span.binary.elf, span.address % 4
+    if elf.machine != EM_ARM or elf.byte_order != "<":
+        return {}
+    pool = thumb_pool(bytes(skew) + span.content)
+    return {word - skew: [load - skew for load in loads] for word, loads in pool.items()}
 
 
 def constants_in(span: Span) -> list[tuple[int, int]]:

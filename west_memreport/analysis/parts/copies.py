@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from ...readers.debug_info.outline import Copy, Entry
 from ...records.parts import InlinedCopy
-from .code import Code, Run, call_of, constants_in
+from .code import Code, Run, call_of
 from .program import Position, Program, Span
 
 
@@ -56,18 +56,15 @@ def places_of(
     program: Program,
     function: InlinedFunction,
     parts: Iterable[tuple[Span, list[Run]]],
-    *,
-    with_constants: bool = True,
 ) -> list[InlinedCopy]:
     """One for each call, the largest first. A copy within another counts for the outer one."""
     places: list[InlinedCopy] = []
     for host, runs in parts:
         sizes, own = Counter[tuple[object, ...]](), set(function.hosts[host])
-        # The constants of the whole host can follow a copy, and are then described as its own.
-        lines, left_out = {}, [] if with_constants else constants_in(host)
+        lines = {}
         for run in runs:
             outermost = [copy for copy in run.copies() if copy in own][-1]
-            sizes[call_of(outermost)] += run.size - run.overlap(left_out)
+            sizes[call_of(outermost)] += run.size
             lines[call_of(outermost)] = program.where(outermost.call)
         places += (InlinedCopy(host.item.name, lines[call], n) for call, n in sizes.items())
     return sorted(places, key=lambda place: (-place.size, place.within, place.source or ""))

@@ -10,19 +10,18 @@ from typing import NamedTuple
 from ...readers.debug_info.shapes import Shape
 from ...records.advice import Advice
 from ...records.report import Item
-from ..parts.copies import InlinedFunction, inlined_in, places_of, runs_of
+from ..parts.copies import InlinedFunction, inlined_in
 from ..parts.lookup import Subject
 from ..parts.matches import Parts
 from ..parts.packing import Resizer
 from ..parts.program import Span
 from ..parts.structures import Identity, label_of
 from .doubles import DoubleUse, double_use, is_for_doubles
+from .inlining import inlining_advice
 from .variables import InitialisedData
 from .wording import few
 
-_SMALLEST_COPY, _LEAST_INLINING, _LEAST_PADDING = 32, 64, 16
-_CALL, _ARGUMENT, _ENTRY_AND_RETURN = 4, 2, 4
-"""Bytes of code."""
+_LEAST_PADDING = 16
 
 
 class Counsel(NamedTuple):
@@ -48,7 +47,7 @@ class Adviser:
 
     def every(self) -> tuple[Advice, ...]:
         found = [advice for span in self._program.own_spans for advice in self._on_data(span)]
-        found += map(self._inlining, self._inlined)
+        found += (inlining_advice(self._parts, one) for one in self._inlined)
         return ranked([*found, self._doubles.advice if self._doubles else None])
 
     def on(self, subject: Subject) -> Counsel:
@@ -56,12 +55,12 @@ class Adviser:
             return Counsel(ranked(map(self._repacking, self._structures.own_within(subject))), ())
         if isinstance(subject, InlinedFunction):
             is_own = self._program.declares(subject.entry.site)
-            return Counsel(ranked([self._inlining(subject)] if is_own else ()), ())
+            return Counsel(ranked([inlining_advice(self._parts, subject)] if is_own else ()), ())
         span = self._program.span_of(subject)
         if not span or subject not in self._own_items:
             return Counsel((), ())
         found = list(self._on_data(span))
-        found += (self._inlining(one) for one in self._inlined if span in one.hosts)
+        found += (inlining_advice(self._parts, one) for one in self._inlined if span in one.hosts)
         if self._may_use_doubles(subject) and self._doubles and subject in self._doubles.items:
             found.append(self._doubles.advice)
         doubt = self._constant(span)
@@ -122,39 +121,6 @@ class Adviser:
         hosts = (span for span in program.own_spans if span.item.kind == "code")
         is_own = cache(lambda function: program.declares(function.site))
         return inlined_in(program, self._parts.code, hosts, is_own)
-
-    def _inlining(self, function: InlinedFunction) -> Advice | None:
-        """The function would take what its largest copy does, as that is the least specialised."""
-        program, entry = self._program, function.entry
-        parts = runs_of(self._parts.code, function, with_lines=False)
-        whole = sum(run.size for _, runs in parts for run in runs)
-        sizes = [p.size for p in places_of(program, function, parts, with_constants=False)]
-        regions = {region for host, _ in parts for region in program.sizes_of(host.item, 1)}
-        # Code that runs from RAM may inline it so as to call nothing in flash.
-        if len(sizes) < 2 or max(sizes) < _SMALLEST_COPY or len(regions) > 1:
-            return None
-        prototype = program.shapes.prototype(entry.unit, entry.position)
-        call = _CALL + _ARGUMENT * (len(prototype.parameters) if prototype else 0)
-        symbols = self._parts.lookup.symbols(entry.symbol or function.name)
-        entries = (program.entry_of(s) for s in map(program.span_of, symbols) if s)
-        is_linked = any(e and program.position(e.site) == function.position for e in entries)
-        saved = (
-            sum(sizes) - len(sizes) * call - (0 if is_linked else max(sizes) + _ENTRY_AND_RETURN)
-        )
-        if saved < _LEAST_INLINING:
-            return None
-        files = {host.item.source for host in function.hosts}
-        how = "Declare it `__attribute__((noinline))`, without `inline` or `always_inline`"
-        return Advice(
-            f"{function.name} is inlined {len(sizes):,} times, in {whole:,} B",
-            how
-            + ", and define it in one source file" * (len(files) > 1)
-            + ". Each use then takes a call.",
-            {regions.pop(): saved},
-            function.position and str(function.position),
-            "inlining",
-            function.name,
-        )
 
     # Arithmetic.
 

@@ -66,12 +66,13 @@ def double_use(parts: Parts) -> DoubleUse | None:
         wanted.add(_WIDENING[sample.machine != EM_ARM])
     broken = {node: {target for _, target, _ in found} for node, found in calls.items()}
     gone = linked.collector.leaving_with(set(), broken)
+    kept = _share_kept(gone)
     added = _Additions(linked, gone).size_of(sorted(filter(None, wanted)))
     saves = sum((Counter(node.sizes) for node in gone), Counter[str]())
     if not saves:
         return None
     region = saves.most_common(1)[0][0]
-    saves[region] += _AROUND_A_CALL * sum(map(len, calls.values())) - (added or 0)
+    saves[region] += _AROUND_A_CALL * sum(map(len, calls.values())) - round((added or 0) * kept)
     narrowed = Resizer(parts.structures.packing, lambda _: False, narrows=True)
     items = [own[node] for node in sorted(calls, key=lambda node: -len(calls[node]))]
     for span in program.own_spans:
@@ -114,6 +115,12 @@ def _first_line(
         if run and (position := parts.code.position_of(run, item.source)):
             return str(position)
     return (parts.program.where(entry.site) if entry else None) or item.source
+
+
+def _share_kept(nodes: Iterable[SectionNode]) -> float:
+    """How much of a library's bytes the image has. RISC-V's linker shortens calls and loads."""
+    sizes = [(n.row.size, n.section.size) for n in nodes if n.row and n.section and not n.merged]
+    return sum(linked for linked, _ in sizes) / (sum(whole for _, whole in sizes) or 1)
 
 
 def _for_floats(name: str, has_fpu: bool) -> str | None:
