@@ -70,7 +70,14 @@ def main() -> int:
     parser.add_argument(
         "--names",
         nargs="*",
-        default=["tcp_in", "struct net_context", "sys_dlist_remove", "struct k_sem"],
+        default=[
+            "tcp_in",
+            "struct net_context",
+            "sys_dlist_remove",
+            "struct k_sem",
+            "data",
+            "init",
+        ],
         help="to time besides the largest symbols",
     )
     args = parser.parse_args()

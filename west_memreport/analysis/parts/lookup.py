@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from ...base.errors import nearest
-from ...readers.debug_info.outline import Entry
+from ...readers.debug_info.outline import FUNCTIONS, Entry
 from ...readers.debug_info.shapes import Shape
 from ...records.report import Item
 from .code import Code
@@ -71,7 +71,7 @@ class Lookup:
 
         hosts = (
             span
-            for binary, unit in program.units_naming(word)
+            for binary, unit in program.units_naming(word, FUNCTIONS)
             for span in program.placed_in(binary, program.outline(unit).contents.functions)
         )
         return inlined_in(program, self._code, hosts, is_wanted)

@@ -18,7 +18,15 @@ from ...ledger.references.image_graph import ImageGraph
 from ...ledger.sources import SourceFinder
 from ...readers.c_source.text import CFile
 from ...readers.debug_info.frames import CallFrames
-from ...readers.debug_info.outline import Entry, Outline, units_naming
+from ...readers.debug_info.outline import (
+    FUNCTIONS,
+    TYPES,
+    VARIABLES,
+    Entry,
+    Outline,
+    units_naming,
+    uses_of,
+)
 from ...readers.debug_info.shapes import Shape, Shapes, Site
 from ...readers.debug_info.sites import RelocatedInfo, can_relocate
 from ...readers.debug_info.units import DebugInfo, Unit
@@ -164,6 +172,7 @@ class Program:
         self.named_files: set[tuple[str, str]] = set()
         """The name and path of each file that a position has named so far."""
         self._named_file = cache(self._name_file)
+        self._uses_of = cache(uses_of)
         self._naming = cache(self._units_naming)
         self._entries: dict[tuple[str, int], Entry | None] = {}
         self.symbols = [
@@ -280,7 +289,8 @@ class Program:
         yield from self._units_by_source.get(span.item.source or "", ())
         yield from self._units_by_source.get(None, ())
         for name in (source_name(span.item), *span.item.aliases):
-            yield from (unit for _, unit in self.units_naming(name))
+            tags = FUNCTIONS if span.item.kind == "code" else VARIABLES
+            yield from (unit for _, unit in self.units_naming(name, tags))
 
     def entry_of(self, span: Span) -> Entry | None:
         key = (span.item.region, span.item.address)
@@ -311,18 +321,19 @@ class Program:
     def shape_of(self, entry: Entry) -> Shape:
         return self.shapes.of(entry.unit, entry.unit.entry(entry.position)[1])
 
-    def units_naming(self, name: str) -> list[tuple[Binary, Unit]]:
-        """Those that may define or use something of that name."""
-        return self._naming(name)
+    def units_naming(self, name: str, tags: frozenset[int] = TYPES) -> list[tuple[Binary, Unit]]:
+        """Those that may define or use a type of that name, or another kind of entry."""
+        return self._naming(name, tags)
 
-    def _units_naming(self, name: str) -> list[tuple[Binary, Unit]]:
+    def _units_naming(self, name: str, tags: frozenset[int]) -> list[tuple[Binary, Unit]]:
         found = []
         for binary in self.binaries:
             if not name or name.encode() not in binary.elf.data or not binary.debug:
                 continue
             # After link-time optimisation, one unit's code uses another's entries.
-            crosses = self.is_link_time_optimised
-            units = binary.units if crosses else units_naming(binary.debug, name)
+            units = binary.units
+            if not self.is_link_time_optimised:
+                units = units_naming(binary.debug, self._uses_of(binary.debug, name), tags)
             found += [(binary, unit) for unit in units]
         return found
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 import sys
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from typing import NamedTuple
 
 from .lines import LineTable
@@ -34,7 +36,12 @@ from .units import (
 _INLINED, _CALL_COLUMN, _CALL_FILE, _CALL_LINE, _STRING_OFFSETS = 0x1D, 0x57, 0x58, 0x59, 0x72
 _FEW = 24
 _AGGREGATES = frozenset((CLASS, STRUCT, UNION))
-_WANTED = _AGGREGATES | {SUBPROGRAM, VARIABLE, TYPEDEF}
+TYPES, FUNCTIONS, VARIABLES = (
+    _AGGREGATES | {TYPEDEF},
+    frozenset((SUBPROGRAM,)),
+    frozenset((VARIABLE,)),
+)
+_WANTED = TYPES | FUNCTIONS | VARIABLES
 _SCOPES = frozenset((SUBPROGRAM, NAMESPACE, BLOCK, MODULE))
 _NESTED = frozenset((BLOCK, _INLINED))
 
@@ -150,9 +157,16 @@ class Outline:
         return LineTable(self.unit, files_only=True).files
 
 
+class Uses(NamedTuple):
+    by_unit: dict[int, list[int]]
+    """Positions in `.debug_info`, by the index of their unit."""
+    is_a_string: bool
+    """`.debug_str` has the name."""
+
+
 @reads
-def units_naming(debug: DebugInfo, name: str) -> list[Unit]:
-    """The units that may have an entry with a name, or with that of a template's instance.
+def uses_of(debug: DebugInfo, name: str) -> Uses:
+    """Where a name may be used, or that of a template's instance.
 
     Searching the bytes for references to the name is far quicker than walking every entry.
     """
@@ -165,16 +179,38 @@ def units_naming(debug: DebugInfo, name: str) -> list[Unit]:
     if len(offsets) > _FEW:
         offsets = _occurring(offsets, debug.sections["info"])
     patterns = [word + b"[\0<]", *map(re.escape, offsets)]
-    found = {
-        debug.unit_index(match.start())
-        for pattern in patterns
-        for match in re.finditer(pattern, debug.sections["info"])
-    }
+    uses: dict[int, list[int]] = defaultdict(list)
+    for pattern in patterns:
+        for match in re.finditer(pattern, debug.sections["info"]):
+            uses[debug.unit_index(match.start())].append(match.start())
+    return Uses(uses, bool(starts))
+
+
+@reads
+def units_naming(debug: DebugInfo, uses: Uses, tags: frozenset[int]) -> list[Unit]:
+    """The units that may have an entry of some kinds with that name. One that refers to its strings
+    through a table cannot be searched."""
     return [
         unit
         for index, unit in enumerate(debug.units)
-        if index in found or (starts and _STRING_OFFSETS in unit.top) or unit.offset_size > 4
+        if (uses.is_a_string and _STRING_OFFSETS in unit.top)
+        or unit.offset_size > 4
+        or (index in uses.by_unit and _may_be_named_at(unit, uses.by_unit[index], tags))
     ]
+
+
+def _may_be_named_at(unit: Unit, uses: list[int], tags: frozenset[int]) -> bool:
+    """Whether one of some positions can be the name of such an entry, and not of a member or a
+    parameter. The entry's number then stands a fixed distance before it."""
+    numbers: dict[int, set[int]] = defaultdict(set)
+    for code, row in unit.every_abbreviation().items():
+        if row.tag in tags and NAME in row.names:
+            before = takewhile(lambda attribute: attribute[0] != NAME, row.attributes)
+            sizes = [unit.sizes.get(form, -1) for _, form, _ in before]
+            if -1 in sizes or code >> 14:
+                return True
+            numbers[sum(sizes) + 1].add(code >> 7 or code)  # The last byte of the number.
+    return any(unit.info[at - back] in codes for back, codes in numbers.items() for at in uses)
 
 
 def _occurring(words: list[bytes], data: bytes) -> list[bytes]:

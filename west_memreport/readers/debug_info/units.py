@@ -152,6 +152,13 @@ class Unit:
             self.abbreviations[found], self._next_abbreviation = row, end
         return self.abbreviations[code]
 
+    def every_abbreviation(self) -> dict[int, Abbreviation]:
+        while code := leb(self.debug.sections["abbrev"], self._next_abbreviation)[0]:
+            if code in self.abbreviations:
+                raise ValueError("repeated abbreviation")
+            self.abbreviation(code)
+        return self.abbreviations
+
     def _read_abbreviation(self, data: bytes, position: int) -> tuple[Abbreviation, int]:
         tag, position = leb(data, position)
         has_children, position = bool(data[position]), position + 1
