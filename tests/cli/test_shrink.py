@@ -343,3 +343,16 @@ def test_a_lever_with_which_another_stack_can_overflow_is_dropped(tmp_path):
     (dropped,) = plan["dropped"]
     assert dropped["settings"] == {"CONFIG_LTO": "y"} and "worker_stack" in dropped["reason"]
     assert plan["fits"] and "CONFIG_LTO" not in plan["settings"]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs a shell script")
+def test_a_scratch_build_runs_west_with_the_python_of_the_build(tmp_path):
+    python, calls = tmp_path / "python", tmp_path / "calls.log"
+    python.write_text(f'#!/bin/sh\necho "$@" >> "{calls}"\nexec "{sys.executable}" "$@"\n')
+    python.chmod(0o755)
+    product = product_of(tmp_path, 64)
+    product.build(f"-DWEST_PYTHON={python}")
+
+    assert product.run("try", "BOOT_BANNER=n").returncode == 0
+
+    assert calls.read_text().count("-m west build") == 2

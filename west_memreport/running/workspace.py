@@ -21,8 +21,8 @@ WEST_OPTIONS: list[str] = []
 """What stood before the command's name (`-v`, `-q`), to be passed on. The extension sets it."""
 
 
-def west_command(*arguments: str) -> list[str]:
-    return [sys.executable, "-m", "west", *WEST_OPTIONS, *arguments]
+def west_command(*arguments: str, python: str | None = None) -> list[str]:
+    return [python or sys.executable, "-m", "west", *WEST_OPTIONS, *arguments]
 
 
 @cache

@@ -67,7 +67,7 @@ class Rebuilder:
         if original:
             self._env["ZEPHYR_BASE"] = tree.twin(original.cache["ZEPHYR_BASE"])
             place = ("--build-dir", str(folder), "--pristine", "never")
-            self._make = west_command("build", *place)
+            self._make = west_command("build", *place, python=original.python)
             self._configure = [*self._make, "--cmake-only", *self._west_arguments(original)]
             self._edits = self._edits_of_menuconfig(original)
         else:

@@ -88,6 +88,14 @@ class Original:
     def folders(self) -> list[str]:
         return ["", *self.domains]
 
+    @property
+    def python(self) -> str | None:
+        """The Python that the build was made with, if it is still there. It has west and Zephyr's
+        requirements, which ours may lack."""
+        with_west, is_module, _ = self.cache.get("WEST", "").partition(";-m;west")
+        known = (self.cache.get("WEST_PYTHON"), is_module and with_west)
+        return next((path for path in known if path and os.path.isfile(path)), None)
+
     @cached_property
     def modules(self) -> list[str]:
         listing = read_optional(self.build_dir / "zephyr_modules.txt")

@@ -11,6 +11,7 @@ from ...analysis.levers.candidate import Candidate, in_order, lasting, settings_
 from ...analysis.levers.forecast import Choice
 from ...analysis.levers.search import Search
 from ...analysis.levers.sizes import stack_levers, unproven
+from ...analysis.levers.stack_risks import Excesses, excesses, made_worse, newly_too_small
 from ...base.messages import log
 from ...pipeline.levers import BudgetedImage, LeverSurvey
 from ...readers.kconfig import config_int
@@ -48,7 +49,8 @@ class Shrinking:
             lambda choice: self._catalogue.together(choice, paths),
         )
         self._has_stacks = survey.stacks is not None or not survey.wants_ram
-        self._at_risk: dict[Choice, set[str]] = {}
+        self._at_risk: dict[Choice, Excesses] = {}
+        self._knows_stacks_before = survey.image.status == "ok"
         self._unchecked = {Choice(): survey.reading.unchecked}
         self._is_sound = False
         self._finished = False
@@ -176,31 +178,34 @@ class Shrinking:
             for candidate in doubtful:
                 self._drop(candidate, "with the other levers, the stack is no longer shown to hold")
             return False
-        at_risk = self._at_risk[choice] = _overflowing(stacks)
+        at_risk = self._at_risk[choice] = excesses(stacks)
         suspects = [candidate for candidate in choice if candidate.deepens]
-        if suspects and at_risk and (new := sorted(at_risk - self._at_risk_before)):
+        new = newly_too_small(self._at_risk_before, at_risk) if at_risk else []
+        if suspects and new:
             reason = f"in the set that has it, these stacks can overflow: {', '.join(new)}"
             self._drop(max(suspects, key=lambda c: (c.cost, c.name)), reason)
             return False
         return True
 
     @cached_property
-    def _at_risk_before(self) -> set[str]:
+    def _at_risk_before(self) -> Excesses:
         """The stacks that are known to be too small without any lever. An image that does not link
         is built as if the chip had more memory, to learn that."""
         survey = self._survey
         if survey.image.status == "ok":
-            return _overflowing(survey.stacks or survey.reading.stacks()[0] or ())
+            return excesses(survey.stacks or survey.reading.stacks()[0] or ())
         sizes = {n: config_int(self._catalogue.config, n) for n in (_FLASH_SIZE, _RAM_SIZE)}
         larger = {name: str(2 * size) for name, size in sizes.items() if size}
         if not (larger and self._may_build()):
-            return set()
+            return {}
         _say(f"build {self._bench.builds + 1}: with more memory, only to learn the stacks' bounds")
         try:
             self._bench.set(larger)
-            return _overflowing(self._bench.measure().stacks()[0] or ())
+            stacks = self._bench.measure().stacks()[0]
         except BuildError:
-            return set()
+            return {}
+        self._knows_stacks_before = stacks is not None
+        return excesses(stacks or ())
 
     def _offer_stacks(self, stacks: Sequence[Stack]) -> None:
         if not self._has_stacks:
@@ -255,15 +260,14 @@ class Shrinking:
         notices += (
             Notice("budget-not-checked", t, best.image.name) for t in best.shortfall.unchecked
         )
-        names = self._at_risk.get(best.choice, set())
-        if names and survey.image.status == "ok":
-            names = names - self._at_risk_before
-        if names:
+        at_risk = self._at_risk.get(best.choice, {})
+        before = self._at_risk_before if at_risk and self._knows_stacks_before else {}
+        if names := made_worse(before, at_risk):
             text = (
                 f"with this plan the worst case is above the size of these stacks: "
-                f"{', '.join(sorted(names))}; see `memreport stack` after you apply it"
+                f"{', '.join(names)}; see `memreport stack` after you apply it"
             )
-            text += " (it may have been before, too)" * (survey.image.status != "ok")
+            text += " (it may have been before, too)" * (not self._knows_stacks_before)
             notices.append(Notice("stack-at-risk", text, survey.image.name))
         return replace(self._record, levers=levers, plan=plan), notices
 
@@ -271,12 +275,6 @@ class Shrinking:
 def _changes(before: Mapping[str, str], after: Mapping[str, str]) -> dict[str, str]:
     values = {name: after.get(name, "n") for name in (*before, *after)}
     return {name: value for name, value in values.items() if value != before.get(name, "n")}
-
-
-def _overflowing(stacks: Sequence[Stack]) -> set[str]:
-    """Those with a path that is too deep, even if it is one with a guessed call."""
-    deep = (s for s in stacks if s.verdict == "can overflow" or 0 < (s.size or 0) < s.known_depth)
-    return {stack.name for stack in deep}
 
 
 def _regions(before: Image, after: Image, short: Mapping[str, int]) -> tuple[PlannedRegion, ...]:

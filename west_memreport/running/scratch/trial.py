@@ -39,7 +39,8 @@ class Trial:
         if "--cmake-only" in arguments:
             self._scratch.isolation.check_configuring(arguments, env)
         place = ("--build-dir", str(self._scratch.path), "--pristine", "never")
-        return self._run(west_command("build", *place, *arguments), env)
+        command = west_command("build", *place, *arguments, python=self._original.python)
+        return self._run(command, env)
 
     def _run(self, command: list[str], env: Mapping[str, str]) -> int:
         # The build's output goes to stderr, so that stdout has the diff alone.
