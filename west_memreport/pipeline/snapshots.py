@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, reduce
@@ -10,16 +11,17 @@ from pathlib import Path
 
 from ..analysis.profiles.bounds import with_bounds
 from ..analysis.profiles.merging import merged
-from ..analysis.snapshots.identity import ForeignMemoryError, Identity
+from ..analysis.snapshots.identity import ForeignMemoryError, Identity, code_of, has_code
 from ..analysis.snapshots.inventory import Inventory
 from ..analysis.snapshots.logged import logged_marks
-from ..analysis.snapshots.memory import memory_of
+from ..analysis.snapshots.memory import ByteOrder, memory_of
 from ..analysis.snapshots.notices import PAINT_NOTE, findings, notes_of
 from ..analysis.snapshots.sampler import Sampler, with_margin
 from ..analysis.stacks.measured import with_measured
 from ..base.errors import InputError, MemreportError
 from ..builds.layout import build_root
 from ..readers.debug_info.units import DamagedDebugInfoError
+from ..readers.elf import read_elf
 from ..readers.memory_dumps import REASONS, Dump
 from ..readers.stack_logs import StackLog
 from ..records.notice import Notice
@@ -44,16 +46,14 @@ class Snapshots:
         files = next((a for a in analyses if a.files.role == "app"), analyses[0]).files
         self.build_dir = build_root(path) if path.is_dir() else None
         self._analysis = analysis = ImageAnalysis(files, keep=bool(self.build_dir))
-        if analysis.lacks_code or not (files.elf and analysis.link and analysis.link.elf):
-            cause = analysis.lacks_code or "its ELF is not that of its last link"
-            raise InputError(path, f"has no firmware to compare the memory with: {cause}")
-        debug = analysis.debug_info
-        if not (debug and debug.units) or debug.damaged:
-            raise InputError(files.elf, "has no usable debug information, which tells the layouts")
-        self._elf, self._fresh = files.elf, fresh
-        with self._reading_layouts():
-            self.inventory = Inventory(analysis.link.elf, debug, files.config)
-        self.identity = Identity(self.inventory)
+        if analysis.lacks_code or not files.elf:
+            cause = f"has no firmware to compare the memory with: {analysis.lacks_code}"
+            raise InputError(path, cause)
+        self._elf, self._fresh, elf = files.elf, fresh, read_elf(files.elf)
+        if not (elf.section(".debug_info") or elf.section(".zdebug_info")):
+            raise InputError(files.elf, "has no debug information, which tells the layouts")
+        self.code = code_of(elf)
+        self.order: ByteOrder = "little" if elf.byte_order == "<" else "big"
         self.taken: Profile | None = None
         self.is_proved = False
         self.notices: list[Notice] = []
@@ -85,7 +85,24 @@ class Snapshots:
     def _bounds(self) -> tuple[Sequence[Stack] | None, Sequence[Notice]]:
         analysis = self._analysis
         image, notices = analysis.with_stacks(Image(analysis.name, "app", None, None, "ok"))
+        gc.collect()  # The analysis leaves hundreds of megabytes in cycles.
         return image.stacks, notices
+
+    @cached_property
+    def inventory(self) -> Inventory:
+        """The bounds come first, so that their memory is free again for the debug information."""
+        _ = self._bounds
+        link, debug = self._analysis.link, self._analysis.debug_info
+        if not (link and link.elf and debug):
+            raise InputError(self._elf, "is not the ELF of its build's last link; build again")
+        with self._reading_layouts():
+            if debug.damaged:
+                raise DamagedDebugInfoError
+            return Inventory(link.elf, debug, self._analysis.files.config)
+
+    @cached_property
+    def identity(self) -> Identity:
+        return Identity(self.inventory)
 
     @cached_property
     def sampler(self) -> Sampler:
@@ -117,14 +134,14 @@ class Snapshots:
         self.taken = merged(self.taken, profile) if self.taken else profile
 
     def add_dump(self, dump: Dump, source: object) -> None:
-        memory, warnings = memory_of(dump.parts, self.inventory.order), []
+        memory, warnings = memory_of(dump.parts, self.order), []
         ram = self.inventory.ram
         if not any(a.start < b.stop and b.start < a.stop for a in memory.spans for b in ram):
             where = f", which starts at {ram[0].start:#x}" if ram else ""
             raise MemreportError(f"{source} holds none of the RAM of {self._elf}{where}")
         self.is_proved = False
         with self.refusing(source):
-            self.is_proved = self.identity.has_the_code(memory)
+            self.is_proved = has_code(memory, self.code)
             agreeing = self.identity.agreeing_pointers(memory)
             if dump.reason is None:  # Zephyr can crash, and make its dump, while it starts.
                 self.identity.require_start(memory)

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from ..analysis.snapshots.identity import ForeignMemoryError
+from ..analysis.snapshots.identity import ForeignMemoryError, has_code
 from ..analysis.snapshots.marks import NOT_PAINTED, PAINT
 from ..analysis.snapshots.memory import Memory
 from ..analysis.snapshots.notices import PAINT_NOTE
@@ -28,18 +28,18 @@ class Sampling:
     def __init__(self, target: DebugTarget, snapshots: Snapshots) -> None:
         self._target, self._snapshots = target, snapshots
         self._source = f"the target of {target.name}"
-        self._inventory, self._has_torn_part = snapshots.inventory, False
-        spans = (range(p.address, p.address + len(p.content)) for p in snapshots.identity.code)
+        self._has_torn_part = False
+        spans = (range(p.address, p.address + len(p.content)) for p in snapshots.code)
         with snapshots.refusing(self._source), target.halted():
-            snapshots.is_proved = snapshots.identity.has_the_code(self._memory(spans))
+            snapshots.is_proved = has_code(self._memory(spans), snapshots.code)
         if not snapshots.is_proved:
             text = "the target's code cannot be read, so it is not proved to be this firmware"
             snapshots.notices.append(Notice("snapshot-unproved", text))
-        self._sampler = snapshots.sampler
+        self._inventory, self._sampler = snapshots.inventory, snapshots.sampler
 
     def _memory(self, spans: Iterable[range]) -> Memory:
         lack = "it lies outside the firmware's RAM"
-        return Memory(spans, self._target.read, self._inventory.order, lack)
+        return Memory(spans, self._target.read, self._snapshots.order, lack)
 
     def first_sample(self) -> Profile:
         with self._snapshots.refusing(self._source):

@@ -74,7 +74,9 @@ def _bounded(usage: Usage, stacks: Sequence[Stack]) -> Usage:
         return usage
     # Room to handle a fatal error is not taken away, although none is added for it.
     for_fatal = min(round_up(stack.fatal_bound or 0, _STEP), usage.reserved)
-    suggested = max(alone, round_up(stack.bound, _STEP), for_fatal)
+    # A stack that is proved to hold need not grow for a margin.
+    for_margin = min(alone, usage.reserved) if stack.verdict == "holds" else alone
+    suggested = max(for_margin, round_up(stack.bound, _STEP), for_fatal)
     cautions = [_reservations(stack, suggested)]
     if alone < (stack.suggested or stack.bound):
         usage = replace(usage, path=stack.path)

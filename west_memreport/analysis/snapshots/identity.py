@@ -10,13 +10,13 @@ from __future__ import annotations
 
 import contextlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Literal
 
-from ...readers.elf import EM_ARM, SHF_EXECINSTR, SHF_WRITE
+from ...readers.elf import EM_ARM, SHF_EXECINSTR, SHF_WRITE, Elf
 from ...readers.memory_dumps import Part
-from .inventory import Inventory
+from .inventory import Inventory, sections_in_memory
 from .memory import Memory, Struct, UnknownError
 
 _Evidence = Literal["agrees", "shifted", "broken"]
@@ -27,43 +27,45 @@ class ForeignMemoryError(Exception):
     """The message is the evidence that the memory is not this firmware's."""
 
 
+def code_of(elf: Elf) -> list[Part]:
+    """The bytes that stay as they were flashed."""
+    # Signing and some flash tools fill in a header or a checksum at the start.
+    stored = [s for s in sections_in_memory(elf) if s.has_content and s.name != "rom_start"]
+    fixed = [section for section in stored if not section.flags & SHF_WRITE]
+    chosen = [section for section in fixed if section.load_address == section.address] or fixed
+    parts = [Part(section.address, elf.content(section)) for section in chosen]
+    # The first values of variables count where they follow the code, and so are in flash too.
+    for section in sorted(stored, key=lambda section: section.load_address):
+        gaps = (section.load_address - part.address - len(part.content) for part in parts)
+        follows = any(0 <= gap < _LARGEST_GAP for gap in gaps)
+        if follows and section.load_address != section.address and section not in chosen:
+            parts.append(Part(section.load_address, elf.content(section)))
+    return parts
+
+
+def has_code(memory: Memory, code: Sequence[Part]) -> bool:
+    """False if not all of it can be read. Raises ForeignMemoryError where it differs."""
+    is_whole = bool(code)
+    for address, content in code:
+        for start in range(0, len(content), _PIECE):
+            expected = content[start : start + _PIECE]
+            try:
+                found = memory.read(address + start, len(expected))
+            except UnknownError:
+                is_whole = False
+                continue
+            if found != expected:
+                at = next(n for n, byte in enumerate(found) if byte != expected[n])
+                raise ForeignMemoryError(f"the code differs at {address + start + at:#x}")
+    return is_whole
+
+
 class Identity:
+    """The checks of RAM."""
+
     def __init__(self, inventory: Inventory) -> None:
         self._inventory = inventory
         self._code_bit = int(inventory.elf.machine == EM_ARM)
-
-    @cached_property
-    def code(self) -> list[Part]:
-        """The bytes that stay as they were flashed."""
-        inventory = self._inventory
-        # Signing and some flash tools fill in a header or a checksum at the start.
-        stored = [s for s in inventory.sections if s.has_content and s.name != "rom_start"]
-        fixed = [section for section in stored if not section.flags & SHF_WRITE]
-        chosen = [section for section in fixed if section.load_address == section.address] or fixed
-        parts = [Part(section.address, inventory.elf.content(section)) for section in chosen]
-        # The first values of variables count where they follow the code, and so are in flash too.
-        for section in sorted(stored, key=lambda section: section.load_address):
-            gaps = (section.load_address - part.address - len(part.content) for part in parts)
-            follows = any(0 <= gap < _LARGEST_GAP for gap in gaps)
-            if follows and section.load_address != section.address and section not in chosen:
-                parts.append(Part(section.load_address, inventory.elf.content(section)))
-        return parts
-
-    def has_the_code(self, memory: Memory) -> bool:
-        """False if not all of it can be read. Raises ForeignMemoryError where it differs."""
-        is_whole = bool(self.code)
-        for address, content in self.code:
-            for start in range(0, len(content), _PIECE):
-                expected = content[start : start + _PIECE]
-                try:
-                    found = memory.read(address + start, len(expected))
-                except UnknownError:
-                    is_whole = False
-                    continue
-                if found != expected:
-                    at = next(n for n, byte in enumerate(found) if byte != expected[n])
-                    raise ForeignMemoryError(f"the code differs at {address + start + at:#x}")
-        return is_whole
 
     def require_start(self, memory: Memory) -> None:
         """Before the kernel has started, its stacks may not even be painted."""

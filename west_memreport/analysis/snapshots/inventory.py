@@ -37,6 +37,10 @@ class _Inner(NamedTuple):
     type: Type
 
 
+def sections_in_memory(elf: Elf) -> list[ElfSection]:
+    return [s for s in elf.sections if s.allocated and s.size and not s.flags & SHF_TLS]
+
+
 class Inventory:
     """`config` is the build's. Without one, Zephyr's ELF has the values as symbols."""
 
@@ -50,9 +54,7 @@ class Inventory:
             for name, symbol in self.symbols.items()
             if name.startswith("CONFIG_")
         }
-        self.sections = [
-            s for s in elf.sections if s.allocated and s.size and not s.flags & SHF_TLS
-        ]
+        self.sections = sections_in_memory(elf)
         stored = (Part(s.address, elf.content(s)) for s in self.sections if s.has_content)
         self.initial = memory_of(list(stored), self.order)
         """The constants, and the variables as they are before the firmware starts."""
