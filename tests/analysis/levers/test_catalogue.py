@@ -8,10 +8,9 @@ from tests.support.configurable import Product, part
 from tests.support.firmware import ARM
 from tests.support.needs import run, tool
 from west_memreport.analysis.levers.known import knowledge
-from west_memreport.analysis.levers.sizes import heap_levers, stack_levers, unproven
+from west_memreport.analysis.levers.sizes import stack_levers, unproven
 from west_memreport.pipeline.levers import estimate
 from west_memreport.records.levers import HARMS
-from west_memreport.records.profile import Usage
 from west_memreport.records.stacks import Assumption, Stack
 
 
@@ -138,12 +137,6 @@ def test_a_lowered_stack_has_to_hold_in_the_build_that_has_it():
     assert not unproven(levers, [stack(1100, size=1152)])
     for result in ([stack(1200, "can overflow", 1152)], [stack(None, "unknown", 1152)], []):
         assert unproven(levers, result) == levers
-
-
-def test_a_heap_is_offered_at_what_its_profile_suggests_and_left_to_the_user():
-    usage = [Usage("heap", "h", 8192, 900, 1280, "CONFIG_H"), Usage("heap", "x", 512, 9, 64)]
-    (lever,) = (c.lever for c in heap_levers(usage, {"CONFIG_H": "8192"}))
-    assert (lever.settings, lever.automatic) == ({"CONFIG_H": "1280"}, False)
 
 
 def test_the_data_file_is_well_formed_and_turns_off_no_safeguard():

@@ -7,7 +7,7 @@ import pytest
 from west_memreport.analysis.levers.candidate import proposal
 from west_memreport.analysis.levers.measured import above_measured_use, measured_levers
 from west_memreport.records.options import SizedItem
-from west_memreport.records.profile import Heap, Pool, Profile
+from west_memreport.records.profile import Heap, Pool, Profile, Usage
 
 OPTION = "CONFIG_NET_BUF_TX_COUNT"
 CONFIG = {OPTION: "64", "CONFIG_NET_BUF_DATA_SIZE": "128", "CONFIG_OWN": "64"}
@@ -58,3 +58,9 @@ def test_no_other_lever_cuts_below_what_was_seen():
     offered = [proposal(settings, "feature", "", 1) for settings in values]
     kept = above_measured_use(offered, profile, CONFIG | {"CONFIG_HEAP": "4096"})
     assert [candidate.lever.settings for candidate in kept] == values[1::2]
+
+
+def test_a_heap_is_offered_at_what_its_profile_suggests_and_left_to_the_user():
+    usage = (Usage("heap", "h", 8192, 900, 1280, "CONFIG_H"), Usage("heap", "x", 512, 9, 64))
+    (found,) = measured_levers(Profile("target", usage=usage), {"CONFIG_H": "8192"}, {})
+    assert (found.lever.settings, found.lever.automatic) == ({"CONFIG_H": "1280"}, False)
