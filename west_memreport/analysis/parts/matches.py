@@ -15,7 +15,10 @@ from ...records.report import Item
 from .code import Code, Run
 from .copies import InlinedFunction, places_of, runs_of
 from .lookup import Lookup, Subject
+from .measuring import Measuring
+from .own_source import OwnSource
 from .program import Position, Program, Span
+from .reordering import Reordering
 from .structures import Structures, label_of
 
 if TYPE_CHECKING:
@@ -31,6 +34,9 @@ class Parts:
     def __init__(self, program: Program) -> None:
         self.program = program
         self.code, self.structures = Code(program), Structures(program)
+        self.source = OwnSource(program)
+        self.measuring = Measuring(program, self.structures, self.source)
+        self.reordering = Reordering(program, self.structures, self.source, self.measuring)
         self.lookup = Lookup(program, self.code, self.structures)
 
     @cached_property
@@ -86,7 +92,7 @@ class Parts:
         spelling = declared.spelling
         if variable.pool:
             spelling = f"a {variable.pool} of {structures.name_of(element)}"
-        reorders = any(map(structures.may_reorder, structures.own_within(element)))
+        reorders = any(map(self.reordering.may_reorder, structures.own_within(element)))
         padding = structures.packing.padding(element) + variable.stride - element.size
         return replace(
             bare,
@@ -95,7 +101,7 @@ class Parts:
             options=structures.options_of(variable),
             members=members,
             padding=count * padding,
-            repacked_size=variable.size_after(structures.repacked) if reorders else None,
+            repacked_size=variable.size_after(self.reordering.repacked) if reorders else None,
             order=self._order(element),
             notes=(*notes, *self._objections(element)),
         )
@@ -105,7 +111,7 @@ class Parts:
         holders, sizes = structures.holders(plain), Counter[str]()
         for variable, holder in holders:
             sizes.update(self.program.sizes_of(variable.span.item, holder.size))
-        reorders = any(map(structures.may_reorder, structures.own_within(plain)))
+        reorders = any(map(self.reordering.may_reorder, structures.own_within(plain)))
         return Match(
             shape.spelling,
             "type",
@@ -116,20 +122,20 @@ class Parts:
             type=plain.spelling,
             members=structures.members(plain),
             padding=structures.packing.padding(plain),
-            repacked_size=structures.repacked.extent(plain).size if reorders else None,
+            repacked_size=self.reordering.repacked.extent(plain).size if reorders else None,
             order=self._order(plain),
             holders=tuple(holder for _, holder in holders),
             notes=tuple(self._objections(plain)),
         )
 
     def _order(self, shape: Shape) -> tuple[str, ...]:
-        order = self.structures.better_order(shape)
+        order = self.reordering.better_order(shape)
         return tuple(map(label_of, order))
 
     def _objections(self, shape: Shape) -> Iterator[str]:
         structures = self.structures
         for own in structures.own_within(shape):
-            if structures.packing.padding(own) and (objection := structures.objection(own)):
+            if structures.packing.padding(own) and (objection := self.reordering.objection(own)):
                 yield f"No other order is proposed for {structures.name_of(own)}: {objection}."
 
     # Code.

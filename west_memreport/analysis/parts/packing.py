@@ -59,6 +59,34 @@ def _is_fixed(field: Field) -> bool:
     return field.is_base or field.is_artificial
 
 
+def is_empty(shape: Shape) -> bool:
+    """Such a class takes no room as a base."""
+    plain = shape.plain
+    return plain.kind == "struct" and all(f.is_base and is_empty(f.shape) for f in plain.fields)
+
+
+def lends_its_tail(base: Field, derived: Shape) -> bool:
+    """Whether what follows a base class can lie in the padding at its end. C++ allows that unless
+    the base is plain data, as in C."""
+    start, end = base.bit or 0, (base.bit or 0) + 8 * base.shape.size
+    is_seen = any(start < (field.bit or 0) < end for field in derived.fields)
+    return is_seen or _is_more_than_data(base.shape.plain)
+
+
+def _is_more_than_data(shape: Shape) -> bool:
+    if not shape.fields:
+        return False
+    inner = (_is_fixed(f) or _is_more_than_data(f.shape.element) for f in shape.fields)
+    return shape.has_private_data or any(inner) or has_own_construction(shape)
+
+
+def has_own_construction(shape: Shape) -> bool:
+    """Whether the source gives a class a constructor, a destructor or an assignment."""
+    name = (shape.name or "").partition("<")[0]
+    written = (method.name.partition("<")[0] for method in shape.methods if not method.is_generated)
+    return not {name, f"~{name}", "operator="}.isdisjoint(written)
+
+
 class Packing:
     """The rules of one machine."""
 
@@ -200,6 +228,9 @@ class Resizer:
             return Extent(4, 4)
         members = self._members(shape)
         is_same = all(extent == self._packing.extent_of(field) for field, extent in members)
+        # A base can keep its size and yet end its data sooner.
+        bases = (field.shape.plain for field in shape.fields if field.is_base)
+        is_same = is_same and not any(map(self._changes, bases))
         if is_same and not (shape.kind == "struct" and self._reorders(shape)):
             return present
         alignment = max([shape.asked_alignment or 1, *(e.alignment for _, e in members)])
@@ -208,16 +239,31 @@ class Resizer:
         if self._packing.obstacle(shape):
             return present
         end = _end_of(self.arranged(shape), self._start(shape))
-        return Extent(rounded_up(end, 8 * alignment) // 8, alignment)
+        return Extent(rounded_up(end, 8 * alignment) // 8 or shape.size, alignment)
+
+    def _changes(self, shape: Shape) -> bool:
+        inner = (field.shape.element for field in shape.fields)
+        is_reordered = shape.kind == "struct" and self._reorders(shape)
+        return is_reordered or (shape.is_float and self._narrows) or any(map(self._changes, inner))
 
     def _members(self, shape: Shape) -> list[_Sized]:
         inner = ((field, self.extent(field.shape)) for field in shape.fields)
         return [(f, Extent(e.size, max(f.alignment, e.alignment))) for f, e in inner]
 
     def _start(self, shape: Shape) -> int:
-        bases = (field.shape for field in shape.fields if field.is_base)
-        saved = sum(base.size - self.extent(base).size for base in bases)
-        return max(0, self._packing.start_of_members(shape) - 8 * saved)
+        """The bit after the bases and the pointer to virtual functions."""
+        bit = 0
+        fixed = [(f, e) for f, e in self._members(shape) if _is_fixed(f) and not is_empty(f.shape)]
+        for field, extent in sorted(fixed, key=lambda member: member[0].bit or 0):
+            start, bit = _place(bit, field, extent)
+            if field.is_base and lends_its_tail(field, shape):
+                bit = start + self._end_of_data(field.shape.plain)
+        return bit
+
+    def _end_of_data(self, shape: Shape) -> int:
+        if self._packing.obstacle(shape):
+            return 8 * shape.size
+        return rounded_up(_end_of(self.arranged(shape), self._start(shape)), 8)
 
     def arranged(self, shape: Shape) -> list[_Sized]:
         """A structure's own members. The first stays first, because a pointer to it may be cast to

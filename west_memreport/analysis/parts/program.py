@@ -269,6 +269,10 @@ class Program:
         position = self.position(site)
         return is_own(position.source if position else None)
 
+    def owns(self, path: str) -> bool:
+        """Whether a file is the application's."""
+        return is_own(self._paths.source(path))
+
     def source_of(self, unit: Unit) -> str:
         return self._paths.source(unit.path[1], unit.path[0])
 

@@ -1,11 +1,10 @@
-"""The members of variables and types, what holds a type, and which types may be reordered."""
+"""The members of variables and types, and what holds a type."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from typing import Literal
 
 from ...readers.debug_info.shapes import Field, Shape
@@ -19,7 +18,6 @@ POOL_PREFIXES: dict[str, Literal["queue", "slab"]] = {
     "_k_mem_slab_buf_": "slab",
 }
 """What Zephyr's macros put before the name of a queue or a slab, to name its memory."""
-_FILLER = re.compile(r"_*(reserved|rsvd|rfu|pad|padding|unused|spare)_*\d*", re.I)
 _MAX_DEPTH = 12
 
 Identity = tuple[str | None, int, Position | None]
@@ -43,6 +41,12 @@ class Variable:
         return self.span.item.size - self.count * (self.stride - size)
 
 
+def without_pool_prefix(name: str) -> str:
+    for prefix in POOL_PREFIXES:
+        name = name.removeprefix(prefix)
+    return name
+
+
 def label_of(field: Field) -> str:
     if field.name or field.is_base or not field.shape.plain.fields:
         return field.name or field.shape.spelling
@@ -53,9 +57,6 @@ class Structures:
     def __init__(self, program: Program) -> None:
         self._program = program
         self.packing = Packing(program.binaries[0].elf.machine if program.binaries else 0)
-        self.repacked = Resizer(self.packing, self.may_reorder)
-        """With every structure in its smallest order, if it may be reordered."""
-        self._objections: dict[Identity, str | None] = {}
         self._variables: dict[tuple[str, int], Variable | None] = {}
         self._own_within = cache(self._find_own_within)
 
@@ -194,9 +195,7 @@ class Structures:
             item, is_array = variable.span.item, variable.declared.plain.kind == "array"
             entry = self._program.entry_of(variable.span)
             source = self._program.where(entry.site) if entry else None
-            name = item.name
-            for prefix in POOL_PREFIXES:
-                name = name.removeprefix(prefix)
+            name = without_pool_prefix(item.name)
             for way, count in self._ways(variable.element, self.identity(shape)):
                 count *= variable.count
                 holder = Holder(
@@ -232,8 +231,6 @@ class Structures:
         for found in ways:
             yield from found
 
-    # Reordering.
-
     def own_within(self, shape: Shape) -> list[Shape]:
         """The application's structures that a type is or holds."""
         return self._own_within(shape.element)
@@ -242,54 +239,6 @@ class Structures:
         inner = (found for field in shape.fields for found in self.own_within(field.shape))
         is_own = shape.kind == "struct" and shape.fields and self._program.declares(shape.site)
         return list(dict.fromkeys((*([shape] if is_own else ()), *inner)))
-
-    def better_order(self, shape: Shape) -> list[Field]:
-        """A structure's own members in their smallest order; none if they are in that."""
-        if shape.kind != "struct" or not self.may_reorder(shape):
-            return []
-        order = [field for field, _ in self.repacked.arranged(shape)]
-        return order if order != [field for field in shape.fields if field in order] else []
-
-    def may_reorder(self, shape: Shape) -> bool:
-        return not self.objection(shape)
-
-    def objection(self, shape: Shape) -> str | None:
-        """Why no other order is proposed for a structure."""
-        if not self._program.declares(shape.site):
-            return "it is not the application's"
-        identity = self.identity(shape)
-        if identity not in self._objections:
-            self._objections[identity] = self.packing.obstacle(shape) or self._meaning(shape)
-        return self._objections[identity]
-
-    def _meaning(self, shape: Shape) -> str | None:
-        """Evidence that something depends on where the members are."""
-        if any(not field.shape.size for field in shape.fields[:-1]):
-            return "a member without a size marks a place in it"
-        if all(field.shape.is_volatile for field in shape.fields):
-            return "all its members are volatile, as those of registers are"
-        if any(_FILLER.fullmatch(field.name or "") for field in shape.fields[1:]):
-            return "it has reserved members, as a fixed format has"
-        return self._overlaid.get(self.identity(shape))
-
-    @cached_property
-    def _overlaid(self) -> dict[Identity, str]:
-        """The structures that lie in one of the application's unions or packed structures."""
-        program, found = self._program, {}
-        for unit in program.own_units:
-            for position in program.outline(unit).contents.types:
-                outer = program.shapes.at(unit, position)
-                if outer.kind == "alias" or not program.declares(outer.site):
-                    continue
-                if outer.kind == "union" and len(outer.fields) > 1:
-                    kind = "a union, whose other members may overlay it"
-                elif self.packing.is_packed(outer):
-                    kind = "a packed structure"
-                else:
-                    continue
-                for inner in self.own_within(outer):
-                    found[self.identity(inner)] = f"it lies in {kind} ({program.where(outer.site)})"
-        return found
 
 
 def _is_array(field: Field) -> bool:

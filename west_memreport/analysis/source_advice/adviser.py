@@ -89,7 +89,7 @@ class Adviser:
 
     def _work_out_repacking(self, shape: Shape, identity: Identity) -> Advice | None:
         structures = self._structures
-        if not structures.packing.padding(shape) or not structures.may_reorder(shape):
+        if not structures.packing.padding(shape) or not self._parts.reordering.may_reorder(shape):
             return None
         alone = Resizer(structures.packing, lambda other: structures.identity(other) == identity)
         if (size := alone.extent(shape).size) >= shape.size:
@@ -106,7 +106,7 @@ class Adviser:
             f"{structures.name_of(shape)} could take {size:,} B, not {shape.size:,} B, and the "
             f"image has {count:,} of it",
             f"Order its members: {few(order, len(order))}. This changes any stored or sent "
-            "layout, and what an initialiser without member names sets.",
+            "layout. Initialisers that give its members by position need the new order too.",
             dict(+saves),
             self._program.where(shape.site),
             "padding",

@@ -77,7 +77,8 @@ def double_use(parts: Parts) -> DoubleUse | None:
     items = [own[node] for node in sorted(calls, key=lambda node: -len(calls[node]))]
     for span in program.own_spans:
         variable = parts.structures.variable(span)
-        if variable and (saved := span.item.size - variable.size_after(narrowed)) > 0:
+        saved = span.item.size - variable.size_after(narrowed) if variable else 0
+        if variable and saved > 0 and not parts.measuring.is_sized_by_measure(variable):
             saves.update(program.sizes_of(span.item, saved))
             items.append(span.item)
     if saves[region] < _LEAST:

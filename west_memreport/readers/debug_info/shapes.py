@@ -17,6 +17,7 @@ from .units import (
     NAME,
     ORIGIN,
     PARAMETER,
+    SUBPROGRAM,
     TYPE,
     Unit,
     Values,
@@ -31,6 +32,7 @@ _MEMBER, _INHERITANCE, _SUBRANGE, _VARIADIC, _MEMBER_POINTER = 0x0D, 0x1C, 0x21,
 _BYTE_SIZE, _BIT_OFFSET, _BIT_SIZE, _UPPER_BOUND, _ARTIFICIAL = 0x0B, 0x0C, 0x0D, 0x2F, 0x34
 _COUNT, _LOCATION, _DECL_FILE, _DECL_LINE, _ENCODING = 0x37, 0x38, 0x3A, 0x3B, 0x3E
 _DATA_BIT_OFFSET, _ALIGNMENT, _VECTOR, _LANGUAGE, _ASSEMBLY = 0x6B, 0x88, 0x2107, 0x13, 0x8001
+_ACCESS, _PUBLIC, _PRIVATE, _DEFAULTED, _DELETED = 0x32, 1, 3, 0x8B, 0x8A
 _COMPLEX, _FLOAT, _OP_PLUS_CONSTANT = 3, 4, 0x23
 _CONSTANT_FORMS = (0x05, 0x06, 0x07, 0x0B, 0x0D, 0x0F, 0x21)
 _QUALIFIERS = {0x26: "const", 0x35: "volatile", 0x37: "restrict", 0x47: "_Atomic"}
@@ -69,6 +71,14 @@ class Field(NamedTuple):
     is_base: bool
     is_artificial: bool
     site: Site | None
+
+
+class Method(NamedTuple):
+    name: str
+    is_generated: bool
+    """By the compiler, also for `= default` and `= delete`."""
+    needs_mutable: bool
+    """It cannot be called on a `const` object."""
 
 
 class Shape:
@@ -182,6 +192,40 @@ class Shape:
                 )
         return fields
 
+    @cached_property
+    @reads
+    def methods(self) -> list[Method]:
+        methods = []
+        for values, after in self._functions():
+            first = (
+                next(self.unit.walk(after, frozenset((PARAMETER,)), frozenset()), None)
+                if after
+                else None
+            )
+            this = self.unit.entry(first[1])[1] if first else {}
+            pointer = self._shapes.of(self.unit, this).plain if _ARTIFICIAL in this else None
+            is_generated = any(mark in values for mark in (_ARTIFICIAL, _DEFAULTED, _DELETED))
+            name = self.unit.string(values, NAME) or ""
+            methods.append(
+                Method(name, is_generated, bool(pointer and not pointer.target.is_const))
+            )
+        return methods
+
+    def _functions(self) -> Iterator[tuple[Values, int | None]]:
+        """Each with the position of its children."""
+        if self._children is not None:
+            for _, at, row in self.unit.walk(self._children, frozenset((SUBPROGRAM,)), frozenset()):
+                _, values, after = self.unit.entry(at)
+                yield values, after if row.has_children else None
+
+    @cached_property
+    @reads
+    def has_private_data(self) -> bool:
+        """Or protected data."""
+        usual = (0, _PRIVATE if self._tag == CLASS and self.unit.version > 2 else _PUBLIC)
+        members = (values for _, values in self._walk(_MEMBER) if DECLARATION not in values)
+        return any(values.get(_ACCESS, usual)[1] != _PUBLIC for values in members)
+
     def _bit_of(self, values: Values, shape: Shape) -> int | None:
         if _DATA_BIT_OFFSET in values:
             return values[_DATA_BIT_OFFSET][1]
@@ -226,6 +270,7 @@ class _Void(Shape):
         self.kind, self.name, self.qualifier, self.site = "void", None, None, None
         self.is_float = self.is_complex = self.is_vector = self.declared_only = False
         self.size, self.asked_alignment, self.spelling, self.fields = 0, 0, "void", []
+        self.methods = []
 
 
 VOID = _Void()
