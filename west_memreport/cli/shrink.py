@@ -8,7 +8,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from ..analysis.levers.goals import RegionTarget, limits_of, parse_target
+from ..analysis.levers.goals import Margin, RegionTarget, limits_of, parse_margin, parse_target
 from ..base.errors import InputError, MemreportError
 from ..base.messages import log
 from ..pipeline.levers import (
@@ -40,6 +40,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="also use at most this much of a region: FLASH=200K, or RAM=90%% of its size",
     )
     parser.add_argument(
+        "--margin",
+        metavar="SIZE",
+        help="leave this much room below every limit: 2K, 5%% or 0 (default: a little, if cheap)",
+    )
+    parser.add_argument(
         "--keep", action="append", default=[], metavar="CONFIG_X", help="leave this option as it is"
     )
     parser.add_argument(
@@ -67,7 +72,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_format(parser, ("text", "json", "markdown", "csv"))
     parser.add_argument(
-        "--top", type=int, metavar="N", help="levers of each harm in text and Markdown; 0 for all"
+        "--top", type=int, metavar="N", help="levers of each step in text and Markdown; 0 for all"
     )
 
 
@@ -80,6 +85,7 @@ def _options(given: list[str]) -> list[str]:
 def run(args: argparse.Namespace) -> int:
     top, path = top_rows(args), input_path(args)
     targets = [parse_target(text) for text in args.target]
+    margin = None if args.margin is None else parse_margin(args.margin)
     keep, allow = _options(args.keep), _options(args.allow)
     if args.builds is not None and args.builds < 1:
         raise MemreportError("--builds takes a number above 0; --estimate builds nothing")
@@ -87,10 +93,10 @@ def run(args: argparse.Namespace) -> int:
         raise MemreportError("--estimate makes no plan, so there is nothing for --output")
     status = 0
     if args.estimate:
-        shrink = estimate(path, args.image, targets, keep, allow, read_recorded)
+        shrink = estimate(path, args.image, targets, keep, allow, read_recorded, margin)
     else:
         with contextlib.ExitStack() as stack:
-            shrink, status = _search(path, targets, keep, allow, args, stack)
+            shrink, status = _search(path, targets, margin, keep, allow, args, stack)
     emit(render_shrink(shrink, args.format or "text", top))
     log_notices(shrink.warnings, name_images=len(shrink.images) > 1)
     return status
@@ -110,6 +116,7 @@ def _in_most_need(
 def _search(
     path: Path,
     targets: list[RegionTarget],
+    margin: Margin | None,
     keep: list[str],
     allow: list[str],
     args: argparse.Namespace,
@@ -148,10 +155,10 @@ def _search(
             bench.set({})
             reading = bench.measure()
             bench.move_to(scratch)
-        survey = LeverSurvey(reading, targets, keep, users, allow)
+        survey = LeverSurvey(reading, targets, keep, users, allow, margin)
         shrinking = Shrinking(survey, bench, args.builds)
         try:
-            if survey.shortfall.fits and not targets:
+            if survey.shortfall.fits and not (targets or margin):
                 shrinking.measure_each()
             else:
                 shrinking.search()
@@ -179,5 +186,7 @@ def _search(
                 f"{name} is set on the command line, which beats a fragment: give -D{name}={value}"
             )
             found.append(Notice("set-on-command-line", text, image.name))
-    shrink = Shrink(images=(replace(image, plan=plan),), warnings=(*notices, *found))
+    others = (replace(p, cmake_arguments=fragment.defines(p.settings)) for p in image.alternatives)
+    image = replace(image, plan=plan, alternatives=tuple(others))
+    shrink = Shrink(images=(image,), warnings=(*notices, *found))
     return shrink, 130 if interrupted else int(not plan.fits or bool(notices))

@@ -232,17 +232,19 @@ class ImageAnalysis:
         files = self.files
         if files.parent or not files.map:
             return None
-        from ..records.levers import Lever, Remedy
-        from .remedies import best_advice, best_levers, or_nothing
+        from ..records.levers import Remedy
+        from .remedies import best_advice, or_nothing, with_levers
 
         has_options = bool(files.config and self.sources.at_hand)
 
         def work_out(own: ImageAnalysis) -> Remedy:
-            image, levers = own.placed.image, tuple[Lever, ...]()
-            if has_options and own.link:
-                levers = or_nothing("levers are", lambda: best_levers(image, own.levers()))
+            image = own.placed.image
             advice = or_nothing("advice is", lambda: best_advice(image, own.source_advice))
-            return Remedy(own.name, levers, advice, has_options)
+            bare = Remedy(own.name, (), advice, has_options)
+            if not (has_options and own.link):
+                return bare
+            whole = or_nothing("levers are", lambda: (with_levers(bare, image, own.levers()),))
+            return next(iter(whole), bare)
 
         remedy = self._cached("remedy", Remedy, work_out)
         return remedy if has_options or remedy.advice else None

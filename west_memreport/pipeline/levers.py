@@ -8,9 +8,18 @@ from pathlib import Path
 
 from ..analysis.levers.advice import advice_for
 from ..analysis.levers.candidate import Candidate, in_order, lasting
-from ..analysis.levers.goals import RegionTarget, Shortfall, limits_of, shortfall_of
+from ..analysis.levers.goals import (
+    Margin,
+    RegionTarget,
+    Shortfall,
+    limits_of,
+    shortfall_of,
+    tightest_limits,
+    usual_margin,
+)
 from ..analysis.levers.known import knowledge
 from ..analysis.levers.measured import above_measured_use, measured_levers
+from ..analysis.levers.outlook import outlook_of
 from ..analysis.levers.sizes import stack_levers
 from ..base.errors import InputError, MemreportError, did_you_mean
 from ..builds.image_files import ImageFiles
@@ -117,6 +126,7 @@ class LeverSurvey:
         keep: Collection[str] = (),
         users: ImageFiles | None = None,
         allow: Collection[str] = (),
+        margin: Margin | None = None,
     ) -> None:
         self.reading, self.image = reading, reading.image
         self._users = users = users or reading.files
@@ -124,6 +134,12 @@ class LeverSurvey:
             raise InputError(reading.files.build_dir or reading.image.name, f"has no map: {_NEEDS}")
         self.limits = limits_of(targets, self.image)
         self.shortfall = reading.shortfall(self.limits)
+        self.wished_margin = {} if margin else usual_margin(self.image, self.shortfall)
+        """The room that is left if it comes cheaply. A margin that the user gives is a target."""
+        if margin and margin.amount:
+            limits = tightest_limits(self.image, self.shortfall).items()
+            self.limits |= {name: max(0, limit - margin.below(limit)) for name, limit in limits}
+            self.shortfall = reading.shortfall(self.limits)
         self._references = references
         self.notices = [replace(n, image=self.image.name) for n in references.notices()]
         self.settings = read_as_spelt(reading.files.zephyr_file(".config"))
@@ -174,6 +190,13 @@ class LeverSurvey:
             self.shortfall.unmet,
         )
 
+    def estimated(self) -> ImageShrink:
+        """All that can be said without a build."""
+        candidates, short = self.candidates(quick=True), self.shortfall.short
+        is_over = any(size > 0 for size in short.values())
+        outlook = outlook_of(short, candidates, self.catalogue) if is_over else None
+        return replace(self.record(candidates), outlook=outlook)
+
 
 def check_options(
     keep: Collection[str], allow: Collection[str], readings: Sequence[BudgetedImage]
@@ -209,13 +232,15 @@ def estimate(
     keep: Collection[str],
     allow: Collection[str] = (),
     read_revision: RevisionReader = refuse_revision,
+    margin: Margin | None = None,
 ) -> Shrink:
     """The levers of each image. The targets are those of the first."""
     readings = read_build(path, only, read_revision)
     check_options(keep, allow, readings)
     surveys = [
-        LeverSurvey(r, targets if r is readings[0] else (), keep, allow=allow) for r in readings
+        LeverSurvey(r, targets if r is readings[0] else (), keep, allow=allow, margin=margin)
+        for r in readings
     ]
-    images = tuple(survey.record(survey.candidates(quick=True)) for survey in surveys)
+    images = tuple(survey.estimated() for survey in surveys)
     notices = [notice for survey in surveys for notice in survey.notices]
     return Shrink(images=images, warnings=(*notices, *idle_allowances(allow, images)))

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
+from ..base.dataclasses import replace
 from ..base.messages import log
 from ..records.advice import Advice
-from ..records.levers import Lever
+from ..records.levers import Remedy
 from ..records.report import Image
 
 if TYPE_CHECKING:
@@ -42,14 +43,11 @@ def best_advice(image: Image, advice: Sequence[Advice]) -> tuple[Advice, ...]:
     return tuple(sorted(helpful, key=lambda one: -reach(one.saves or {}))[:_FEW])
 
 
-def best_levers(image: Image, catalogue: Catalogue) -> tuple[Lever, ...]:
-    """Of the levers whose loss is known, those that go furthest for an image that does not fit."""
-    from ..analysis.levers.candidate import Candidate, in_order
+def with_levers(remedy: Remedy, image: Image, catalogue: Catalogue) -> Remedy:
+    """Of the levers whose loss is known, a few that together go furthest."""
+    from ..analysis.levers.goals import shortfall_of
+    from ..analysis.levers.outlook import few_levers, largest_buffers
 
-    reach = _reach(image)
-    helpful = [c for c in catalogue.known() if c.lever.automatic and reach(c.expected) > 0]
-    best_by_options: dict[frozenset[str], Candidate] = {}
-    for candidate in sorted(helpful, key=lambda c: (-reach(c.expected), c.cost)):
-        best_by_options.setdefault(frozenset(candidate.lever.settings), candidate)
-    best = list(best_by_options.values())[:_FEW]
-    return tuple(candidate.lever for candidate in in_order(best))
+    short = shortfall_of(image).short
+    levers, left = few_levers(short, catalogue, _FEW)
+    return replace(remedy, levers=levers, short=left, buffers=largest_buffers(short, catalogue))

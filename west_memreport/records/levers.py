@@ -9,6 +9,16 @@ from .advice import Advice
 
 Harm = Literal["nothing", "diagnostics", "feature"]
 HARMS: tuple[Harm, ...] = ("nothing", "diagnostics", "feature")
+Loss = Literal["nothing", "unused", "convenience", "detail", "diagnostics", "feature"]
+LOSSES: dict[Loss, str] = {
+    "nothing": "nothing",
+    "unused": "only what this firmware does not use",
+    "convenience": "a developer's convenience",
+    "detail": "detail in diagnostics",
+    "diagnostics": "diagnostics or timing",
+    "feature": "a feature",
+}
+"""From the mildest, each with the words that follow "loses"."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +34,7 @@ class Lever:
     """`saves` is from a rebuild. Otherwise it is an estimate."""
     loses: str
     harm: Harm
-    """What kind of thing it loses."""
+    """What kind of thing it loses, in three steps. `loss` has finer ones."""
     note: str | None = None
     """Why the saving is unknown or rough."""
     automatic: bool = True
@@ -32,6 +42,12 @@ class Lever:
     not, only you can tell whether the product works without it, and `loses` says why."""
     also_changes: dict[str, str] = field(default_factory=dict)
     """The other options that Kconfig is estimated to change with it, and their new values."""
+    loss: Loss | None = None
+    """The step by which it is ranked. Null in a report from before there were six."""
+
+    @property
+    def step(self) -> Loss:
+        return self.loss or self.harm
 
     @property
     def option(self) -> str:
@@ -40,13 +56,27 @@ class Lever:
 
 
 @dataclass(frozen=True)
+class SizedBuffer:
+    """The stacks, heaps or pools that one option sizes."""
+
+    option: str
+    region: str
+    size: int
+
+
+@dataclass(frozen=True)
 class Remedy:
     """What could be done about an image that does not fit."""
 
     image: str
     levers: tuple[Lever, ...]
-    """The best few, least harmful first. `memreport shrink --estimate` has them all."""
+    """A few to take together, least harmful first. `memreport shrink --estimate` has them all."""
     advice: tuple[Advice, ...] = ()
     """The changes of source that go furthest."""
     has_options: bool = True
     """False outside Zephyr, where there are no levers."""
+    short: dict[str, int] | None = None
+    """By region, the bytes that are estimated to be still over with all of `levers`. Empty if
+    they look enough, and null if that was not worked out."""
+    buffers: tuple[SizedBuffer, ...] = ()
+    """The largest in the regions that are over. Only you, or a run, can tell what they need."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..base.dataclasses import dataclass
 from .advice import Advice
-from .levers import Lever
+from .levers import Lever, SizedBuffer
 from .notice import Notice
 
 
@@ -56,6 +56,20 @@ class Plan:
 
 
 @dataclass(frozen=True)
+class Outlook:
+    """Whether the targets look reachable, by estimates alone."""
+
+    reachable: bool | None
+    """Null if that rests on a saving which only a build can tell."""
+    levers: tuple[Lever, ...]
+    """The mildest set that looks enough, or else the one that comes nearest."""
+    short: dict[str, int]
+    """For each target, the bytes that the estimated savings leave to go; negative for room."""
+    buffers: tuple[SizedBuffer, ...] = ()
+    """The largest stacks, heaps and pools of the regions that miss their target."""
+
+
+@dataclass(frozen=True)
 class ImageShrink:
     """What `shrink` found for one image."""
 
@@ -69,6 +83,10 @@ class ImageShrink:
     """Those that hold anything, in the linker script's order."""
     unmet: tuple[str, ...] = ()
     """Each target that the build misses as it is, and by how much."""
+    alternatives: tuple[Plan, ...] = ()
+    """Up to two more plans that were built and fit, and that lose other things than `plan`."""
+    outlook: Outlook | None = None
+    """Only with `--estimate`, for a build that misses a limit on bytes."""
 
 
 @dataclass(frozen=True, kw_only=True)

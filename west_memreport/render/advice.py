@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..records.advice import Advice
-from ..records.levers import Lever
+from ..records.levers import Lever, Remedy
 from ..records.report import Image
 from .document import Block, Heading
 
@@ -50,6 +50,20 @@ def among_levers(
         smaller = (at for at, way in enumerate(ways) if saving(way) < saving(one))
         ways.insert(next(smaller, len(ways)), one)
     return ways
+
+
+def reach_in_words(remedy: Remedy) -> str:
+    """Whether its levers are enough, and that the savings are estimates."""
+    if remedy.short:
+        left = " and ".join(f"{name} {size:,} B over" for name, size in remedy.short.items())
+        if not remedy.levers:
+            return (
+                f"No option whose loss is known is estimated to help, which leaves {left}."
+            )
+        return f"By estimate, these options together are NOT enough: they leave {left}."
+    if remedy.levers and remedy.short is not None:
+        return "By estimate, these options together are enough."
+    return "These savings are estimates, and they overlap." * bool(remedy.levers or remedy.advice)
 
 
 def saving_in_words(advice: Advice) -> str:

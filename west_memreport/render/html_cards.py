@@ -22,8 +22,8 @@ def overview_cards(report: Report, overview: Overview, omissions: Sequence[str])
     several = len(report.images) > 1
     yield _verdict(overview, omissions, several)
     if overview.overflows:
-        yield from (_overflow(image, ranked, several) for image, ranked in overview.overflows)
         yield from (_remedy(remedy, report) for remedy in report.remedies)
+        yield from (_overflow(image, ranked, several) for image, ranked in overview.overflows)
     has_alerts = any(result.outcome in _ALERTS for result in report.budgets)
     if has_alerts:
         yield _budgets(report.budgets, several)
@@ -70,7 +70,8 @@ def _overflow(image: Image, ranked: Ranking, several: bool) -> Html:
 
 def _remedy(remedy: records.levers.Remedy, report: Report) -> Html:
     from ..records.levers import Lever
-    from .advice import among_levers, short_regions
+    from .advice import among_levers, reach_in_words, short_regions
+    from .shrink import buffers_in_words
 
     title = tag("h2", f"What could make {remedy.image if report.images[1:] else 'it'} fit")
     short = [name for i in report.images if i.name == remedy.image for name in short_regions(i)]
@@ -80,7 +81,8 @@ def _remedy(remedy: records.levers.Remedy, report: Report) -> Html:
     words = tag(
         "p",
         search if remedy.has_options else None,
-        "These savings are estimates, and they overlap." if ways else None,
+        reach_in_words(remedy),
+        f" {buffers_in_words(remedy.buffers)}" if remedy.buffers else None,
     )
     lines = (_lever(way) if isinstance(way, Lever) else _advice(way) for way in ways)
     return tag(
@@ -100,10 +102,11 @@ def _advice(advice: records.advice.Advice) -> Html:
 
 
 def _lever(lever: records.levers.Lever) -> Html:
-    harm = "a feature" if lever.harm == "feature" else lever.harm
+    from ..records.levers import LOSSES
+
     settings = [tag("code", f"{name}={value}") for name, value in lever.settings.items()]
     text = joined(" ", [*settings, _saves(lever.saves), tag("span.muted", lever.loses)])
-    return tag("li", tag("span.badge", f"loses {harm}"), tag("span", text))
+    return tag("li", tag("span.badge", f"loses {LOSSES[lever.step]}"), tag("span", text))
 
 
 def _budgets(results: Sequence[BudgetResult], several: bool) -> Html:

@@ -8,17 +8,12 @@ import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 
 from ..records.advice import Advice
-from ..records.levers import HARMS, Lever
+from ..records.levers import LOSSES, Lever, SizedBuffer
 from ..records.serial import to_json
-from ..records.shrink import ImageShrink, Plan, Shrink
+from ..records.shrink import ImageShrink, Outlook, Plan, Shrink
 from .advice import advice_blocks, among_levers, briefly
 from .document import Block, Cell, Heading, Table, to_csv, to_markdown, to_text
 
-_TITLES = {
-    "nothing": "Loses nothing",
-    "diagnostics": "Loses diagnostics",
-    "feature": "Loses a feature",
-}
 _ROWS, _LARGEST = 15, 8
 _MIDDLING = 2048
 _LEGEND = (
@@ -78,7 +73,7 @@ def lever_table(
 
 
 def render_shrink(shrink: Shrink, format: str, top: int | None = None) -> str:
-    """`top` is the number of levers of each harm in text and Markdown, and 0 all of them."""
+    """`top` is the number of levers of each step in text and Markdown, and 0 all of them."""
     if format == "json":
         return to_json(shrink)
     if format == "csv":
@@ -94,14 +89,14 @@ def _csv_table(shrink: Shrink) -> Table:
             *(image.name, " ".join(spelt(lever.settings)), lever.harm, region),
             None if lever.saves is None else lever.saves.get(region, 0),
             *(_word(lever.measured), _word(bool(image.plan and lever in image.plan.levers))),
-            *(lever.loses, _word(lever.automatic)),
+            *(lever.loses, _word(lever.automatic), lever.step),
         )
         for image in shrink.images
         for lever in image.levers
         for region in image.regions
     ]
     header = ("image", "settings", "harm", "region", "saves", "measured", "in_plan", "loses")
-    return Table((*header, "automatic"), rows)
+    return Table((*header, "automatic", "loss"), rows)
 
 
 def _word(flag: bool) -> str:
@@ -112,10 +107,10 @@ def _image(image: ImageShrink, rows: int | None) -> Iterator[Block]:
     plan = image.plan
     yield Heading(f"{image.name}: {'; '.join(image.unmet) or 'fits'}")
     if plan is None:
-        yield from _by_harm([v for v in image.levers if v.automatic], image.regions, rows)
+        yield from _by_loss([v for v in image.levers if v.automatic], image.regions, rows)
         yield from _left_to_you(image, rows)
     elif not image.unmet:
-        yield from _by_harm([v for v in image.levers if v.measured], image.regions, None)
+        yield from _by_loss([v for v in image.levers if v.measured], image.regions, None)
     elif plan.unmet != plan.unchecked:
         yield from _left_to_you(image, rows)
     if plan is None and not image.levers:
@@ -126,6 +121,44 @@ def _image(image: ImageShrink, rows: int | None) -> Iterator[Block]:
     elif image.levers:
         yield ""
         yield _LEGEND
+    if image.outlook:
+        yield from _outlook(image.outlook, image.regions)
+
+
+def buffers_in_words(buffers: Sequence[SizedBuffer]) -> str:
+    sizes = ", ".join(f"{buffer.option} {buffer.size:,} B" for buffer in buffers)
+    return f"Only you, or a run, can tell whether these are too large: {sizes}."
+
+
+def _outlook(outlook: Outlook, regions: Sequence[str]) -> Iterator[Block]:
+    titles = {
+        True: "The target looks reachable, with this set",
+        None: "The target may be reachable with this set, but only a build can tell",
+        False: "The target looks out of reach" + "; this set comes nearest" * bool(outlook.levers),
+    }
+    yield Heading(titles[outlook.reachable])
+    if outlook.levers:
+        yield lever_table(outlook.levers, regions)
+    if over := {key: size for key, size in outlook.short.items() if size > 0}:
+        yield f"  By estimate, this is still to go: {sizes_in_words(over)}."
+        if outlook.buffers:
+            yield f"  {buffers_in_words(outlook.buffers)}"
+    else:
+        spare = {key: -size for key, size in outlook.short.items() if key != "IDT_LIST"}
+        yield f"  By estimate, this is to spare: {sizes_in_words(spare)}."
+    yield "  Without --estimate, shrink builds a set and proves it."
+
+
+def _worst_loss(plan: Plan) -> str:
+    steps = {lever.step for lever in plan.levers}
+    return next((words for step, words in reversed(LOSSES.items()) if step in steps), "nothing")
+
+
+def _alternative(number: int, plan: Plan, regions: Sequence[str]) -> Iterator[Block]:
+    yield Heading(f"Alternative {number} also fits, and at worst loses {_worst_loss(plan)}")
+    yield lever_table(plan.levers, regions)
+    spare = {r.name: r.target - (r.used or 0) for r in plan.regions if r.target is not None}
+    yield f"  To spare: {sizes_in_words(spare)}. To use it, put its lines in prj.conf."
 
 
 def _with_advice(image: ImageShrink, rows: int | None) -> Iterator[Block]:
@@ -141,10 +174,10 @@ def _with_advice(image: ImageShrink, rows: int | None) -> Iterator[Block]:
         yield f"  and {len(image.advice) - rows} more; --top 0 lists them"
 
 
-def _by_harm(levers: Sequence[Lever], regions: Sequence[str], rows: int | None) -> Iterator[Block]:
-    for harm in HARMS:
-        if group := [lever for lever in levers if lever.harm == harm]:
-            yield from _section(_TITLES[harm], group, regions, rows)
+def _by_loss(levers: Sequence[Lever], regions: Sequence[str], rows: int | None) -> Iterator[Block]:
+    for step, words in LOSSES.items():
+        if group := [lever for lever in levers if lever.step == step]:
+            yield from _section(f"Loses {words}", group, regions, rows)
 
 
 def _left_to_you(image: ImageShrink, rows: int | None) -> Iterator[Block]:
@@ -182,8 +215,11 @@ def _plan(plan: Plan, image: ImageShrink) -> Iterator[Block]:
             else ("Nothing has to change.")
         )
         return
+    for number, other in enumerate(image.alternatives, 1):
+        yield from _alternative(number, other, image.regions)
     if plan.levers:
-        yield Heading("Plan" if plan.fits else "The nearest that was found")
+        title = f"Plan, which at worst loses {_worst_loss(plan)}"
+        yield Heading(title if plan.fits else "The nearest that was found")
         yield lever_table(plan.levers, image.regions)
         yield f"  {_LEGEND}"
     verdict = "Fits" if plan.fits else verdict_words(plan).removeprefix("IS ")
@@ -200,5 +236,5 @@ def _plan(plan: Plan, image: ImageShrink) -> Iterator[Block]:
         yield "  The search was cut short, so a better plan may exist."
     if plan.cmake_arguments:
         yield ""
-        yield "To apply it, build with these CMake arguments, and then test the firmware:"
+        yield "To apply the plan, build with these CMake arguments, and then test the firmware:"
         yield f"  {command_line(plan.cmake_arguments)}"

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from ..records.levers import Remedy
 
 _BAR = 20
-_FEW = 5
+_FEW, _BRIEF, _LEAST_ADVICE = 5, 3, 2
 _STATUS = {"ok": "", "overflow": ": DOES NOT FIT", "failed": ": BUILD FAILED"}
 _FITS = {True: "", False: ": DOES NOT FIT", None: ": MAY NOT FIT"}
 
@@ -121,21 +121,39 @@ def remedy_of(report: Report, image: Image) -> Remedy | None:
 
 
 def _remedy_blocks(image: Image, remedy: Remedy, build_dir: Path | None) -> Iterator[Block]:
-    from .advice import among_levers, short_regions
-    from .shrink import command_line, lever_table
+    from .advice import among_levers, reach_in_words, short_regions
+    from .shrink import buffers_in_words, command_line, lever_table
 
     yield Heading("What could make it fit")
     place = ["-d", str(build_dir)] if build_dir else []
-    if ways := among_levers(remedy.levers, remedy.advice, short_regions(image)):
+    advice = remedy.advice[: max(_LEAST_ADVICE, _FEW - len(remedy.levers))]
+    if ways := among_levers(remedy.levers, advice, short_regions(image)):
         yield lever_table(ways, [region.name for region in image.regions])
-        yield "  These are estimates in bytes, and they overlap."
+    if words := reach_in_words(remedy):
+        yield f"  {words}"
+    if remedy.buffers:
+        yield f"  {buffers_in_words(remedy.buffers)}"
     if remedy.advice:
-        yield "  To see how to make a change of source, run for example:"
         show = ["memreport", "show", *place, remedy.advice[0].name or ""]
-        yield f"    {command_line(['west'] * remedy.has_options + show)}"
+        command = command_line(["west"] * remedy.has_options + show)
+        yield f"  To see how to make a change of source, run for example: {command}"
     if remedy.has_options:
-        yield "  To find a set of options that fits, run:"
-        yield f"    {command_line(['west', 'memreport', 'shrink', *place])}"
+        command = command_line(["west", "memreport", "shrink", *place])
+        yield f"  To find a set of options that fits, run: {command}"
+
+
+def _owner_lines(image: Image, region: str) -> Iterator[str]:
+    """What `owner_blocks` has, in a line for each table."""
+    items = largest_items(image, region, _BRIEF)
+    rankings = {
+        "Largest": [(shortened(i.name) + " (estimate)" * i.estimated, i.size) for i in items],
+        "Largest files": largest_files(image, region, _BRIEF),
+        "Largest subsystems": largest_subsystems(image, region, _BRIEF),
+    }
+    for what, rows in rankings.items():
+        if rows:
+            sizes = ", ".join(f"{name} {byte_count(size)}" for name, size in rows)
+            yield f"  {what} in {region}: {sizes}"
 
 
 def image_blocks(
@@ -143,10 +161,15 @@ def image_blocks(
     diff: ImageDiff | None,
     remedy: Remedy | None = None,
     build_dir: Path | None = None,
+    *,
+    brief: bool = False,
 ) -> Iterator[Block]:
+    """With `brief`, an overflow is told within one screen."""
     yield Heading(title(image))
-    if image.regions:
-        yield region_table(image.regions)
+    brief = brief and any(region.overflowed_by for region in image.regions)
+    shown = [r for r in image.regions if not brief or r.name != "IDT_LIST" or r.overflowed_by]
+    if shown:
+        yield region_table(shown)
     for region in image.regions:
         if region.limit is not None:
             room = byte_count(region.limit)
@@ -177,15 +200,18 @@ def image_blocks(
                 f"  The link passed, but the image runs into the partition {region.limited_by}, "
                 "so one would overwrite the other."
             )
-        yield from owner_blocks(image, region.name, _FEW)
-        if parts := largest_subsystems(image, region.name, _FEW):
-            rows = [(size, name) for name, size in parts]
-            yield Table(("Bytes", f"Largest subsystems in {region.name}"), rows, "r")
+        if brief:
+            yield from _owner_lines(image, region.name)
+        else:
+            yield from owner_blocks(image, region.name, _FEW)
+            if parts := largest_subsystems(image, region.name, _FEW):
+                rows = [(size, name) for name, size in parts]
+                yield Table(("Bytes", f"Largest subsystems in {region.name}"), rows, "r")
         if diff:
             delta = next(r.delta for r in diff.regions if r.name == region.name)
             yield f"  Since the last good build: {region.name} {signed_bytes(delta)}"
             if grown := [c for c in diff.changes if c.region == region.name and c.delta > 0]:
-                yield change_table(grown[:_FEW])
+                yield change_table(grown[: _BRIEF if brief else _FEW])
     if slot and slot.headroom < 0 and not overflowing:
         yield from owner_blocks(image, "FLASH", _FEW)
     if diff and image.status == "ok" and not overflowing:
@@ -218,5 +244,5 @@ def summary_blocks(report: Report, build_dir: Path | None = None) -> Iterator[Bl
     # Whatever stopped the build goes last, next to the prompt.
     for image in sorted(report.images, key=lambda image: (image.status != "ok", not image.fits)):
         yield from image_blocks(
-            image, changes_of(report, image), remedy_of(report, image), build_dir
+            image, changes_of(report, image), remedy_of(report, image), build_dir, brief=True
         )

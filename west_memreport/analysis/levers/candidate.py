@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from ...records.levers import HARMS, Harm, Lever
+from ...records.levers import LOSSES, Harm, Lever, Loss
 
+_STEPS = list(LOSSES)
 LAST_RESORT = 100
-"""The weight of a lever that is taken only when no other of its harm will do."""
+"""The weight of a lever that is taken only when no other will do."""
 
 
 @dataclass(eq=False)
 class Candidate:
     lever: Lever
     weight: float
-    """How much is lost, among the levers of its harm."""
+    """How much is lost, among the levers of its step."""
     group: str | None = None
     guess: dict[str, int] = field(default_factory=dict)
     """What the search expects of a lever whose saving is unknown."""
@@ -49,12 +50,12 @@ class Candidate:
 
     @property
     def tier(self) -> int:
-        return HARMS.index(self.lever.harm) + len(HARMS) * (self.weight >= LAST_RESORT)
+        return _STEPS.index(self.lever.step) + len(_STEPS) * (self.weight >= LAST_RESORT)
 
     @property
-    def cost(self) -> float:
+    def cost(self) -> int:
         """Any number of levers of one tier cost less than one of the next."""
-        return float(self.weight * 1000**self.tier)
+        return int(round(self.weight) * 1000**self.tier)
 
     @property
     def name(self) -> str:
@@ -72,10 +73,17 @@ def lasting(sizes: Mapping[str, int]) -> dict[str, int]:
 
 
 def proposal(
-    settings: dict[str, str], harm: Harm, loses: str, weight: float, *, automatic: bool = True
+    settings: dict[str, str],
+    harm: Harm,
+    loses: str,
+    weight: float,
+    *,
+    automatic: bool = True,
+    loss: Loss | None = None,
 ) -> Candidate:
     """One whose saving has yet to be estimated."""
-    return Candidate(Lever(settings, None, False, loses, harm, automatic=automatic), weight)
+    lever = Lever(settings, None, False, loses, harm, automatic=automatic, loss=loss or harm)
+    return Candidate(lever, weight)
 
 
 def in_order(candidates: Iterable[Candidate]) -> list[Candidate]:
@@ -83,7 +91,7 @@ def in_order(candidates: Iterable[Candidate]) -> list[Candidate]:
 
     def place(candidate: Candidate) -> tuple[int, int, str]:
         saves = candidate.expected if candidate.measured is None else candidate.measured
-        return HARMS.index(candidate.lever.harm), -sum(saves.values()), candidate.name
+        return _STEPS.index(candidate.lever.step), -sum(saves.values()), candidate.name
 
     return sorted(candidates, key=place)
 

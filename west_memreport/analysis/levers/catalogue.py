@@ -14,6 +14,7 @@ from ...records.owners import is_own
 from ..budgets.paths import path_pattern
 from ..options.estimator import Estimate, Estimator
 from ..options.source_tree import SourceTree
+from ..source_advice.wording import few
 from .candidate import LAST_RESORT, Candidate, lasting, proposal, settings_of
 from .known import KnownLever, knowledge
 from .usage import SourceUsage
@@ -26,6 +27,9 @@ _UNSEEN = {"FLASH": "300"}
 _OF_MACROS = re.compile(r"_LOG(_|$)|_ASSERT")
 """Of the known levers, those that act through the macros for logging and assertions."""
 _BEHIND_MACROS = re.compile(r"/(log_(msg|core|minimal)|assert|spinlock_validate)\.c$")
+_OF_A_HAL = re.compile(r"(^|/)(modules/)?hal[/_]")
+_HEAP, _LEAST_HEAP = "CONFIG_HEAP_MEM_POOL_SIZE", 256
+_ALLOCATORS = ("k_malloc", "k_calloc", "k_realloc", "k_aligned_alloc", "z_thread_malloc")
 _LEVELS = {2: "WRN", 1: "ERR"}
 
 
@@ -58,7 +62,10 @@ class Catalogue:
 
     def every(self) -> list[Candidate]:
         switches = (self._switch(n) for n in self.estimator.switches() if n not in self._listed)
-        return [*self.known(), *self.assess([*filter(None, switches), *self._log_levels()])]
+        return [
+            *self.known(),
+            *self.assess([*filter(None, switches), *self._log_levels(), *self._heap()]),
+        ]
 
     def forbidden(
         self, changed: Mapping[str, str], candidates: Collection[Candidate]
@@ -192,7 +199,14 @@ class Catalogue:
         also = {n: v for n, v in known.also.items() if self._is_new(n, v)}
         refused = self.estimator.evaluator.refused(settings | also) if also else {}
         settings |= {name: value for name, value in also.items() if name not in refused}
-        found = proposal(settings, known.harm, known.loses, known.weight, automatic=not known.yours)
+        found = proposal(
+            settings,
+            known.harm,
+            known.loses,
+            known.weight,
+            automatic=not known.yours,
+            loss=known.loss,
+        )
         found.takes, found.deepens = known.takes, known.deepens
         if known.idle:
             leaving = self._usage.leaving(self._after(settings))
@@ -200,11 +214,46 @@ class Catalogue:
             if len(hal) < len(known.idle) or not self._usage.are_idle(leaving):
                 return None
             found.accepted = frozenset(hal)
+        if known.unless_linked and self._usage.may_link(known.unless_linked):
+            return None
+        if known.bus:
+            if (own := self._idle_bus(known.bus, self._after(settings))) is None:
+                return None
+            found.accepted = own
         found.lever = replace(found.lever, note=known.blind)
         found.group, found.guess = known.group, self._in_bytes(known.guess)
         if not self._sees_calls:
             found.guess = found.guess or self._in_bytes(known.lines)
         return found
+
+    def _idle_bus(self, bus: str, changed: Mapping[str, str]) -> frozenset[str] | None:
+        """The options and HAL files that belong to a bus's drivers, if nothing uses those."""
+        leaving = self._usage.leaving(changed)
+        drivers = {source for source in leaving if source.startswith(f"zephyr/drivers/{bus}/")}
+        hal = {source for source in leaving if _OF_A_HAL.search(source)}
+        if leaving - drivers - hal or not self._usage.has_devices(drivers):
+            return None
+        if self._usage.has_chips_on(bus) or not self._usage.are_idle(leaving):
+            return None
+        name = bus.upper()
+        # Only an option of the bus itself, or one by which its driver brings in a HAL's file.
+        own = re.compile(rf"CONFIG_({name}_|(USE_STM32_(LL|HAL)_|NRFX_)({name}|TWI|SAADC))")
+        return frozenset((*hal, *filter(own.match, changed)))
+
+    def _heap(self) -> Iterator[Candidate]:
+        """No code tells how much of it is needed, so a smaller one is the user's to allow."""
+        size = config_int(self.config, _HEAP) or 0
+        if size >= 4 * _LEAST_HEAP and (users := self._usage.callers_of(_ALLOCATORS)):
+            loses = (
+                f"Three quarters of the system heap, which {few(users)} can allocate from. If more "
+                "is needed, an allocation fails; `memreport snapshot` measures the need."
+            )
+            value = str(size // 4)
+            found = proposal({_HEAP: value}, "feature", loses, 2, automatic=False)
+            # Whoever allows it has said that the rest is not needed.
+            if _HEAP in self._allow:
+                found.lever = replace(found.lever, loss="unused")
+            yield found
 
     def _pools(self) -> Iterator[Candidate]:
         for pool in self._known.pools:
@@ -213,7 +262,9 @@ class Catalogue:
                 continue
             for weight, part in ((2, 2), (5, 4)):
                 if (size := max(math.ceil(pool.least / unit), value // part)) < value:
-                    yield proposal({pool.option: str(size)}, pool.harm, pool.loses, weight)
+                    yield proposal(
+                        {pool.option: str(size)}, pool.harm, pool.loses, weight, loss=pool.loss
+                    )
 
     def _log_levels(self) -> Iterator[Candidate]:
         for option, now in self.estimator.log_levels().items():
@@ -224,7 +275,13 @@ class Catalogue:
                 if level < now and (level == 1 or now > 3):
                     what = "errors" if level == 1 else "warnings and errors"
                     loses = f"{module} logs only {what}."
-                    found = proposal({f"{option}_{suffix}": "y"}, "diagnostics", loses, 2 / level)
+                    found = proposal(
+                        {f"{option}_{suffix}": "y"},
+                        "diagnostics",
+                        loses,
+                        2 / level,
+                        loss="diagnostics" if level == 1 else "detail",
+                    )
                     found.group = option
                     yield found
 
@@ -236,6 +293,8 @@ class Catalogue:
         leaving = self._usage.leaving(changed)
         prompt = (self.estimator.kconfig.prompt(name) or name).rstrip(".")
         loses = f'What Kconfig calls "{prompt}". Whether the product needs it is not known.'
+        if name.endswith("_SHELL") and (commands := self._usage.commands_in(leaving)):
+            loses = f"The shell's {few(commands)}. Whether the product needs that is not known."
         weight = LAST_RESORT
         if self._usage.has_devices(leaving):
             if not self._usage.are_idle(leaving):

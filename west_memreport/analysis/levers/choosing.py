@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from math import inf
 
 from .candidate import Candidate
 from .forecast import Choice, Forecast
 
 
-def cost_of(choice: Iterable[Candidate]) -> float:
+def cost_of(choice: Iterable[Candidate]) -> int:
     return sum(candidate.cost for candidate in choice)
+
+
+def worst_tier(choice: Iterable[Candidate]) -> int:
+    return max((candidate.tier for candidate in choice), default=0)
 
 
 def dearest_first(choice: Iterable[Candidate]) -> list[Candidate]:
@@ -19,15 +23,22 @@ def dearest_first(choice: Iterable[Candidate]) -> list[Candidate]:
 
 
 class Chooser:
-    def __init__(self, forecast: Forecast, caution: float) -> None:
-        self._forecast, self._caution = forecast, caution
+    """`margin` is the room that a set should leave below each target."""
+
+    def __init__(
+        self, forecast: Forecast, caution: float, margin: Mapping[str, int] | None = None
+    ) -> None:
+        self._forecast, self._caution, self._margin = forecast, caution, margin or {}
 
     def gap(self, choice: Choice) -> float:
         """0 if the set is enough. Each target counts by the share of its way that is left."""
         if (short := self._forecast.short(choice, self._caution)) is None:
             return inf
         start = self._forecast.start
-        return sum(max(0, over) / max(start[key], 256) for key, over in short.items())
+        return sum(
+            max(0, over + self._margin.get(key, 0)) / max(start[key], 256)
+            for key, over in short.items()
+        )
 
     def choose(self, candidates: Sequence[Candidate]) -> Choice:
         """If no set is enough, the one that comes nearest."""
@@ -35,6 +46,21 @@ class Chooser:
         for tier in sorted({candidate.tier for candidate in candidates}):
             if self.gap(choice):
                 choice = self._grown(choice, [c for c in candidates if c.tier <= tier])
+        return self._pruned(choice)
+
+    def few(self, candidates: Sequence[Candidate], most: int) -> Choice:
+        """The mildest set of at most so many that is enough, or else the nearest."""
+        choice: Choice = frozenset()
+        for tier in sorted({candidate.tier for candidate in candidates}):
+            choice, left = frozenset(), [c for c in candidates if c.tier <= tier]
+            while len(choice) < most and self.gap(choice):
+                sets = (choice | {c} for c in left if not any(map(c.excludes, choice)))
+                best = min(sets, key=lambda s: (self.gap(s), cost_of(s)), default=choice)
+                if self.gap(best) >= self.gap(choice):
+                    break
+                choice = best
+            if not self.gap(choice):
+                break
         return self._pruned(choice)
 
     def _grown(self, choice: Choice, candidates: Sequence[Candidate]) -> Choice:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from pathlib import Path
@@ -30,12 +31,45 @@ def parse_target(text: str) -> RegionTarget:
         raise MemreportError(
             f"--target {text!r} is not of the form REGION=SIZE, such as FLASH=200K"
         )
-    # A size is spelt as in a budget file.
-    node = yaml.ScalarNode("", size, yaml.Mark("", 0, 0, 0, None, 0))
+    return RegionTarget(region.strip(), *_size(f"--target {region.strip()}", size))
+
+
+class Margin(NamedTuple):
+    """Room to leave below every limit. A percentage is of that limit."""
+
+    amount: Fraction
+    is_percent: bool
+
+    def below(self, limit: int) -> int:
+        return math.ceil(self.amount * limit / 100 if self.is_percent else self.amount)
+
+
+def parse_margin(text: str) -> Margin:
+    return Margin(*_size("--margin", text))
+
+
+def _size(what: str, text: str) -> tuple[Fraction, bool]:
+    """It is spelt as in a budget file."""
+    node = yaml.ScalarNode("", text, yaml.Mark("", 0, 0, 0, None, 0))
     try:
-        return RegionTarget(region.strip(), *NodeReader(Path()).size(region.strip(), node))
+        return NodeReader(Path()).size(what, node)
     except InputError as error:
-        raise MemreportError(f"--target {error.cause}") from None
+        raise MemreportError(error.cause) from None
+
+
+def tightest_limits(image: Image, shortfall: Shortfall) -> dict[str, int]:
+    """The most that each region in use may hold."""
+    return {
+        region.name: region.used - shortfall.short[region.name]
+        for region in image.regions
+        if region.used and region.name in shortfall.short and region.name != "IDT_LIST"
+    }
+
+
+def usual_margin(image: Image, shortfall: Shortfall) -> dict[str, int]:
+    """For each region that misses its limit, a two-hundredth of that, up to 1 KiB."""
+    limits = tightest_limits(image, shortfall).items()
+    return {name: min(1024, limit // 200) for name, limit in limits if shortfall.short[name] > 0}
 
 
 def limits_of(targets: Iterable[RegionTarget], image: Image) -> dict[str, int]:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from ...readers.conditions import Condition, all_of, holds, parse_kconfig
 from ...readers.yaml_nodes import read_yaml
-from ...records.levers import Harm
+from ...records.levers import Harm, Loss
 
 
 class KnownLever(NamedTuple):
@@ -29,6 +29,9 @@ class KnownLever(NamedTuple):
     yours: bool
     deepens: bool
     idle: list[str]
+    loss: Loss
+    bus: str | None
+    unless_linked: list[str]
 
     def applies(self, config: Mapping[str, str]) -> bool:
         return bool(holds(self.condition, config))
@@ -41,6 +44,7 @@ class KnownPool(NamedTuple):
     """The option that gives the bytes of each, if `least` is in bytes."""
     harm: Harm
     loses: str
+    loss: Loss
 
 
 class Stake(NamedTuple):
@@ -97,13 +101,17 @@ def _lever(entry: Mapping[str, Any], shared: Mapping[str, str]) -> KnownLever:
         "yours" in entry,
         entry.get("deepens") == "true",
         entry.get("idle", "").split(),
+        entry.get("loss", entry["harm"]),
+        entry.get("bus"),
+        entry.get("unless_linked", "").split(),
     )
 
 
 def _pool(entry: Mapping[str, Any]) -> KnownPool:
     unit = entry.get("unit") and f"CONFIG_{entry['unit']}"
     least = int(entry["least"])
-    return KnownPool(f"CONFIG_{entry['option']}", least, unit, entry["harm"], entry["loses"])
+    option, loss = f"CONFIG_{entry['option']}", entry.get("loss", entry["harm"])
+    return KnownPool(option, least, unit, entry["harm"], entry["loses"], loss)
 
 
 def _stake(entry: Mapping[str, str]) -> Stake:

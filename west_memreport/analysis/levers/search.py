@@ -2,17 +2,18 @@
 
 Levers are chosen by how much of the gap they close for their harm. Each build corrects the
 estimates, until a set fits. Then each harmful lever that may be needless is left out in turn. A set
-that does not compile is halved until the lever at fault is found.
+that does not compile is halved until the lever at fault is found. Builds that are left go to plans
+that lose other things.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ...records.report import Image
 from .candidate import Candidate
-from .choosing import Chooser, cost_of, dearest_first
+from .choosing import Chooser, cost_of, dearest_first, worst_tier
 from .forecast import Choice, Forecast, Savings
 from .goals import Shortfall
 
@@ -22,6 +23,7 @@ _HOPE = -1.0
 """A harmful lever is taken to be needed only if the set would miss by more than this without it."""
 _WORTH_A_BUILD = 0.8
 """Another set is tried if it does at most this share of the harm."""
+_ALTERNATIVES, _TRIES_AT_ALTERNATIVES = 2, 3
 
 
 class Result(NamedTuple):
@@ -31,11 +33,21 @@ class Result(NamedTuple):
 
 
 class Search:
-    """Ask `next_choice`, build it, and tell `built`, `failed` or `drop`. `best` is always valid."""
+    """Ask `next_choice`, build it, and tell `built`, `failed` or `drop`. `best` is always valid.
+
+    `margin` is room to leave below each target, where that takes no worse step of loss.
+    """
 
     def __init__(
-        self, image: Image, shortfall: Shortfall, candidates: Sequence[Candidate], savings: Savings
+        self,
+        image: Image,
+        shortfall: Shortfall,
+        candidates: Sequence[Candidate],
+        savings: Savings,
+        margin: Mapping[str, int] | None = None,
     ) -> None:
+        self._margin = margin or {}
+        self._tries_at_alternatives = 0
         self._candidates = [c for c in candidates if c.lever.automatic]
         self._forecast = Forecast(shortfall.short, savings)
         self.results = [Result(frozenset(), image, shortfall)]
@@ -49,12 +61,53 @@ class Search:
         """The least harmful that fits, or else the nearest."""
         start = self._forecast.start
 
-        def rank(result: Result) -> tuple[float, bool, float]:
+        def rank(result: Result) -> tuple[float, bool, int, bool, int]:
             short = result.shortfall.short.items()
             gap = sum(max(0, over) / max(start.get(key, 0), 256) for key, over in short)
-            return gap, not result.shortfall.fits, cost_of(result.choice)
+            choice, is_tight = result.choice, not self._has_margin(result)
+            return gap, not result.shortfall.fits, worst_tier(choice), is_tight, cost_of(choice)
 
         return min(self.results, key=rank)
+
+    def _has_margin(self, result: Result) -> bool:
+        short = result.shortfall.short
+        return all(short.get(key, 0) + room <= 0 for key, room in self._margin.items())
+
+    @property
+    def alternatives(self) -> list[Result]:
+        """Other sets that fit. Each keeps the dearest thing that every better one loses."""
+        plans = [self.best]
+        for result in sorted(self.results, key=lambda result: cost_of(result.choice)):
+            spares_each = all(p.choice and not _loses(result.choice, _dearest(p)) for p in plans)
+            if result.shortfall.fits and spares_each and result.choice.isdisjoint(self.dropped):
+                plans.append(result)
+        return plans[1 : 1 + _ALTERNATIVES]
+
+    def next_alternative(self) -> Choice | None:
+        """For when `next_choice` has no more."""
+        plans = [self.best, *self.alternatives]
+        if not (self.best.shortfall.fits and worst_tier(self.best.choice)):
+            return None
+        if len(plans) > _ALTERNATIVES or self._tries_at_alternatives >= _TRIES_AT_ALTERNATIVES:
+            return None
+        self._tries_at_alternatives += 1
+        usable = [c for c in self._usable if not any(_loses([c], _dearest(plan)) for plan in plans)]
+        choice = self._choose(usable, _CAUTION)
+        is_enough = not Chooser(self._forecast, 0).gap(choice)
+        return choice if is_enough and choice not in self._built | self._failed else None
+
+    @property
+    def _usable(self) -> list[Candidate]:
+        return [candidate for candidate in self._candidates if candidate not in self.dropped]
+
+    def _choose(self, usable: Sequence[Candidate], caution: float) -> Choice:
+        """With the margin, unless that takes a worse step of loss."""
+        bare = Chooser(self._forecast, caution).choose(usable)
+        if not self._margin:
+            return bare
+        chooser = Chooser(self._forecast, caution, self._margin)
+        roomy = chooser.choose([c for c in usable if c.tier <= worst_tier(bare)])
+        return bare if chooser.gap(roomy) else roomy
 
     def add(self, candidates: Iterable[Candidate]) -> None:
         self._candidates += candidates
@@ -83,30 +136,38 @@ class Search:
     def next_choice(self) -> Choice | None:
         if half := self._half_of_the_failure():
             return half
-        usable = [c for c in self._candidates if c not in self.dropped]
+        usable = self._usable
         tried = self._built | self._failed
         best = self.best
         if any(over > 0 for over in best.shortfall.short.values()):
-            choices = (Chooser(self._forecast, c).choose(usable) for c in (_CAUTION, 0))
+            choices = (self._choose(usable, caution) for caution in (_CAUTION, 0))
             return next((choice for choice in choices if choice not in tried), None)
         if not (harmful := [c for c in best.choice if c.tier]):
             return None
-        chooser = Chooser(self._forecast, _CAUTION / 2)
-        other = chooser.choose(usable)
-        gentler = cost_of(c for c in other if c.tier) < _WORTH_A_BUILD * cost_of(harmful)
-        if gentler and other not in tried and not chooser.gap(other):
+        other = self._choose(usable, _CAUTION / 2)
+        is_new = other not in tried and not Chooser(self._forecast, _CAUTION / 2).gap(other)
+        if is_new and worst_tier(other) < worst_tier(harmful):
             return other
-        if (smaller := self._without_needless(best.choice, tried)) is not None:
-            return smaller
-        # Levers that have not been built may save enough to spare a whole kind of harm.
-        hopeful = Chooser(self._forecast, _HOPE)
-        other = hopeful.choose([c for c in usable if c.tier < max(h.tier for h in harmful)])
-        return other if other not in tried and not hopeful.gap(other) else None
+        # Levers that have not been built may save enough to spare a whole step of loss.
+        milder = [c for c in usable if c.tier < worst_tier(harmful)]
+        for caution in (0, _HOPE):
+            chooser = Chooser(self._forecast, caution)
+            if (hope := chooser.choose(milder)) not in tried and not chooser.gap(hope):
+                return hope
+        has_margin = self._has_margin(best)
+        is_roomy = not Chooser(self._forecast, _CAUTION / 2, self._margin).gap(other)
+        gentler = cost_of(c for c in other if c.tier) < _WORTH_A_BUILD * cost_of(harmful)
+        is_better = gentler if is_roomy == has_margin else is_roomy
+        if is_new and is_better and worst_tier(other) == worst_tier(harmful):
+            return other
+        return self._without_needless(best.choice, tried, self._margin if has_margin else {})
 
-    def _without_needless(self, choice: Choice, tried: set[Choice]) -> Choice | None:
+    def _without_needless(
+        self, choice: Choice, tried: set[Choice], margin: Mapping[str, int]
+    ) -> Choice | None:
         """Without all the harmful levers that seem needless, or else without one that may be."""
         harmful = [c for c in dearest_first(choice) if c.tier]
-        sure, hopeful = Chooser(self._forecast, 0), Chooser(self._forecast, _HOPE)
+        sure, hopeful = Chooser(self._forecast, 0, margin), Chooser(self._forecast, _HOPE, margin)
         smaller = choice
         for candidate in harmful:
             if not sure.gap(smaller - {candidate}):
@@ -128,3 +189,16 @@ class Search:
         for candidate in suspects or dearest_first(choice)[:1]:
             self.drop(candidate, reason)
         return None
+
+
+def _dearest(result: Result) -> Candidate:
+    return dearest_first(result.choice)[0]
+
+
+def _loses(choice: Iterable[Candidate], lost: Candidate) -> bool:
+    """Whether a set loses what that lever does, by that option or one that takes it along."""
+    option = lost.lever.option
+    return any(
+        option in c.lever.settings or option in c.lever.also_changes or c.excludes(lost)
+        for c in choice
+    )

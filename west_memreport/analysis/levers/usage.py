@@ -14,6 +14,7 @@ from ...ledger.paths import PathNames, normalise
 from ...ledger.references.graph import SectionNode
 from ...ledger.references.image_graph import ImageGraph
 from ...readers.conditions import holds, names_in
+from ...readers.devicetree import read_devicetree
 from ...records.owners import is_own
 from ..options.source_tree import SourceTree
 from ..options.switching import with_changes
@@ -127,6 +128,30 @@ class SourceUsage:
             if node and item.source and (item.symbol or "").startswith("__device_"):
                 devices[item.source].append(node)
         return devices
+
+    def may_link(self, functions: Collection[str]) -> bool:
+        """Whether the image has one of these, or hides which functions it has, as LTO does."""
+        names = ((item.symbol or "").partition(".")[0] for item in self._linked.image.items)
+        return not self._linked.complete or any(name in functions for name in names)
+
+    def callers_of(self, functions: Collection[str]) -> list[str]:
+        """The other files that refer to one of these."""
+        called = set(filter(None, map(self._linked.graph.defined, functions)))
+        homes = {node.source for node in called}
+        nodes = (node for node in self._linked.graph.nodes if not called.isdisjoint(node.edges))
+        return sorted({node.source for node in nodes if node.source and node.source not in homes})
+
+    def commands_in(self, sources: Collection[str]) -> list[str]:
+        """The shell's top-level commands that these files register, in words."""
+        symbols = (item.symbol or "" for item in self._linked.image.items if item.source in sources)
+        names = {s.removeprefix("shell_cmd_") for s in symbols if s.startswith("shell_cmd_")}
+        return [f"`{name}` command" for name in sorted(names)]
+
+    def has_chips_on(self, bus: str) -> bool:
+        """Whether an enabled controller has a child or a chip select, or that is not known."""
+        root = read_devicetree(self._tree.files.zephyr_file("zephyr.dts"))
+        nodes = [n for n in root.walk() if n.name.startswith(bus) and n.enabled] if root else []
+        return not nodes or any(node.children or "cs-gpios" in node.properties for node in nodes)
 
     def has_devices(self, sources: Collection[str]) -> bool:
         return any(source in self._devices for source in sources)

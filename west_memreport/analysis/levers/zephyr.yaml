@@ -6,7 +6,9 @@
 #   also    Values that go with them wherever Kconfig would take them.
 #   if      Options that must be on, or after `!` off. `A>2` compares a number.
 #   harm    nothing, diagnostics or feature.
-#   weight  How much is lost, from 1 to 9, among the levers of that harm.
+#   loss    The finer step by which it is ranked, if that is not its harm: nothing, unused,
+#           convenience, detail, diagnostics (or timing) or feature.
+#   weight  How much is lost among the levers of that step: 1 to 9, or more if it holds several.
 #   group   A plan has at most one lever of a group.
 #   guess   Where the saving cannot be estimated, what the search expects until it has built it:
 #           bytes, or a percentage of what is used. It is never shown as a saving.
@@ -19,6 +21,9 @@
 #   deepens It can make threads need more stack, so their bounds are compared in the result.
 #   idle    It turns off a driver whose start touches no pin or chip, and is offered only if no code
 #           refers to its devices. These are the files of its HAL, which have to go with it.
+#   bus     It turns off the drivers in this folder of drivers/, with their options and HAL. It is
+#           offered only if no code refers to their devices, and the devicetree has no chip on them.
+#   unless_linked  It is offered only if the image has none of these functions.
 #   yours   Why it is always left to the user.
 
 # These do nothing until they are called, so a program that needs one does not link without it.
@@ -55,7 +60,8 @@ levers:
   - set: SIZE_OPTIMIZATIONS=y
     if: "!SIZE_OPTIMIZATIONS_AGGRESSIVE !NO_OPTIMIZATIONS !DEBUG_OPTIMIZATIONS"
     harm: nothing
-    weight: 5
+    loss: diagnostics
+    weight: 3
     group: optimisation
     guess: FLASH=12%
     blind: it changes how every file is compiled
@@ -65,6 +71,7 @@ levers:
   - set: SIZE_OPTIMIZATIONS=y
     if: DEBUG_OPTIMIZATIONS
     harm: diagnostics
+    loss: convenience
     weight: 2
     group: optimisation
     guess: FLASH=12%
@@ -75,6 +82,7 @@ levers:
   - set: SIZE_OPTIMIZATIONS=y
     if: NO_OPTIMIZATIONS
     harm: diagnostics
+    loss: convenience
     weight: 2
     group: optimisation
     guess: FLASH=45%
@@ -107,18 +115,21 @@ levers:
     lines: FLASH=3%
     if: ASSERT ASSERT_VERBOSE
     harm: diagnostics
+    loss: detail
     weight: 1
     loses: A failed assertion no longer prints its condition.
   - set: ASSERT_NO_MSG_INFO=y
     lines: FLASH=3%
     if: ASSERT ASSERT_VERBOSE
     harm: diagnostics
+    loss: detail
     weight: 1
     loses: A failed assertion no longer prints its message.
   - set: ASSERT_NO_FILE_INFO=y
     lines: FLASH=3%
     if: ASSERT ASSERT_VERBOSE
     harm: diagnostics
+    loss: detail
     weight: 2
     loses: A failed assertion no longer prints its file and line.
   - set: ASSERT_VERBOSE=n
@@ -129,6 +140,7 @@ levers:
     loses: A failed assertion still stops the system, but prints no text.
   - set: SPIN_VALIDATE=n
     harm: diagnostics
+    loss: detail
     weight: 2
     loses: Misuse of a spinlock is no longer caught.
     takes: SPIN_LOCK_TIME_LIMIT
@@ -144,6 +156,7 @@ levers:
       SPIN_VALIDATE SPIN_LOCK_TIME_LIMIT MEM_SLAB_POINTER_VALIDATE LOG_PROCESS_THREAD_STACK_SIZE
   - set: BT_ASSERT_VERBOSE=n
     harm: diagnostics
+    loss: detail
     weight: 2
     guess: FLASH=1000
     loses: A failed Bluetooth assertion still stops the system, but prints no text.
@@ -163,12 +176,14 @@ levers:
   - set: LOG_MAX_LEVEL=3
     if: LOG LOG_MAX_LEVEL>3
     harm: diagnostics
+    loss: detail
     weight: 1
     loses: Debug messages are left out of the log.
   - set: LOG_MAX_LEVEL=2
     lines: FLASH=1%
     if: LOG LOG_MAX_LEVEL>2
     harm: diagnostics
+    loss: detail
     weight: 3
     loses: Only warnings and errors are logged.
   - set: LOG_MAX_LEVEL=1
@@ -179,21 +194,23 @@ levers:
     loses: Only errors are logged.
   - set: LOG_RUNTIME_FILTERING=n
     harm: diagnostics
+    loss: detail
     weight: 2
     loses: Log levels can no longer be set for each backend, or changed while the firmware runs.
   - set: LOG_CMDS=n
     harm: diagnostics
+    loss: convenience
     weight: 2
     loses: The shell's `log` command.
     takes: LOG_MEM_UTILIZATION
   - set: LOG_MODE_MINIMAL=y
     if: LOG
     harm: diagnostics
-    weight: 5
+    weight: 8
     group: log output
     loses: >-
-      Messages go straight to the console, in the caller's time and on its stack, with no
-      timestamps, backends or `log` command.
+      Messages go straight to the console, in the caller's time and on its stack, even from
+      interrupt handlers, with no timestamps, backends or `log` command.
     takes: $logger PRINTK
     deepens: true
   - set: LOG_BACKEND_UART_OUTPUT_DICTIONARY=y LOG_BACKEND_UART_OUTPUT_DICTIONARY_HEX=y LOG_FMT_SECTION=y
@@ -216,7 +233,7 @@ levers:
     lines: FLASH=6%
     also: NET_LOG=n
     harm: diagnostics
-    weight: 9
+    weight: 20
     group: log output
     loses: >-
       Nothing is logged, not even a fatal error unless printk is on, and the arguments of log calls
@@ -224,8 +241,19 @@ levers:
     takes: $logger BT_LOG CPU_LOAD_LOG_PERIODICALLY
 
   # Faults and the kernel
+  - set: HEAP_MEM_POOL_SIZE=0
+    if: HEAP_MEM_POOL_SIZE>0 !USERSPACE !LLEXT
+    harm: feature
+    loss: unused
+    weight: 1
+    unless_linked: >-
+      k_malloc k_calloc k_realloc k_aligned_alloc z_thread_malloc z_thread_aligned_alloc
+      z_thread_alloc_helper z_alloc_helper z_heap_aligned_alloc k_heap_alloc k_heap_aligned_alloc
+      k_heap_calloc k_heap_realloc
+    loses: The system heap, from which nothing in this firmware allocates.
   - set: BOOT_BANNER=n
     harm: diagnostics
+    loss: convenience
     weight: 1
     loses: The line with Zephyr's version at boot, and what drivers print before the console is up.
     takes: BOOT_BANNER_STRING EARLY_CONSOLE
@@ -237,6 +265,7 @@ levers:
   - set: FAULT_DUMP=1
     if: FAULT_DUMP>1
     harm: diagnostics
+    loss: detail
     weight: 2
     loses: A fault prints the raw status registers, and not what they mean.
   - set: FAULT_DUMP=0
@@ -250,11 +279,13 @@ levers:
     loses: A fatal error no longer prints the CPU's registers.
   - set: THREAD_NAME=n
     harm: diagnostics
+    loss: detail
     weight: 2
     loses: Threads are shown by address, and not by name.
     takes: THREAD_MAX_NAME_LEN
   - set: THREAD_RUNTIME_STATS=n
     harm: diagnostics
+    loss: detail
     weight: 2
     loses: The CPU time of each thread is no longer counted.
     takes: $cpu_time
@@ -280,10 +311,12 @@ levers:
       THREAD_ANALYZER_PRIV_STACK_USAGE THREAD_ANALYZER_RUN_UNLOCKED $thread_records $cpu_time
   - set: DEVICE_DT_METADATA=n
     harm: diagnostics
+    loss: convenience
     weight: 2
     loses: The shell no longer finds a device by its node label.
   - set: STATS_NAMES=n
     harm: diagnostics
+    loss: detail
     weight: 1
     loses: Statistics are shown by number, and not by name.
   - set: NET_STATISTICS=n
@@ -299,25 +332,30 @@ levers:
       NET_STATISTICS_VPN NET_STATISTICS_WIFI NET_SHELL_STATISTICS_SUPPORTED
   - set: MINIMAL_LIBC_STRING_ERROR_TABLE=n
     harm: diagnostics
+    loss: detail
     weight: 2
     loses: strerror() returns an empty string.
   - set: POSIX_SIGNAL_STRING_DESC=n
     harm: diagnostics
+    loss: detail
     weight: 1
     loses: strsignal() gives a signal's number, and not its description.
 
   # The shell
   - set: NET_SHELL_SHOW_DISABLED_COMMANDS=n
     harm: diagnostics
+    loss: convenience
     weight: 1
     loses: The `net` command no longer lists the subcommands that are not built.
     takes: subsys/net/lib/shell/Kconfig
   - set: SHELL_STATS=n
     harm: diagnostics
+    loss: convenience
     weight: 1
     loses: The shell's count of lost log messages.
   - set: KERNEL_SHELL=n
     harm: diagnostics
+    loss: convenience
     weight: 6
     loses: >-
       The shell's `kernel` command, with `kernel reboot`, and the threads' names and stack marks if
@@ -325,12 +363,14 @@ levers:
     takes: KERNEL_SHELL_REBOOT_DELAY KERNEL_SHELL_PANIC_CMD $thread_commands $thread_records
   - set: DEVICE_SHELL=n
     harm: diagnostics
+    loss: convenience
     weight: 4
     loses: The shell's `device` command.
     takes: DEVICE_SHELL_INIT_CMD
   - set: DEVMEM_SHELL=n
     harm: diagnostics
-    weight: 3
+    loss: convenience
+    weight: 1
     loses: The shell's `devmem` command.
   - set: NET_SHELL=n
     harm: diagnostics
@@ -339,60 +379,74 @@ levers:
     takes: subsys/net/lib/shell/Kconfig NET_SHELL_DYN_CMD_COMPLETION
   - set: ADC_SHELL=n
     harm: diagnostics
+    loss: convenience
     weight: 5
     loses: The shell's `adc` command.
   - set: CAN_SHELL=n
     harm: diagnostics
+    loss: convenience
     weight: 5
     loses: The shell's `can` command.
     takes: CAN_SHELL_RX_QUEUE_SIZE CAN_SHELL_TX_QUEUE_SIZE CAN_SHELL_SCRIPTING_FRIENDLY
   - set: COUNTER_SHELL=n
     harm: diagnostics
+    loss: convenience
     weight: 5
     loses: The shell's `timer` command.
   - set: CRC_SHELL=n
     harm: diagnostics
+    loss: convenience
     weight: 5
     loses: The shell's `crc` command.
   - set: DAC_SHELL=n
     harm: diagnostics
+    loss: convenience
     weight: 5
     loses: The shell's `dac` command.
   - set: FLASH_MAP_SHELL=n
     harm: diagnostics
+    loss: convenience
     weight: 5
     loses: The shell's `flash_map` command.
   - set: GPIO_SHELL=n
     harm: diagnostics
+    loss: convenience
     weight: 5
     loses: The shell's `gpio` command.
     takes: GPIO_SHELL_BLINK_CMD GPIO_SHELL_INFO_CMD GPIO_SHELL_TOGGLE_CMD
   - set: I2C_SHELL=n
     harm: diagnostics
+    loss: convenience
     weight: 5
     loses: The shell's `i2c` command.
   - set: LED_SHELL=n
     harm: diagnostics
+    loss: convenience
     weight: 5
     loses: The shell's `led` command.
   - set: MDIO_SHELL=n
     harm: diagnostics
+    loss: convenience
     weight: 5
     loses: The shell's `mdio` command.
   - set: PM_DEVICE_SHELL=n
     harm: diagnostics
+    loss: convenience
     weight: 5
     loses: The shell's `pm` command.
   - set: PWM_SHELL=n
     harm: diagnostics
+    loss: convenience
     weight: 5
     loses: The shell's `pwm` command.
   - set: REGULATOR_SHELL=n
     harm: diagnostics
+    loss: convenience
     weight: 5
     loses: The shell's `regulator` command.
   - set: SENSOR_SHELL=n
     harm: diagnostics
+    loss: convenience
     weight: 5
     loses: The shell's `sensor` command, and the `battery` command.
     takes: >-
@@ -400,30 +454,36 @@ levers:
       SENSOR_SHELL_THREAD_STACK_SIZE SENSOR_SHELL_TRIG_PRINT_TIMEOUT_MS
   - set: SPI_SHELL=n
     harm: diagnostics
+    loss: convenience
     weight: 5
     loses: The shell's `spi` command.
     takes: SPI_SHELL_MAX_DEVICE_SLOTS
   - set: STATS_SHELL=n
     harm: diagnostics
+    loss: convenience
     weight: 5
     loses: The shell's `stats` command, and the names of statistics.
     takes: STATS_NAMES
   - set: UART_SHELL=n
     harm: diagnostics
+    loss: convenience
     weight: 5
     loses: The shell's `uart` command.
   - set: W1_SHELL=n
     harm: diagnostics
+    loss: convenience
     weight: 5
     loses: The shell's `w1` command.
     takes: W1_SHELL_BUFFER_SIZE
   - set: WDT_SHELL=n
     harm: diagnostics
+    loss: convenience
     weight: 5
     loses: The shell's `wdt` command.
   - set: DATE_SHELL=n
     harm: feature
-    weight: 3
+    loss: convenience
+    weight: 1
     loses: The shell's `date` command, which shows and sets the clock.
   - set: RTC_SHELL=n
     harm: feature
@@ -431,43 +491,52 @@ levers:
     loses: The shell's `rtc` command, which shows and sets the clock.
   - set: SHELL_CMDS=n
     harm: feature
+    loss: convenience
     weight: 4
     loses: The shell's own commands, such as `help`, `clear`, `history`, `retval` and `shell`.
     takes: $built_in_commands
   - set: SHELL_CMDS_RESIZE=n
     harm: feature
+    loss: convenience
     weight: 1
     loses: The shell's `resize` command.
   - set: SHELL_WILDCARD=n
     harm: feature
+    loss: convenience
     weight: 1
     loses: Wildcards in shell commands.
   - set: SHELL_VT100_COLORS=n
     harm: feature
+    loss: convenience
     weight: 1
     loses: The shell's colours.
   - set: SHELL_METAKEYS=n
     harm: feature
+    loss: convenience
     weight: 1
     loses: The shell's Ctrl and Alt keys.
   - set: SHELL_VT100_COMMANDS=n
     harm: feature
+    loss: convenience
     weight: 2
     loses: The shell's colours and cursor movement, and its `clear`, `rem` and `resize` commands.
     takes: SHELL_VT100_COLORS SHELL_CMDS_RESIZE
   - set: SHELL_TAB=n
     harm: feature
-    weight: 2
+    loss: convenience
+    weight: 7
     loses: Completion with the Tab key.
     takes: SHELL_TAB_AUTOCOMPLETION
   - set: SHELL_HISTORY=n
     harm: feature
-    weight: 2
+    loss: convenience
+    weight: 7
     loses: The shell's history of commands.
     takes: SHELL_HISTORY_BUFFER
   - set: SHELL_HELP=n
     harm: feature
-    weight: 3
+    loss: convenience
+    weight: 7
     loses: >-
       The help text of shell commands. `-h` becomes an ordinary argument, so a command runs with it.
     takes: $help
@@ -475,7 +544,8 @@ levers:
     lines: FLASH=5%
     if: SHELL
     harm: feature
-    weight: 6
+    loss: convenience
+    weight: 30
     loses: >-
       The shell's help and `-h`, history, editing aids and own commands, and by default `kernel`,
       `device`, `devmem`, `date` and `app`, with the names and marks that were kept for them.
@@ -566,6 +636,7 @@ levers:
     also: MBEDTLS_AES_ROM_TABLES=y
     if: MBEDTLS_CIPHER_AES_ENABLED
     harm: nothing
+    loss: diagnostics
     weight: 3
     guess: FLASH=6000
     loses: Only some speed in AES.
@@ -578,6 +649,7 @@ levers:
     loses: Nothing, but the AES tables take flash in place of RAM.
   - set: MBEDTLS_SHA256_SMALLER=y
     harm: nothing
+    loss: diagnostics
     weight: 3
     guess: FLASH=1500
     loses: Only some speed in SHA-256.
@@ -591,6 +663,7 @@ levers:
       watchdog.
   - set: MBEDTLS_DEBUG=n
     harm: diagnostics
+    loss: detail
     weight: 2
     loses: Mbed TLS's debug messages.
     takes: >-
@@ -598,8 +671,36 @@ levers:
       MBEDTLS_DEBUG_EXTRACT_BASENAME_AT_RUNTIME MBEDTLS_DEBUG_EXTRACT_BASENAME_DISABLED
 
   # Drivers
+  - set: SPI=n
+    if: "!SPI_SHELL"
+    harm: feature
+    loss: unused
+    weight: 2
+    bus: spi
+    loses: >-
+      The SPI driver, which no code uses and on which the devicetree has no chip. Its pins stay
+      as they are at reset.
+  - set: I2C=n
+    if: "!I2C_SHELL"
+    harm: feature
+    loss: unused
+    weight: 2
+    bus: i2c
+    loses: >-
+      The I2C driver, which no code uses and on which the devicetree has no chip. Its pins stay
+      as they are at reset.
+  - set: ADC=n
+    if: "!ADC_SHELL"
+    harm: feature
+    loss: unused
+    weight: 2
+    bus: adc
+    loses: >-
+      The ADC driver, which no code uses and on which the devicetree has no chip. Its pins stay
+      as they are at reset.
   - set: GPIO_NRFX=n
     harm: feature
+    loss: unused
     weight: 2
     idle: nrfx_gpiote.c
     loses: The GPIO ports, which no code uses. The shell no longer finds them.
@@ -685,8 +786,10 @@ pools:
   - option: LOG_BUFFER_SIZE
     least: 512
     harm: diagnostics
+    loss: detail
     loses: A burst of log messages, or a long dump, is dropped sooner.
   - option: SHELL_HISTORY_BUFFER
     least: 128
     harm: feature
+    loss: convenience
     loses: The shell remembers fewer commands.

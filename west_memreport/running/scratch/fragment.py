@@ -47,6 +47,9 @@ class Fragment:
         """`pinned` are the plan's values that the command line would override."""
         names = [*self._others, *([] if self._in_use else [self.path.as_posix()])]
         values = {"EXTRA_CONF_FILE": ";".join(names), **pinned}
+        return self.defines(values)
+
+    def defines(self, values: Mapping[str, str]) -> tuple[str, ...]:
         return tuple(f"-D{self._prefix}{name}={value}" for name, value in values.items())
 
     def write(self, plan: Plan, offered: Iterable[Lever] = ()) -> None:

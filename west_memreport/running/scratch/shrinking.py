@@ -9,7 +9,7 @@ from functools import cached_property
 
 from ...analysis.levers.candidate import Candidate, in_order, lasting, settings_of
 from ...analysis.levers.forecast import Choice
-from ...analysis.levers.search import Search
+from ...analysis.levers.search import Result, Search
 from ...analysis.levers.sizes import stack_levers, unproven
 from ...analysis.levers.stack_risks import Excesses, excesses, made_worse, newly_too_small
 from ...base.messages import log
@@ -47,6 +47,7 @@ class Shrinking:
             survey.shortfall,
             self.candidates,
             lambda choice: self._catalogue.together(choice, paths),
+            survey.wished_margin,
         )
         self._has_stacks = survey.stacks is not None or not survey.wants_ram
         self._at_risk: dict[Choice, Excesses] = {}
@@ -60,12 +61,17 @@ class Shrinking:
         return self._bench.builds < (self._most or usual)
 
     def search(self) -> None:
-        while (choice := self._search.next_choice()) is not None or self._probe_stacks():
-            if not self._may_build():
+        while True:
+            self._finished = False
+            while (choice := self._search.next_choice()) is not None or self._probe_stacks():
+                if not self._may_build():
+                    return
+                if choice is not None:
+                    self._attempt(choice)
+            self._finished = True
+            if not self._may_build() or (choice := self._search.next_alternative()) is None:
                 return
-            if choice is not None:
-                self._attempt(choice)
-        self._finished = True
+            self._attempt(choice)
 
     def measure_each(self) -> None:
         """The levers that promise most, one to a build."""
@@ -236,40 +242,50 @@ class Shrinking:
             self._has_stacks = True
         return True
 
+    def _plan(self, result: Result) -> Plan:
+        return Plan(
+            settings_of(result.choice),
+            result.shortfall.fits,
+            self._bench.builds,
+            _regions(self._survey.image, result.image, result.shortfall.short),
+            tuple(candidate.record for candidate in in_order(result.choice)),
+            result.shortfall.unmet,
+            finished=self._finished,
+            unchecked=tuple(self._unchecked[result.choice].values()),
+        )
+
+    def _worse_stacks(self, choice: Choice) -> list[str]:
+        at_risk = self._at_risk.get(choice, {})
+        before = self._at_risk_before if at_risk and self._knows_stacks_before else {}
+        return made_worse(before, at_risk)
+
     def result(self) -> tuple[ImageShrink, list[Notice]]:
         """What has been found so far."""
         survey, search = self._survey, self._search
         best = search.best
-        plan = Plan(
-            settings_of(best.choice),
-            best.shortfall.fits,
-            self._bench.builds,
-            _regions(survey.image, best.image, best.shortfall.short),
-            tuple(candidate.record for candidate in in_order(best.choice)),
-            best.shortfall.unmet,
-            tuple(
-                Dropped(candidate.lever.settings, reason)
-                for candidate, reason in search.dropped.items()
-                if candidate not in best.choice
-            ),
-            self._finished,
-            unchecked=tuple(self._unchecked[best.choice].values()),
+        dropped = tuple(
+            Dropped(candidate.lever.settings, reason)
+            for candidate, reason in search.dropped.items()
+            if candidate not in best.choice
         )
+        plan = replace(self._plan(best), dropped=dropped)
+        worse = self._worse_stacks(best.choice)
+        # The warning on stacks is the plan's, so no alternative may need more of one.
+        others = (r for r in search.alternatives if set(self._worse_stacks(r.choice)) <= set(worse))
         levers = tuple(candidate.record for candidate in in_order(self.candidates))
         notices = [n for n in survey.notices if n.code != "no-stacks" or not self._at_risk]
         notices += (
             Notice("budget-not-checked", t, best.image.name) for t in best.shortfall.unchecked
         )
-        at_risk = self._at_risk.get(best.choice, {})
-        before = self._at_risk_before if at_risk and self._knows_stacks_before else {}
-        if names := made_worse(before, at_risk):
+        if worse:
             text = (
                 f"with this plan the worst case is above the size of these stacks: "
-                f"{', '.join(names)}; see `memreport stack` after you apply it"
+                f"{', '.join(worse)}; see `memreport stack` after you apply it"
             )
             text += " (it may have been before, too)" * (not self._knows_stacks_before)
             notices.append(Notice("stack-at-risk", text, survey.image.name))
-        return replace(self._record, levers=levers, plan=plan), notices
+        alternatives = tuple(map(self._plan, others))
+        return replace(self._record, levers=levers, plan=plan, alternatives=alternatives), notices
 
 
 def _changes(before: Mapping[str, str], after: Mapping[str, str]) -> dict[str, str]:
