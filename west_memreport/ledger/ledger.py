@@ -15,6 +15,7 @@ from .names import Names
 from .pieces import Cutter, Piece
 from .placed import Placed, Placement
 from .placement import declared_regions, place
+from .shared_memory import with_shared_memory
 from .sources import SourceFinder, needs_owner
 from .stored import stored_beyond, warn_of_strays
 from .strings import share_pools, split_literals
@@ -58,6 +59,8 @@ def build_ledger(link: Link) -> Image:
         )
         for r in placement.regions
     )
+    sections = tuple(map(_section, placement.sections))
+    regions = with_shared_memory(regions, sections)
     warn_of_strays(link, placement)
     _check_sums(link, regions, items)
     _say_what_is_missing(link, items)
@@ -69,7 +72,7 @@ def build_ledger(link: Link) -> Image:
         elf_sha256=hashlib.sha256(link.elf.data).hexdigest() if link.elf else None,
         status="overflow" if any(region.overflowed_by for region in regions) else status,
         regions=regions,
-        sections=tuple(map(_section, placement.sections)),
+        sections=sections,
         items=items,
     )
 

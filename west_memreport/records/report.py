@@ -57,6 +57,8 @@ class Region:
     sure_limit: int | None = None
     """Where a partition starts that may or may not be in use, if that is below the capacity. It is
     not known whether an image that takes more than this fits."""
+    shares_with: tuple[str, ...] = ()
+    """The other regions over the same memory. What they take of it is not `free` here."""
 
     @classmethod
     def of(
@@ -79,6 +81,8 @@ class Region:
     @property
     def capacity(self) -> int | None:
         """The bytes that the image may take."""
+        if self.shares_with and self.limit is None and self.used is not None:
+            return None if self.free is None else self.used + self.free
         return self.size if self.limit is None else self.limit
 
     @property

@@ -8,6 +8,7 @@ from ..records.report import Image
 from .document import percent
 from .html_figures import bar, delta, fit_badge, ranking, region_name, size
 from .html_overview import KINDS, ImageSummary, RegionRow, link
+from .summary import sharers
 from .markup import Content, Html, joined, tag
 
 _STACK_VERDICTS = ("can overflow", "unknown", "holds on these assumptions", "holds")
@@ -75,6 +76,8 @@ def _remarks(image: Image) -> Iterator[Content]:
     if image.regions and image.status == "failed":
         yield "These figures are from a link that failed, so they may be incomplete."
     for region in image.regions:
+        if others := sharers(region, image.regions):
+            yield f"{region.name} shares memory with {others}, so their free bytes do not add up."
         if region.limited_by:
             limit = tag("a", image.limit_of(region), href=link("map", image.name))
             room = (f"{region.name} may take ", tag("b", size(region.limit)))

@@ -48,9 +48,20 @@ def changes_of(report: Report, image: Image) -> ImageDiff | None:
 
 def region_table(regions: Sequence[Region]) -> Table:
     rows: list[list[Cell]] = [
-        [r.name, r.used, r.size, r.free, percent(r.fraction), bar(r.fraction)] for r in regions
+        [r.name, r.used, r.size, r.free, percent(r.fraction), _gauge(r, regions)] for r in regions
     ]
     return Table(("Region", "Used (B)", "Size (B)", "Free (B)", "Full", ""), rows, "lrrrrl")
+
+
+def sharers(region: Region, regions: Sequence[Region]) -> str:
+    """The regions that take of the same memory."""
+    return " and ".join(r.name for r in regions if r.used and r.name in region.shares_with)
+
+
+def _gauge(region: Region, regions: Sequence[Region]) -> str:
+    if not (others := sharers(region, regions)):
+        return bar(region.fraction)
+    return f"{bar(region.fraction) if region.used else ''} shares memory with {others}".lstrip()
 
 
 def free_in_words(region: Region) -> str:

@@ -116,7 +116,8 @@ def shortfall_of(
 
     for region in image.regions:
         name = region.name
-        if region.free is not None and (region.used or region.overflowed_by):
+        is_anothers = region.shares_with and not region.overflowed_by and (region.free or 0) < 0
+        if region.free is not None and (region.used or region.overflowed_by) and not is_anothers:
             over = region.overflowed_by or region.stored_beyond or -region.free
             cause = f" at {image.limit_of(region)}" if region.limit is not None else ""
             limit(name, over, f"{name} is over by {over:,} B{cause}")

@@ -24,6 +24,7 @@ from .printf import VARIANTS, swap_printf
 from .resizing import Resizing
 from .source_tree import SourceTree
 from .switching import OFF, KconfigEvaluator, with_changes
+from .wrapped_logs import WrappedLogs
 
 _WHOLE_PROGRAM = re.compile(
     r"CONFIG_(?:LTO\w*|\w+_OPTIMIZATIONS\w*|\w+_LIBC|NEWLIB_LIBC_\w+|PICOLIBC(?:_IO_\w+|_USE_\w+)?"
@@ -105,6 +106,10 @@ class Estimator:
         return GuardedLines(Lines(self.linked.graph.nodes), self._losses.literals, self._tree)
 
     @cached_property
+    def _wrapped_logs(self) -> WrappedLogs | None:
+        return WrappedLogs(self.guarded, self._tree) if self.guarded else None
+
+    @cached_property
     def _mentions(self) -> OptionMentions:
         return OptionMentions(self._tree, self.guarded, self._nodes_of)
 
@@ -156,6 +161,8 @@ class Estimator:
         for stretch in off:
             stretch.take_out(removal)
         trimmed = bool(guarded and messages.trim_messages(guarded, changed, values, removal))
+        if self._wrapped_logs and any("_LOG" in name for name in changed):
+            trimmed |= self._wrapped_logs.trim(values, removal)
         swapped = not VARIANTS.keys().isdisjoint(changed) and swap_printf(
             self.linked, changed, removal
         )

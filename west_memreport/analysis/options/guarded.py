@@ -202,6 +202,7 @@ class GuardedLines:
     def __init__(self, lines: Lines, literals: Literals, tree: SourceTree) -> None:
         self.lines, self.literals = lines, literals
         scanner = GuardScanner(tree, literals, (*tree.headers, *lines.named_files()))
+        self.scanner = scanner
         self.headers, self.macros, self.calls = scanner.headers, scanner.macros, scanner.calls
         self.stretches: dict[Condition, list[GuardedCode]] = defaultdict(list)
         for stretch in scanner.guarded_code(lines):

@@ -20,6 +20,8 @@ _FILE_NAME = re.compile(rb"\S+\.(?:c|h|cc|cpp|cxx|hpp)")
 _VERBOSE, _MINIMAL = "CONFIG_ASSERT_VERBOSE", "CONFIG_LOG_MODE_MINIMAL"
 _NO_MESSAGE, _NO_TEST, _NO_FILE = (f"CONFIG_ASSERT_NO_{x}_INFO" for x in ("MSG", "COND", "FILE"))
 _STRIPPED = "CONFIG_LOG_FMT_SECTION_STRIP"
+_FILTERING, _FILTER_TEST = "CONFIG_LOG_RUNTIME_FILTERING", 10
+"""The bytes with which each log call loads, masks and compares its module's present level."""
 _MINIMAL_TEXT = len("%c: \n")
 OPTIONS = (_VERBOSE, _MINIMAL, _NO_MESSAGE, _NO_TEST, _NO_FILE, _STRIPPED)
 
@@ -43,7 +45,11 @@ def trim_messages(
             _print_instead(guarded, stretch, removal)
     elif changed.get(_STRIPPED) == "y":
         for node, mask in _joined(guarded.compiled("log", values), removal).items():
-            removal.uses.update((node, at) for at, _, _ in _strings(guarded, node, mask))
+            removal.uses.update((node, at) for at, _, _ in strings_of(guarded, node, mask))
+    if changed.get(_FILTERING) == "n" and changed.get(_MINIMAL) != "y":
+        for stretch in guarded.compiled("log", values):
+            for node, mask in stretch.code.items():
+                removal.trimmed[node] += min(_FILTER_TEST, (mask & ~removal.parts.get(node, 0)).bit_count() // 3)
     return before != (len(removal.uses), removal.trimmed.total())
 
 
@@ -55,7 +61,7 @@ def _joined(stretches: Iterator[GuardedCode], removal: Removal) -> dict[SectionN
     return masks
 
 
-def _strings(
+def strings_of(
     guarded: GuardedLines, node: SectionNode, mask: int
 ) -> Iterator[tuple[int, bytes, int]]:
     """The strings that this code uses: the relocation, the text, and the bytes that load it."""
@@ -73,7 +79,7 @@ def _strings(
 def _trim_asserts(
     guarded: GuardedLines, node: SectionNode, mask: int, roles: Mapping[str, bool], removal: Removal
 ) -> None:
-    for at, text, size in _strings(guarded, node, mask):
+    for at, text, size in strings_of(guarded, node, mask):
         role = "file" if _FILE_NAME.fullmatch(text) else "test"
         if text.startswith((b"\t", b"ASSERTION FAIL")):
             role = "message" if text.startswith(b"\t") else "format"
