@@ -45,6 +45,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="leave this much room below every limit: 2K, 5%% or 0 (default: a little, if cheap)",
     )
     parser.add_argument(
+        "--moves", action="store_true", help="let the plan move data to memory that lies idle"
+    )
+    parser.add_argument(
         "--keep", action="append", default=[], metavar="CONFIG_X", help="leave this option as it is"
     )
     parser.add_argument(
@@ -125,6 +128,7 @@ def _search(
     from ..running.scratch.bench import Bench
     from ..running.scratch.folders import Original, Scratch
     from ..running.scratch.fragment import Fragment
+    from ..running.scratch.moving import Snippet, make_moves
     from ..running.scratch.shrinking import Shrinking
     from ..running.scratch.trial import BuildError
 
@@ -143,6 +147,9 @@ def _search(
         raise InputError(path, f"{users.name} is a child image, for which only --estimate works")
     stem = "-".join(filter(None, (build_dir.name, folder, "shrink.conf")))
     fragment = Fragment(args.output or build_dir.parent / stem, users, folder and f"{folder}_")
+    if args.moves and original.domains:
+        raise InputError(path, "is a sysbuild, whose moves are listed by --estimate but not built")
+    snippet = Snippet(fragment.path.with_suffix(".moves.cmake"), original) if args.moves else None
     scratch = Scratch(args.scratch, original) if args.scratch else temporary()
     bench = Bench(original, scratch, folder, progress, read_recorded)
     interrupted = False
@@ -156,12 +163,18 @@ def _search(
             reading = bench.measure()
             bench.move_to(scratch)
         survey = LeverSurvey(reading, targets, keep, users, allow, margin)
+        has_goal = not survey.shortfall.fits or bool(targets or margin)
+        moved = make_moves(survey, bench, args.builds) if snippet else None
+        if moved and moved.reading:
+            # The levers are those of the build that has the moves, whose files must stay as well.
+            survey = LeverSurvey(moved.reading, targets, [*keep, *bench.base], users, allow, margin)
+            bench.move_to(temporary())
         shrinking = Shrinking(survey, bench, args.builds)
         try:
-            if survey.shortfall.fits and not (targets or margin):
-                shrinking.measure_each()
-            else:
+            if has_goal:
                 shrinking.search()
+            else:
+                shrinking.measure_each()
         except KeyboardInterrupt:
             interrupted = True
     except BuildError:
@@ -171,12 +184,18 @@ def _search(
         ) from None
     image, found = shrinking.result()
     found += idle_allowances(allow, [image])
+    image = moved.added_to(image) if moved else image
     assert image.plan
     plan = image.plan
-    if plan.settings or args.output or (plan.fits and plan.builds):
+    for_moves: tuple[str, ...] = ()
+    if snippet and moved and moved.taken:
+        for_moves = (snippet.write(moved.taken),)
+        plan = replace(plan, snippet=str(snippet.path))
+        log.info("-- memreport: wrote %s", snippet.path)
+    if plan.settings or for_moves or args.output or (plan.fits and plan.builds):
         pinned = {name: value for name, value in plan.settings.items() if name in survey.pinned}
         arguments = fragment.cmake_arguments(pinned) if plan.settings else ()
-        plan = replace(plan, fragment=str(fragment.path), cmake_arguments=arguments)
+        plan = replace(plan, fragment=str(fragment.path), cmake_arguments=(*arguments, *for_moves))
         dropped = [entry.settings for entry in plan.dropped]
         offered = [v for v in image.levers if v.measured and v.settings not in dropped]
         fragment.write(plan, [] if image.unmet else offered)
@@ -186,7 +205,7 @@ def _search(
                 f"{name} is set on the command line, which beats a fragment: give -D{name}={value}"
             )
             found.append(Notice("set-on-command-line", text, image.name))
-    others = (replace(p, cmake_arguments=fragment.defines(p.settings)) for p in image.alternatives)
+    others = (replace(p, cmake_arguments=(*fragment.defines(p.settings), *for_moves)) for p in image.alternatives)
     image = replace(image, plan=plan, alternatives=tuple(others))
     shrink = Shrink(images=(image,), warnings=(*notices, *found))
     return shrink, 130 if interrupted else int(not plan.fits or bool(notices))

@@ -31,6 +31,9 @@ from .linker_tables import tables_in, with_tables
 
 if TYPE_CHECKING:
     from ..analysis.levers.catalogue import Catalogue
+    from ..analysis.moves.banks import Bank
+    from ..analysis.moves.movables import Moves
+    from ..ledger.references.graph import SectionNode
     from ..analysis.options.source_tree import SourceTree
     from ..analysis.parts.matches import Parts
     from ..analysis.source_advice.adviser import Adviser
@@ -226,6 +229,27 @@ class ImageAnalysis:
         return Catalogue(self.references, self.sources, kept, pinned_in(users), allow)
 
     @cached_property
+    def banks(self) -> list[Bank]:
+        """The devicetree's other memories that have room."""
+        from ..analysis.moves.banks import idle_banks
+        from ..readers.devicetree import read_devicetree
+
+        return idle_banks(self.placed.image, read_devicetree(self.files.zephyr_file("zephyr.dts")))
+
+    def moves(self, full: Collection[str]) -> Moves:
+        """What could leave these regions for an idle bank. It needs the references."""
+        from ..analysis.moves.movables import Moves
+        from ..analysis.source_advice.variables import InitialisedData
+
+        linked = self.references
+        assert linked
+
+        def why_exposed(node: SectionNode) -> str | None:
+            return InitialisedData(self.parts).why_exposed(node, linked)
+
+        return Moves(linked, self.sources, self.banks if full else (), full, why_exposed)
+
+    @cached_property
     def remedy(self) -> Remedy | None:
         """The best few levers and changes of source, for an image that does not fit. Outside
         Zephyr there are no levers, and without advice either it is None."""
@@ -243,6 +267,9 @@ class ImageAnalysis:
             bare = Remedy(own.name, (), advice, has_options)
             if not (has_options and own.link):
                 return bare
+            over = {region.name for region in image.regions if region.overflowed_by}
+            if any(item.kind == "bss" and item.region in over for item in image.items):
+                bare = replace(bare, idle={b.name: b.free for b in own.banks if b.kind != "flash"})
             whole = or_nothing("levers are", lambda: (with_levers(bare, image, own.levers()),))
             return next(iter(whole), bare)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from ..analysis.levers.advice import advice_for
@@ -21,6 +22,7 @@ from ..analysis.levers.known import knowledge
 from ..analysis.levers.measured import above_measured_use, measured_levers
 from ..analysis.levers.outlook import outlook_of
 from ..analysis.levers.sizes import stack_levers
+from ..analysis.moves.movables import Moves
 from ..base.errors import InputError, MemreportError, did_you_mean
 from ..builds.image_files import ImageFiles
 from ..builds.overrides import pinned_in
@@ -40,6 +42,7 @@ _NEEDS = (
     "levers need a Zephyr build directory, with its .config, its map and compile_commands.json, "
     "and the sources where they were when it was built"
 )
+_NEARLY_FULL = 0.9
 _QUICK_CODE = 64 << 10
 """With more code than this, analysing the stacks takes longer than all the rest."""
 
@@ -180,6 +183,18 @@ class LeverSurvey:
             found += self.catalogue.assess(stack_levers(self.stacks or (), config))
         return in_order(found)
 
+    @cached_property
+    def moves(self) -> Moves:
+        """Out of the regions that miss a target or are nearly full."""
+        short = self.shortfall.short
+        return self.reading.analysis.moves(
+            [
+                region.name
+                for region in self.image.regions
+                if short.get(region.name, 0) > 0 or (region.fraction or 0) >= _NEARLY_FULL
+            ]
+        )
+
     def record(self, candidates: Sequence[Candidate]) -> ImageShrink:
         return ImageShrink(
             self.image.name,
@@ -188,6 +203,8 @@ class LeverSurvey:
             advice_for(self._references, self.image, self.reading.analysis.source_advice),
             tuple(lasting({region.name: region.used or 0 for region in self.image.regions})),
             self.shortfall.unmet,
+            moves=self.moves.listed(),
+            unmoved=tuple(self.moves.unmoved),
         )
 
     def estimated(self) -> ImageShrink:

@@ -80,3 +80,5 @@ class Remedy:
     they look enough, and null if that was not worked out."""
     buffers: tuple[SizedBuffer, ...] = ()
     """The largest in the regions that are over. Only you, or a run, can tell what they need."""
+    idle: dict[str, int] = field(default_factory=dict)
+    """The free bytes of each other bank of RAM, if it is RAM that is over."""

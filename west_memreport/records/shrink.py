@@ -53,6 +53,8 @@ class Plan:
     """What to give `west build` after `--` to apply the plan."""
     unchecked: tuple[str, ...] = ()
     """Those of `unmet` that are budgets which could not be checked, and so may well be met."""
+    snippet: str | None = None
+    """The CMake file with the plan's moves, if it has any."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,32 @@ class Outlook:
     """For each target, the bytes that the estimated savings leave to go; negative for room."""
     buffers: tuple[SizedBuffer, ...] = ()
     """The largest stacks, heaps and pools of the regions that miss their target."""
+
+
+@dataclass(frozen=True)
+class Move:
+    """Bytes that could lie in another region, and that no DMA is seen to reach."""
+
+    what: str
+    from_: str
+    to: str
+    bytes: int
+    how: str
+    """The lines to add: to CMakeLists.txt, unless they say otherwise."""
+    risks: tuple[str, ...]
+    measured: bool = False
+    """It is in the plan, whose build has it in its new place."""
+    automatic: bool = True
+    """`--moves` may take it. If not, it needs a change of source or a step that only you know."""
+
+
+@dataclass(frozen=True)
+class Unmoved:
+    """Something large that is not proposed for a move."""
+
+    what: str
+    bytes: int
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -87,6 +115,9 @@ class ImageShrink:
     """Up to two more plans that were built and fit, and that lose other things than `plan`."""
     outlook: Outlook | None = None
     """Only with `--estimate`, for a build that misses a limit on bytes."""
+    moves: tuple[Move, ...] = ()
+    """For the regions that miss a target or are nearly full, largest first."""
+    unmoved: tuple[Unmoved, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

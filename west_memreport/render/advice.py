@@ -66,6 +66,11 @@ def reach_in_words(remedy: Remedy) -> str:
     return "These savings are estimates, and they overlap." * bool(remedy.levers or remedy.advice)
 
 
+def idle_in_words(remedy: Remedy) -> str:
+    banks = " and ".join(f"{name} has {size:,} B" for name, size in remedy.idle.items())
+    return f"{banks} idle, which `shrink --moves` can try to use."
+
+
 def saving_in_words(advice: Advice) -> str:
     if advice.saves is None:
         return "an unknown amount"

@@ -70,7 +70,7 @@ def _overflow(image: Image, ranked: Ranking, several: bool) -> Html:
 
 def _remedy(remedy: records.levers.Remedy, report: Report) -> Html:
     from ..records.levers import Lever
-    from .advice import among_levers, reach_in_words, short_regions
+    from .advice import among_levers, idle_in_words, reach_in_words, short_regions
     from .shrink import buffers_in_words
 
     title = tag("h2", f"What could make {remedy.image if report.images[1:] else 'it'} fit")
@@ -83,6 +83,7 @@ def _remedy(remedy: records.levers.Remedy, report: Report) -> Html:
         search if remedy.has_options else None,
         reach_in_words(remedy),
         f" {buffers_in_words(remedy.buffers)}" if remedy.buffers else None,
+        f" {idle_in_words(remedy)}" if remedy.idle else None,
     )
     lines = (_lever(way) if isinstance(way, Lever) else _advice(way) for way in ways)
     return tag(

@@ -7,14 +7,15 @@ import shlex
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 
+from ..base.dataclasses import replace
 from ..records.advice import Advice
 from ..records.levers import LOSSES, Lever, SizedBuffer
 from ..records.serial import to_json
-from ..records.shrink import ImageShrink, Outlook, Plan, Shrink
+from ..records.shrink import ImageShrink, Move, Outlook, Plan, Shrink
 from .advice import advice_blocks, among_levers, briefly
 from .document import Block, Cell, Heading, Table, to_csv, to_markdown, to_text
 
-_ROWS, _LARGEST = 15, 8
+_ROWS, _LARGEST, _MOVES = 15, 8, 5
 _MIDDLING = 2048
 _LEGEND = (
     "Savings are in bytes, for each lever alone, so they do not add up. "
@@ -75,12 +76,22 @@ def lever_table(
 def render_shrink(shrink: Shrink, format: str, top: int | None = None) -> str:
     """`top` is the number of levers of each step in text and Markdown, and 0 all of them."""
     if format == "json":
-        return to_json(shrink)
+        return to_json(_with_json_names(shrink))
     if format == "csv":
         return to_csv(_csv_table(shrink))
     rows = _ROWS if top is None else top or None
     blocks = [block for image in shrink.images for block in _image(image, rows)]
     return to_text(blocks) if format == "text" else to_markdown(blocks)
+
+
+def _with_json_names(shrink: Shrink) -> object:
+    """Python cannot name a field `from`."""
+
+    def renamed(move: Move) -> dict[str, object]:
+        return {name.removesuffix("_"): value for name, value in vars(move).items()}
+
+    images = [{**vars(i), "moves": [renamed(move) for move in i.moves]} for i in shrink.images]
+    return {**vars(shrink), "images": images}
 
 
 def _csv_table(shrink: Shrink) -> Table:
@@ -116,6 +127,7 @@ def _image(image: ImageShrink, rows: int | None) -> Iterator[Block]:
     if plan is None and not image.levers:
         yield "  No lever was found."
     yield from _with_advice(image, rows)
+    yield from _moves(image, rows)
     if plan:
         yield from _plan(plan, image)
     elif image.levers:
@@ -123,6 +135,34 @@ def _image(image: ImageShrink, rows: int | None) -> Iterator[Block]:
         yield _LEGEND
     if image.outlook:
         yield from _outlook(image.outlook, image.regions)
+        if not image.outlook.reachable and any(move.automatic for move in image.moves):
+            yield "  This counts no move to idle memory; --moves lets the plan take those above."
+
+
+def _move_blocks(title: str, moves: Sequence[Move]) -> Iterator[Block]:
+    yield Heading(title)
+    for move in moves:
+        note = "" if move.automatic else "; left to you"
+        yield f"  {move.bytes:,} B from {move.from_} to {move.to}: {move.what}{note}"
+        yield from (f"      {line}" for line in move.how.splitlines())
+        yield from (f"    {risk}" for risk in move.risks[1:])
+    yield from (f"  {risk}" for risk in dict.fromkeys(move.risks[0] for move in moves))
+
+
+def _moves(image: ImageShrink, rows: int | None) -> Iterator[Block]:
+    """Once a plan has moves, the others are of no more interest."""
+    most = rows and min(rows, _MOVES)
+    if made := [move for move in image.moves if move.measured]:
+        yield from _move_blocks("Moves in the plan", made)
+    elif image.moves:
+        yield from _move_blocks("What could move to memory that lies idle", image.moves[:most])
+        if most and image.moves[most:]:
+            yield f"  and {len(image.moves) - most} more; --top 0 lists them"
+        yield "  The lines go after project() in CMakeLists.txt. --moves lets a plan prove and take them."
+    if image.unmoved and not (made and image.plan and image.plan.fits):
+        yield Heading("Not proposed for a move")
+        table = [(entry.bytes, entry.what, entry.reason) for entry in image.unmoved[:most]]
+        yield Table(("Bytes", "What", "Why"), table, "r")
 
 
 def buffers_in_words(buffers: Sequence[SizedBuffer]) -> str:
@@ -134,7 +174,7 @@ def _outlook(outlook: Outlook, regions: Sequence[str]) -> Iterator[Block]:
     titles = {
         True: "The target looks reachable, with this set",
         None: "The target may be reachable with this set, but only a build can tell",
-        False: "The target looks out of reach" + "; this set comes nearest" * bool(outlook.levers),
+        False: "The target looks out of reach by options" + "; this set comes nearest" * bool(outlook.levers),
     }
     yield Heading(titles[outlook.reachable])
     if outlook.levers:

@@ -132,7 +132,7 @@ def remedy_of(report: Report, image: Image) -> Remedy | None:
 
 
 def _remedy_blocks(image: Image, remedy: Remedy, build_dir: Path | None) -> Iterator[Block]:
-    from .advice import among_levers, reach_in_words, short_regions
+    from .advice import among_levers, idle_in_words, reach_in_words, short_regions
     from .shrink import buffers_in_words, command_line, lever_table
 
     yield Heading("What could make it fit")
@@ -144,6 +144,8 @@ def _remedy_blocks(image: Image, remedy: Remedy, build_dir: Path | None) -> Iter
         yield f"  {words}"
     if remedy.buffers:
         yield f"  {buffers_in_words(remedy.buffers)}"
+    if remedy.idle:
+        yield f"  {idle_in_words(remedy)}"
     if remedy.advice:
         show = ["memreport", "show", *place, remedy.advice[0].name or ""]
         command = command_line(["west"] * remedy.has_options + show)

@@ -75,9 +75,9 @@ def _describe(hint: Any, definitions: dict[str, Any]) -> dict[str, Any]:
         fields = fields_of(hint)
         record = definitions[hint.__name__] = {"description": " ".join(hint.__doc__.split())}
         record["type"] = "object"
-        record["required"] = [field.name for field in fields if field.is_required]
+        record["required"] = [f.name.removesuffix("_") for f in fields if f.is_required]
         record["properties"] = {
-            f.name: _describe(hints[f.name], definitions) | notes.get(f.name, {}) for f in fields
+            f.name.removesuffix("_"): _describe(hints[f.name], definitions) | notes.get(f.name, {}) for f in fields
         }
     return {"$ref": f"#/$defs/{hint.__name__}"}
 

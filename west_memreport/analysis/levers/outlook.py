@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
@@ -13,6 +14,8 @@ from .catalogue import Catalogue
 from .choosing import Chooser
 from .forecast import Choice, Forecast
 
+_SIZES = re.compile("SIZE|COUNT|BUF|STACK|HEAP|POOL")
+"""Other options, such as the number of CPUs, have a part in a size but are no lever."""
 _BUFFERS, _LEAST_BUFFER = 4, 512
 
 
@@ -57,7 +60,7 @@ def largest_buffers(short: Mapping[str, int], catalogue: Catalogue) -> tuple[Siz
     counted = set()
     for option, items in catalogue.estimator.sized.items():
         for item in items:
-            if short.get(item.region, 0) > 0 and item not in counted:
+            if _SIZES.search(option) and short.get(item.region, 0) > 0 and item not in counted:
                 counted.add(item)
                 sizes[option, item.region] += item.size
     largest = sizes.most_common(_BUFFERS)

@@ -148,6 +148,15 @@ class InitialisedData:
         doubt = doubt_about(node, linked, self._signature_of)
         return doubt.words.replace("{}", _name_of(linked, doubt.node)) if doubt else None
 
+    def why_exposed(self, node: SectionNode, linked: ImageGraph) -> str | None:
+        """None if its address is used for nothing but the CPU's own loads and stores."""
+        from .writes import doubt_about
+
+        if not linked.complete or not node.member or self._has_offset_table:
+            return "not all of the image's references are known"
+        doubt = doubt_about(node, linked, self._signature_of, may_store=True)
+        return doubt.words.replace("{}", _name_of(linked, doubt.node)) if doubt else None
+
     @property
     def _has_offset_table(self) -> bool:
         """Code then loads addresses from that table, and no relocation shows where they go."""

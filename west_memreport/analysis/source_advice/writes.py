@@ -55,11 +55,12 @@ class _State(NamedTuple):
 
 
 def doubt_about(
-    variable: SectionNode, linked: ImageGraph, signature_of: Callable[[Callee], Signature | None]
+    variable: SectionNode, linked: ImageGraph, signature_of: Callable[[Callee], Signature | None], *, may_store: bool = False
 ) -> Doubt | None:
-    """None if nothing can write to a variable that has a section to itself."""
+    """None if nothing can write to a variable that has a section to itself. With `may_store`, it
+    is None if nothing but the CPU's own loads and stores can reach it."""
     try:
-        _Search(variable, linked, signature_of).run()
+        _Search(variable, linked, signature_of, may_store).run()
     except Doubt as doubt:
         return doubt
     return None
@@ -71,8 +72,10 @@ class _Search:
         variable: SectionNode,
         linked: ImageGraph,
         signature_of: Callable[[Callee], Signature | None],
+        may_store: bool,
     ) -> None:
         assert variable.member
+        self.may_store = may_store
         self.variable, self._linked = variable, linked
         self.code = ObjectCode(linked.graph, variable.member)
         self.signature_of = cache(signature_of)
@@ -231,7 +234,7 @@ class _Walk:
     ) -> None:
         code, register, base, offset = operation
         is_store = code in (op.STORE, op.STORE_PART)
-        if is_store and base in holders:
+        if is_store and base in holders and not self._search.may_store:
             raise Doubt("{} has a store to it", self._node)
         if code == op.STORE and base in frame:
             (slots.add if register in holders else slots.discard)(frame[base] + offset)
@@ -276,7 +279,9 @@ class _Walk:
                 )
         elif _WRITE_ONLY_THE_FIRST.fullmatch(callee.name):
             if machine.arguments[0] in passed:
-                raise Doubt(f"{{}} has {callee.name} write to it", self._node)
+                if not search.may_store:
+                    raise Doubt(f"{{}} has {callee.name} write to it", self._node)
+                kept |= {machine.arguments[0]}  # Most of them return their destination.
         elif not _WRITE_NOTHING.fullmatch(callee.name):
             if (passed or slots) and (signature := search.signature_of(callee)):
                 words = signature.argument_words

@@ -43,6 +43,8 @@ class Bench(Trial):
         self._folder, self._progress, self._read_revision = folder, progress, read_revision
         self._lines: list[str] = []
         self.builds = 0
+        self.base: Mapping[str, str] = {}
+        """Values that every build has, below those that `set` is given."""
 
     def _run(self, command: list[str], env: Mapping[str, str]) -> int:
         self._lines = []
@@ -69,7 +71,8 @@ class Bench(Trial):
 
     def set(self, settings: Mapping[str, str]) -> dict[str, str]:
         """Run Kconfig. Returns, for each option that it did not take, why. Raises BuildError."""
-        wanted = [Assignment(self._folder, name, value) for name, value in settings.items()]
+        values = {**self.base, **settings}
+        wanted = [Assignment(self._folder, name, value) for name, value in values.items()]
         self._run_cmake(wanted)
         path = self._scratch.path
         return {a.name: why_not_taken(a, path) for a in wanted if not is_taken(a, path)}

@@ -28,6 +28,7 @@ from .writes import Writes, is_within, real
 
 FRAGMENT = "zz_memreport_try.conf"
 """Zephyr merges the `*.conf` of a build directory last, in the order of their names."""
+_SCRIPT = "zz_memreport_moves.cmake"
 _MARKER = ".memreport-scratch"
 _ASSIGNMENT = re.compile(r"(?:([\w.-]+?)_(?=CONFIG_))?(?:CONFIG_)?(\w+)=([^\r\n\0]*)", re.A)
 _BARE_VALUE = re.compile(r'[yn]|-?\d+|0[xX][0-9a-fA-F]+|"(?:[^"\\]|\\.)*"')
@@ -95,6 +96,11 @@ class Original:
         with_west, is_module, _ = self.cache.get("WEST", "").partition(";-m;west")
         known = (self.cache.get("WEST_PYTHON"), is_module and with_west)
         return next((path for path in known if path and os.path.isfile(path)), None)
+
+    @property
+    def include_variable(self) -> str:
+        """CMake includes the file that this names after the application's `project()`."""
+        return f"CMAKE_PROJECT_{self.cache.get('CMAKE_PROJECT_NAME', '')}_INCLUDE"
 
     @cached_property
     def modules(self) -> list[str]:
@@ -269,10 +275,18 @@ class Scratch:
         if mirror := self._mirror:
             copies = {mirror.path: mirror.top}
             arguments += path_strings.for_zephyr(self._original.build_dir, copies, arguments)
+        if (script := self.path / _SCRIPT).exists():
+            arguments.append(f"-D{self._original.include_variable}={script.as_posix()}")
         return arguments
 
-    def assign(self, assignments: Iterable[Assignment]) -> None:
-        """Make these the values that go on top of the original's. The last for a name counts."""
+    def assign(self, assignments: Iterable[Assignment], cmake: str = "") -> None:
+        """Make these the values that go on top of the original's. The last for a name counts.
+        `cmake` is run after the application's `project()`."""
+        # The cache goes on naming a script of an earlier run, so that is emptied and not removed.
+        if cmake or (self.path / _SCRIPT).exists():
+            theirs_too = self._original.cache.get(self._original.include_variable)
+            first = f"include([==[{self._twin(theirs_too)}]==])\n" if theirs_too else ""
+            write_atomic(self.path / _SCRIPT, first + cmake)
         values = {(a.folder, a.name): a.value for a in assignments}
         for folder in self._original.folders:
             for stale in (self.path / folder).glob("*.conf"):

@@ -61,6 +61,10 @@ class Fragment:
         verdict = ": ".join(filter(None, (verdict_words(plan), "; ".join(plan.unmet))))
         lines += _comment(f"A build with these values uses {uses}, and {verdict}.")
         written: set[str] = set()
+        of_levers = {name for lever in plan.levers for name in lever.settings}
+        if plan.snippet:
+            lines += ["", *_comment(f"That build also has the moves of {Path(plan.snippet).name}.")]
+            lines += [f"{n}={value}" for n, value in plan.settings.items() if n not in of_levers]
         for levers, mark in ((plan.levers, ""), (offered, "#")):
             for lever in levers:
                 lines += ["", *_comment(f"Loses: {lever.loses}"), *_comment(saving_words(lever))]

@@ -28,6 +28,8 @@ class Trial:
         self.environment: Mapping[str, str] = os.environ
         self.edits: list[Assignment] = []
         """What menuconfig changed in the original, once `adopt_edits` has looked."""
+        self.cmake = ""
+        """Lines that every build runs, as if they were in the application's CMakeLists.txt."""
         self._before: dict[str, dict[str, str]] = {}
         self.changes: dict[tuple[str, str], str] = {}
         """The options whose value differs from the baseline's, by folder and name."""
@@ -50,7 +52,7 @@ class Trial:
         return run.status
 
     def _run_cmake(self, assignments: Sequence[Assignment]) -> None:
-        self._scratch.assign([*self.edits, *assignments])
+        self._scratch.assign([*self.edits, *assignments], self.cmake)
         if status := self._west("--cmake-only", *self._scratch.west_arguments()):
             raise BuildError(status)
         self._scratch.isolation.check()
