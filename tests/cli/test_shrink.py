@@ -62,11 +62,11 @@ def test_levers_are_in_order_of_harm_and_spare_what_is_called_or_guards(over, tm
     before = over.scratch_builds
     image, done = over.shrink("--estimate")
 
-    assert names(image["levers"]) == ["KERNEL_SHELL", "BOOT_BANNER", "TELEMETRY", "SHELL_HISTORY"]
+    assert names(image["levers"]) == ["SHELL_HISTORY", "KERNEL_SHELL", "BOOT_BANNER", "TELEMETRY"]
     assert names(v for v in image["levers"] if not v["automatic"]) == ["TELEMETRY"]
     assert (done.returncode, image["plan"], over.scratch_builds) == (0, None, before)
     table, _ = over.build("-DCONFIG_KERNEL_SHELL=n", into=tmp_path)
-    lever = image["levers"][0]
+    lever = image["levers"][1]
     assert not lever["measured"] and lever["loses"]
     for region, used in table.items():
         assert lever["saves"][region] == pytest.approx(over.table[region] - used, abs=8)
@@ -77,10 +77,17 @@ def test_the_least_harmful_lever_that_is_enough_is_proved_and_written(over, tmp_
     image, done = over.shrink()
     plan = image["plan"]
 
-    assert (done.returncode, plan["fits"], plan["builds"]) == (0, True, 1)
+    assert (done.returncode, plan["fits"], plan["builds"]) == (0, True, 2)
     assert plan["settings"] == {"CONFIG_KERNEL_SHELL": "n"}
     table, status = over.build(*plan["cmake_arguments"], into=tmp_path)
     assert (status, table) == (0, {r["name"]: r["used"] for r in plan["regions"]})
+    (other,) = image["alternatives"]
+    assert (
+        "CONFIG_SHELL_HISTORY" in other["settings"]
+        and "CONFIG_KERNEL_SHELL" not in other["settings"]
+    )
+    table, status = over.build(*other["cmake_arguments"], into=tmp_path / "other")
+    assert (status, table) == (0, {r["name"]: r["used"] for r in other["regions"]})
     assert "# Loses: The shell's `kernel`" in (over.folder / "build-shrink.conf").read_text()
     assert application == {
         p: p.read_bytes() for p in (over.folder / "app").rglob("*") if p.is_file()
@@ -124,10 +131,10 @@ def test_a_build_that_fits_has_its_levers_measured_one_by_one(roomy, tmp_path):
     image, done = roomy.shrink("--builds", "2")
 
     measured = [lever for lever in image["levers"] if lever["measured"]]
-    assert (done.returncode, names(measured)) == (0, ["KERNEL_SHELL", "SHELL_HISTORY"])
+    assert (done.returncode, names(measured)) == (0, ["SHELL_HISTORY", "KERNEL_SHELL"])
     assert (image["plan"]["settings"], image["plan"]["fits"]) == ({}, True)
     table, _ = roomy.build("-DCONFIG_SHELL_HISTORY=n", into=tmp_path)
-    assert measured[1]["saves"] == {name: roomy.table[name] - table[name] for name in table}
+    assert measured[0]["saves"] == {name: roomy.table[name] - table[name] for name in table}
 
 
 def test_a_target_that_is_met_needs_no_build(roomy):
@@ -245,7 +252,7 @@ def test_sources_that_are_newer_than_the_build_are_built_first(tmp_path):
     product = product_of(tmp_path, 64)
     product.build()
     (tmp_path / "app/prj.conf").write_text("CONFIG_FLASH_SIZE=18\n")
-    plan = product.shrink()[0]["plan"]
+    plan = product.shrink("--builds", "2")[0]["plan"]
     assert (plan["builds"], plan["settings"]) == (2, {"CONFIG_KERNEL_SHELL": "n"})
 
 
@@ -255,7 +262,7 @@ def test_the_image_of_a_sysbuild_that_overflows_is_the_one_that_is_shrunk(tmp_pa
     image, _ = product.shrink()
 
     assert image["name"] == "boot"
-    assert [os.path.basename(path) for path in product.scratch_builds] == ["boot"]
+    assert {os.path.basename(path) for path in product.scratch_builds} == {"boot"}
     assert image["plan"]["cmake_arguments"][0].startswith("-Dboot_EXTRA_CONF_FILE=")
     assert product.build(*image["plan"]["cmake_arguments"])[1] == 0
 
@@ -356,3 +363,27 @@ def test_a_scratch_build_runs_west_with_the_python_of_the_build(tmp_path):
     assert product.run("try", "BOOT_BANNER=n").returncode == 0
 
     assert calls.read_text().count("-m west build") == 2
+
+
+def test_a_margin_that_is_given_is_a_target(over):
+    image, done = over.shrink("--margin", "2K", "--builds", "2")
+    assert done.returncode == 0
+    assert all(region["free"] >= 2048 for region in image["plan"]["regions"])
+    assert over.run("shrink", "--margin", "lots").returncode == 2
+
+
+@pytest.mark.parametrize(("target", "reachable"), [("17K", True), ("2K", False)])
+def test_an_estimate_says_whether_a_target_looks_reachable(over, target, reachable):
+    outlook = over.shrink("--estimate", f"--target=FLASH={target}")[0]["outlook"]
+    assert (outlook["reachable"], outlook["short"]["FLASH"] <= 0) == (reachable, reachable)
+    assert "KERNEL_SHELL" in names(outlook["levers"])
+
+
+def test_an_overflow_s_summary_is_short_and_says_if_its_levers_are_not_enough(over, tmp_path):
+    assert "these options together are enough" in over.summary
+    product = product_of(tmp_path, 8)
+    product.build(verb="memreport")
+    summary = product.done.stderr.partition("DOES NOT FIT")[2]
+    assert "NOT enough: they leave FLASH" in summary and len(summary.splitlines()) <= 25
+    page = (product.build_dir / "memreport.html").read_text(encoding="utf-8")
+    assert page.index("What could make it fit") < page.index("Largest subsystems")

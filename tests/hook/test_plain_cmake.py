@@ -67,7 +67,8 @@ def test_an_overflow_is_explained_and_the_last_good_build_kept(tmp_path, generat
     assert done.returncode != 0
     assert (image["status"], image["regions"][1]["overflowed_by"]) == ("overflow", int(amount))
     assert f"RAM is over by {int(amount):,} B" in done.output
-    assert re.search(r"Largest in RAM.*\n +8,192 +sample_log +app/src/main.c", done.output)
+    assert "Largest in RAM: sample_log 8,192 B" in done.output
+    assert "Largest files in RAM: app/src/main.c" in done.output
     assert re.search(
         r"last good build: RAM \+6,144 B\n.*\n +RAM +\+6,144 B +sample_log", done.output
     )

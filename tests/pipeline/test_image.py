@@ -82,7 +82,7 @@ def worked_out(monkeypatch):
     count("options", costs, "charge_files")
     count("stacks", stack_analysis, "analyse")
     count("details", details, "details_of")
-    count("remedy", remedies, "best_levers")
+    count("remedy", remedies, "with_levers")
     return counts
 
 

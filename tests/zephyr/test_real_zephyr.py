@@ -120,7 +120,7 @@ class TestOneImage:
         assert changed <= {"app/src/main.c", None}
         for region, name in (("FLASH", "big_table"), ("RAM", "big_buffer")):
             if region in over(app.image):
-                assert re.search(rf"Largest in {region} .*\n.* {name} +app/src/main.c", done.output)
+                assert f"Largest in {region}: {name} " in done.output
                 assert re.search(rf"Symbol +Source.*\n +{region} +\+[\d,]+ B +{name} ", done.output)
 
     @pytest.mark.parametrize(

@@ -205,7 +205,10 @@ def _search(
                 f"{name} is set on the command line, which beats a fragment: give -D{name}={value}"
             )
             found.append(Notice("set-on-command-line", text, image.name))
-    others = (replace(p, cmake_arguments=(*fragment.defines(p.settings), *for_moves)) for p in image.alternatives)
+    others = (
+        replace(p, cmake_arguments=(*fragment.defines(p.settings), *for_moves))
+        for p in image.alternatives
+    )
     image = replace(image, plan=plan, alternatives=tuple(others))
     shrink = Shrink(images=(image,), warnings=(*notices, *found))
     return shrink, 130 if interrupted else int(not plan.fits or bool(notices))

@@ -13,7 +13,9 @@ _ESP32_SPACER, _ESP32_CODE = ".dram0.dummy", ".iram0.text"
 """An ESP32 sees one RAM on two buses. The spacer makes the data start after the code."""
 
 
-def with_shared_memory(regions: Sequence[Region], sections: Sequence[Section]) -> tuple[Region, ...]:
+def with_shared_memory(
+    regions: Sequence[Region], sections: Sequence[Section]
+) -> tuple[Region, ...]:
     """`used` stays the linker's figure, and `free` becomes what can still be added."""
     by_name = {region.name: _beside_others(region, regions) for region in regions}
     homes = {section.name: section.region for section in sections}

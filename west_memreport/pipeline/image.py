@@ -33,11 +33,11 @@ if TYPE_CHECKING:
     from ..analysis.levers.catalogue import Catalogue
     from ..analysis.moves.banks import Bank
     from ..analysis.moves.movables import Moves
-    from ..ledger.references.graph import SectionNode
     from ..analysis.options.source_tree import SourceTree
     from ..analysis.parts.matches import Parts
     from ..analysis.source_advice.adviser import Adviser
     from ..ledger.definitions import LinkDefinitions
+    from ..ledger.references.graph import SectionNode
     from ..ledger.references.image_graph import ImageGraph
     from ..readers.debug_info.units import DebugInfo
     from ..records.advice import Advice

@@ -57,9 +57,7 @@ def reach_in_words(remedy: Remedy) -> str:
     if remedy.short:
         left = " and ".join(f"{name} {size:,} B over" for name, size in remedy.short.items())
         if not remedy.levers:
-            return (
-                f"No option whose loss is known is estimated to help, which leaves {left}."
-            )
+            return f"No option whose loss is known is estimated to help, which leaves {left}."
         return f"By estimate, these options together are NOT enough: they leave {left}."
     if remedy.levers and remedy.short is not None:
         return "By estimate, these options together are enough."

@@ -8,8 +8,8 @@ from ..records.report import Image
 from .document import percent
 from .html_figures import bar, delta, fit_badge, ranking, region_name, size
 from .html_overview import KINDS, ImageSummary, RegionRow, link
-from .summary import sharers
 from .markup import Content, Html, joined, tag
+from .summary import sharers
 
 _STACK_VERDICTS = ("can overflow", "unknown", "holds on these assumptions", "holds")
 

@@ -7,7 +7,6 @@ import shlex
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 
-from ..base.dataclasses import replace
 from ..records.advice import Advice
 from ..records.levers import LOSSES, Lever, SizedBuffer
 from ..records.serial import to_json
@@ -158,7 +157,7 @@ def _moves(image: ImageShrink, rows: int | None) -> Iterator[Block]:
         yield from _move_blocks("What could move to memory that lies idle", image.moves[:most])
         if most and image.moves[most:]:
             yield f"  and {len(image.moves) - most} more; --top 0 lists them"
-        yield "  The lines go after project() in CMakeLists.txt. --moves lets a plan prove and take them."
+        yield "  The lines go after project() in CMakeLists.txt. --moves lets a plan take them."
     if image.unmoved and not (made and image.plan and image.plan.fits):
         yield Heading("Not proposed for a move")
         table = [(entry.bytes, entry.what, entry.reason) for entry in image.unmoved[:most]]
@@ -174,7 +173,8 @@ def _outlook(outlook: Outlook, regions: Sequence[str]) -> Iterator[Block]:
     titles = {
         True: "The target looks reachable, with this set",
         None: "The target may be reachable with this set, but only a build can tell",
-        False: "The target looks out of reach by options" + "; this set comes nearest" * bool(outlook.levers),
+        False: "The target looks out of reach by options"
+        + "; this set comes nearest" * bool(outlook.levers),
     }
     yield Heading(titles[outlook.reachable])
     if outlook.levers:

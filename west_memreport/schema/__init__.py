@@ -77,7 +77,8 @@ def _describe(hint: Any, definitions: dict[str, Any]) -> dict[str, Any]:
         record["type"] = "object"
         record["required"] = [f.name.removesuffix("_") for f in fields if f.is_required]
         record["properties"] = {
-            f.name.removesuffix("_"): _describe(hints[f.name], definitions) | notes.get(f.name, {}) for f in fields
+            f.name.removesuffix("_"): _describe(hints[f.name], definitions) | notes.get(f.name, {})
+            for f in fields
         }
     return {"$ref": f"#/$defs/{hint.__name__}"}
 

@@ -10,7 +10,7 @@ from tests.support.needs import run, tool
 from west_memreport.analysis.levers.known import knowledge
 from west_memreport.analysis.levers.sizes import stack_levers, unproven
 from west_memreport.pipeline.levers import estimate
-from west_memreport.records.levers import HARMS
+from west_memreport.records.levers import HARMS, LOSSES
 from west_memreport.records.stacks import Assumption, Stack
 
 
@@ -142,7 +142,9 @@ def test_a_lowered_stack_has_to_hold_in_the_build_that_has_it():
 def test_the_data_file_is_well_formed_and_turns_off_no_safeguard():
     known = knowledge()
     for lever in known.levers:
-        assert lever.harm in HARMS and 1 <= lever.weight <= 9 and lever.loses.endswith(".")
+        assert lever.harm in HARMS and lever.loss in LOSSES and lever.loses.endswith(".")
+        is_a_bundle = not lever.settings.keys().isdisjoint(("CONFIG_LOG", "CONFIG_SHELL_MINIMAL"))
+        assert 1 <= lever.weight <= (30 if is_a_bundle else 9)
         assert lever.guess or not lever.blind
         for name, value in (lever.settings | lever.also).items():
             assert re.fullmatch(r"[yn]|\d+", value)
@@ -159,3 +161,22 @@ def test_an_option_that_would_take_its_callers_with_it_is_not_offered(tmp_path):
     assert product.build()[1] == 0, product.done.output
     (image,) = estimate(product.build_dir, None, (), ()).images
     assert [lever.settings for lever in image.levers] == [{"CONFIG_SPARE": "n"}]
+
+
+HEAP = "char heap[CONFIG_HEAP_MEM_POOL_SIZE + 1]; void *k_malloc(int n) { return heap + n; }"
+
+
+@pytest.mark.parametrize(
+    ("call", "expected"),
+    [("0", ("0", True, "unused")), ("!k_malloc(4)", ("1024", False, "feature"))],
+)
+def test_the_heap_goes_by_itself_only_if_nothing_allocates(tmp_path, call, expected):
+    kconfig = 'config HEAP_MEM_POOL_SIZE\n\tint "Heap"\n\tdefault 4096\n'
+    main = f"void *k_malloc(int); int main(void) {{ return {call}; }}"
+    kernel = part("kernel", 8, more=HEAP).replace("kernel_state[i];", "heap[i];")
+    parts = {"WATCHDOG": f"extern char heap[];\n{kernel}"}
+    product = Product(tmp_path, parts, kconfig=kconfig, main=main)
+    assert product.build()[1] == 0, product.done.output
+    (image,) = estimate(product.build_dir, None, (), ()).images
+    levers = [(*v.settings.values(), v.automatic, v.loss) for v in image.levers]
+    assert levers == [expected]

@@ -10,15 +10,15 @@ import pytest
 from west_memreport.analysis.levers.candidate import Candidate
 from west_memreport.analysis.levers.goals import shortfall_of
 from west_memreport.analysis.levers.search import Search
-from west_memreport.records.levers import HARMS, Lever
+from west_memreport.records.levers import LOSSES, Lever
 from west_memreport.records.report import Image, Region
 
 SIZE = 100_000
 
 
-def lever(name, flash, harm="diagnostics", weight=3, ram=0, value="n", **more):
+def lever(name, flash, loss="diagnostics", weight=3, ram=0, value="n", **more):
     saves = {"FLASH": flash, "RAM": ram}
-    return Candidate(Lever({name: value}, saves, False, "", harm), weight, **more)
+    return Candidate(Lever({name: value}, saves, False, "", "feature", loss=loss), weight, **more)
 
 
 def estimated(choice):
@@ -28,7 +28,7 @@ def estimated(choice):
     return saves
 
 
-def shrunk(levers, over, truth=None, broken=()):
+def shrunk(levers, over, truth=None, broken=(), margin=None, alternatives=False):
     """The finished search, and its number of builds."""
 
     def build(choice):
@@ -40,8 +40,8 @@ def shrunk(levers, over, truth=None, broken=()):
         image = Image("app", "app", None, None, status, tuple(regions))
         return image, shortfall_of(image)
 
-    search, builds = Search(*build(()), levers, estimated), 0
-    while (choice := search.next_choice()) is not None:
+    search, builds = Search(*build(()), levers, estimated, margin), 0
+    while choice := search.next_choice() or (alternatives and search.next_alternative()):
         builds += 1
         assert builds < 40
         if choice.isdisjoint(broken):
@@ -57,7 +57,7 @@ def random_case(seed):
     levers, truth = [], {}
     for number in range(12):
         flash, ram = int(2 ** generator.uniform(8, 14)), generator.choice((0, 0, 500, 2000))
-        harm, weight = generator.choice(HARMS), generator.randint(1, 9)
+        harm, weight = generator.choice(list(LOSSES)), generator.randint(1, 9)
         levers.append(lever(f"L{number}", flash, harm, weight, ram))
         truth[levers[-1]] = {"FLASH": int(flash * generator.uniform(0.88, 1.12)), "RAM": ram}
     share = generator.uniform(0.2, 0.8)
@@ -72,9 +72,10 @@ def test_it_fits_in_few_builds_with_no_needless_lever_and_no_worse_harm_than_nee
     choice = search.best.choice
 
     assert search.fits(choice) and builds <= 8
-    assert not [c.name for c in choice if c.tier and search.fits(choice - {c})]
+    assert not [c.name for c in choice if c.is_harmful and search.fits(choice - {c})]
     enough = (s for n in range(13) for s in combinations(levers, n) if search.fits(s))
-    assert max(c.tier for c in choice) == min(max(c.tier for c in s) for s in enough)
+    mildest = min(max(c.tier * c.is_harmful for c in s) for s in enough)
+    assert max(c.tier * c.is_harmful for c in choice) == mildest
 
 
 def test_an_estimate_that_is_far_too_high_is_corrected_by_the_build():
@@ -102,3 +103,29 @@ def test_the_one_lever_that_does_not_build_is_found_by_halving(culprit):
     search, builds = shrunk(levers, {"FLASH": 7500}, broken=[levers[culprit]])
     assert list(search.dropped) == [levers[culprit]]
     assert search.best.shortfall.fits and builds <= 5
+
+
+def test_many_small_mild_levers_beat_one_that_loses_more():
+    small = [lever(f"L{n}", 1000, "convenience", 9) for n in range(6)]
+    search, _ = shrunk([lever("MINIMAL", 9000, "detail", 1), *small], {"FLASH": 5500})
+    assert search.best.choice == set(small)
+
+
+@pytest.mark.parametrize(("loss", "count"), [("convenience", 2), ("detail", 1)])
+def test_the_usual_margin_is_left_only_if_that_takes_no_worse_loss(loss, count):
+    levers = [lever("A", 5000, "convenience"), lever("B", 1000, loss)]
+    search, _ = shrunk(levers, {"FLASH": 4900}, margin={"FLASH": 500})
+    assert search.best.shortfall.fits and len(search.best.choice) == count
+
+
+def test_each_alternative_keeps_what_the_better_plans_lose():
+    levers = [lever(f"L{n}", 5000, weight=1 + n) for n in range(5)]
+    search, builds = shrunk(levers, {"FLASH": 3000}, alternatives=True)
+    plans = [search.best, *search.alternatives]
+    assert ([plan.choice for plan in plans], builds) == ([{c} for c in levers[:3]], 3)
+
+
+def test_dead_weight_goes_before_anything_of_use_does():
+    levers = [lever("SPI", 500, "unused"), lever("ASSERT", 9000)]
+    search, builds = shrunk(levers, {"FLASH": 5000})
+    assert (search.best.choice, builds) == (set(levers), 1)

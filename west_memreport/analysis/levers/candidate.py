@@ -53,6 +53,11 @@ class Candidate:
         return _STEPS.index(self.lever.step) + len(_STEPS) * (self.weight >= LAST_RESORT)
 
     @property
+    def is_harmful(self) -> bool:
+        """Whether it loses anything that this firmware has a use for."""
+        return self.tier > _STEPS.index("unused")
+
+    @property
     def cost(self) -> int:
         """Any number of levers of one tier cost less than one of the next."""
         return int(round(self.weight) * 1000**self.tier)

@@ -94,7 +94,10 @@ class Chooser:
         return frozenset(c for c in choice if c is added or self.gap(frozenset((c, added))) < inf)
 
     def _pruned(self, choice: Choice) -> Choice:
+        """Dead weight stays in a set that also has to lose something of use."""
         for candidate in dearest_first(choice):
+            if candidate.lever.step == "unused" and any(other.is_harmful for other in choice):
+                continue
             if self.gap(choice - {candidate}) <= self.gap(choice):
                 choice -= {candidate}
         return choice

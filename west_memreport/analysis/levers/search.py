@@ -86,7 +86,7 @@ class Search:
     def next_alternative(self) -> Choice | None:
         """For when `next_choice` has no more."""
         plans = [self.best, *self.alternatives]
-        if not (self.best.shortfall.fits and worst_tier(self.best.choice)):
+        if not (self.best.shortfall.fits and any(c.is_harmful for c in self.best.choice)):
             return None
         if len(plans) > _ALTERNATIVES or self._tries_at_alternatives >= _TRIES_AT_ALTERNATIVES:
             return None
@@ -142,7 +142,7 @@ class Search:
         if any(over > 0 for over in best.shortfall.short.values()):
             choices = (self._choose(usable, caution) for caution in (_CAUTION, 0))
             return next((choice for choice in choices if choice not in tried), None)
-        if not (harmful := [c for c in best.choice if c.tier]):
+        if not (harmful := [c for c in best.choice if c.is_harmful]):
             return None
         other = self._choose(usable, _CAUTION / 2)
         is_new = other not in tried and not Chooser(self._forecast, _CAUTION / 2).gap(other)
@@ -156,7 +156,7 @@ class Search:
                 return hope
         has_margin = self._has_margin(best)
         is_roomy = not Chooser(self._forecast, _CAUTION / 2, self._margin).gap(other)
-        gentler = cost_of(c for c in other if c.tier) < _WORTH_A_BUILD * cost_of(harmful)
+        gentler = cost_of(c for c in other if c.is_harmful) < _WORTH_A_BUILD * cost_of(harmful)
         is_better = gentler if is_roomy == has_margin else is_roomy
         if is_new and is_better and worst_tier(other) == worst_tier(harmful):
             return other
@@ -166,7 +166,7 @@ class Search:
         self, choice: Choice, tried: set[Choice], margin: Mapping[str, int]
     ) -> Choice | None:
         """Without all the harmful levers that seem needless, or else without one that may be."""
-        harmful = [c for c in dearest_first(choice) if c.tier]
+        harmful = [c for c in dearest_first(choice) if c.is_harmful]
         sure, hopeful = Chooser(self._forecast, 0, margin), Chooser(self._forecast, _HOPE, margin)
         smaller = choice
         for candidate in harmful:

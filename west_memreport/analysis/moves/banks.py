@@ -50,7 +50,7 @@ def _banks(image: Image, root: DevicetreeNode) -> Iterator[Bank]:
             continue
         # Another node, such as a radio's or another core's, may use it without the linker knowing.
         is_claimed = "phandle" in node.properties or not referred.isdisjoint(node.labels)
-        if is_claimed or "zephyr,memory-attr" in node.properties and not _is_external(node):
+        if is_claimed or ("zephyr,memory-attr" in node.properties and not _is_external(node)):
             continue
         if (region.free or 0) >= _LEAST_ROOM and (kind := _kind(node, region.name)):
             yield Bank(region.name, kind, region.free or 0)

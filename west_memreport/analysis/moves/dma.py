@@ -17,7 +17,8 @@ _BY_THE_CPU = re.compile(
         (clock_control|pinctrl|gpio|interrupt_controller|timer|reset|hwinfo|watchdog)/.*
         | console/uart_console\.c
         | serial/uart_(stm32|cmsdk_apb|pl011|stellaris|sifive)\.c
-        | (i2c/i2c_ll_stm32\w*|spi/spi_ll_stm32|adc/adc_stm32|pwm/pwm_stm32|entropy/entropy_stm32)\.c
+        | (i2c/i2c_ll_stm32\w*|spi/spi_ll_stm32|adc/adc_stm32)\.c
+        | (pwm/pwm_stm32|entropy/entropy_stm32)\.c
         | (adc/adc_common|flash/flash_(stm32(f[0-4]x|g[04]x|l4x)?|page_layout|util))\.c
     )""",
     re.X,
@@ -26,7 +27,9 @@ _BY_THE_CPU = re.compile(
 _SET_UP_BY_A_HAL = re.compile(r".*/(system_\w+|stm32\w+_(hal|(hal|ll)_(rcc|rcc_ex|utils|pwr)))\.c")
 _PORTABLE = ("zephyr/kernel/", "zephyr/lib/", "zephyr/arch/", "zephyr/subsys/", "zephyr/include/")
 _GENERATED = ("build/zephyr/", "toolchain/")
-_SIGNS = re.compile(r"(?i:dma)|\bPTR\b|\b(nrfx?|NRF|HAL|LL)_\w|\bsys_write32\b|\(\s*volatile\b[^()]*\*")
+_SIGNS = re.compile(
+    r"(?i:dma)|\bPTR\b|\b(nrfx?|NRF|HAL|LL)_\w|\bsys_write32\b|\(\s*volatile\b[^()]*\*"
+)
 """Of code that handles DMA, or that programs a peripheral without a driver."""
 
 

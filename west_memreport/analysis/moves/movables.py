@@ -33,7 +33,9 @@ _RISKS = {
     "image or an update does not cover it.",
 }
 _BY_ADDRESS = "Only the CPU's own loads and stores reach it today. Do not hand it to DMA later."
-_BY_ABSENCE = "Its address is passed on, but this image has no DMA code. Undo the move if you add any."
+_BY_ABSENCE = (
+    "Its address is passed on, but this image has no DMA code. Undo the move if you add any."
+)
 
 
 class Movable(NamedTuple):
@@ -92,7 +94,10 @@ class Moves:
     @cached_property
     def _can_filter(self) -> bool:
         """Before Zephyr 4.1, only a whole file's variables can be relocated."""
-        return "FILTER" in self._tree.read(f"{self._tree.zephyr}/scripts/build/gen_relocate_app.py").upper()
+        return (
+            "FILTER"
+            in self._tree.read(f"{self._tree.zephyr}/scripts/build/gen_relocate_app.py").upper()
+        )
 
     def _groups(self) -> Iterator[_Group]:
         members: dict[tuple[str, ...], list[tuple[Item, SectionNode]]] = defaultdict(list)
@@ -152,7 +157,10 @@ class Moves:
 
     def _file(self, source: str) -> str:
         path, tree = self._tree.paths[source], self._tree
-        for variable, top in (("APPLICATION_SOURCE_DIR", tree.application), ("ZEPHYR_BASE", tree.zephyr)):
+        for variable, top in (
+            ("APPLICATION_SOURCE_DIR", tree.application),
+            ("ZEPHYR_BASE", tree.zephyr),
+        ):
             if path.startswith(f"{top}/"):
                 return f"${{{variable}}}/{recipes.quoted(posixpath.relpath(path, top))}"
         return recipes.quoted(path)
@@ -169,7 +177,9 @@ class Moves:
         for ways in sorted(self._ways, key=lambda ways: ways[0].rests_on_no_dma):
             for movable in ways:
                 move = movable.move
-                is_wanted = move.automatic and left.get(move.from_, 0) > 0 and movable not in refused
+                is_wanted = (
+                    move.automatic and left.get(move.from_, 0) > 0 and movable not in refused
+                )
                 if is_wanted and move.bytes + _SLACK <= room[move.to]:
                     room[move.to] -= move.bytes + _SLACK
                     left[move.from_] -= move.bytes
@@ -198,7 +208,10 @@ def misplaced(chosen: Sequence[Movable], before: Image, after: Image) -> list[Mo
     wrong = []
     for bank in {movable.move.to for movable in chosen}:
         own = [movable for movable in chosen if movable.move.to == bank]
-        earlier, now = (_names(i for i in image.items if i.region == bank and i.source) for image in (before, after))
+        earlier, now = (
+            _names(i for i in image.items if i.region == bank and i.source)
+            for image in (before, after)
+        )
         has_strays = bool(now - earlier - _names(item for m in own for item in m.items))
         wrong += [movable for movable in own if has_strays or not _names(movable.items) <= now]
     return wrong

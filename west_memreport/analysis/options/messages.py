@@ -49,7 +49,9 @@ def trim_messages(
     if changed.get(_FILTERING) == "n" and changed.get(_MINIMAL) != "y":
         for stretch in guarded.compiled("log", values):
             for node, mask in stretch.code.items():
-                removal.trimmed[node] += min(_FILTER_TEST, (mask & ~removal.parts.get(node, 0)).bit_count() // 3)
+                removal.trimmed[node] += min(
+                    _FILTER_TEST, (mask & ~removal.parts.get(node, 0)).bit_count() // 3
+                )
     return before != (len(removal.uses), removal.trimmed.total())
 
 

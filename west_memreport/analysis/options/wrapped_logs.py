@@ -27,6 +27,7 @@ from .source_tree import SourceTree
 
 _CALL = re.compile(r"\b([A-Za-z_]\w*)\s*(?=\()")
 _PLAIN_START = re.compile(r'"([ !#-\[\]-~]*)(?:[^"\\]|\\.)*"')
+_LEVELS = {1: "ERR", 2: "WRN", 3: "INF", 4: "DBG"}
 _USUAL_CALL, _LEAST_TEXT, _DEEPEST = 24, 4, 6
 
 
@@ -57,7 +58,9 @@ class WrappedLogs:
         return found
 
     def _goes(self, condition: Condition, values: Mapping[str, str]) -> bool:
-        return holds(condition, self._tree.config) is not False and holds(condition, values) is False
+        return (
+            holds(condition, self._tree.config) is not False and holds(condition, values) is False
+        )
 
     def _trim_site(
         self, site: GuardedCode, node: SectionNode, mask: int, gone: list[_Log], removal: Removal
@@ -80,8 +83,10 @@ class WrappedLogs:
         """The usual size of a log call, by its number of arguments."""
         sizes = defaultdict(list)
         for call in self._guarded.compiled("log", self._tree.config):
-            if len(call.code) == 1 and level_of_log(call.text.partition("(")[0].strip()):
-                sizes[_arguments(call.text)] += (mask.bit_count() for mask in call.code.values())
+            level = level_of_log(call.text.partition("(")[0].strip())
+            if level and len(call.code) == 1:
+                count = self._arguments(call.text, level)
+                sizes[count] += (mask.bit_count() for mask in call.code.values())
         return {count: median_low(found) for count, found in sizes.items()}
 
     @cached_property
@@ -101,6 +106,11 @@ class WrappedLogs:
                     sites.append((GuardedCode(path, guard, lines, guarded.scanner), logs))
         return sites
 
+    def _arguments(self, call: str, level: int) -> int:
+        """Zephyr can pass the function's name as one more."""
+        has_name = self._tree.config.get(f"CONFIG_LOG_FUNC_NAME_PREFIX_{_LEVELS[level]}") == "y"
+        return len(split_outside(call.partition("(")[2], ",")) + has_name
+
     def _is_foreign(self, path: str) -> bool:
         tree = self._tree
         return path.startswith(f"{tree.application}/") or not path.startswith(f"{tree.zephyr}/")
@@ -108,7 +118,9 @@ class WrappedLogs:
     def _logs_in(self, name: str, path: str, depth: int) -> list[_Log]:
         if (name, path) not in self._within:
             self._within[name, path] = []  # A macro may name itself.
-            if depth < _DEEPEST and any(map(self._is_foreign, self._guarded.macros.homes(name, path))):
+            if depth < _DEEPEST and any(
+                map(self._is_foreign, self._guarded.macros.homes(name, path))
+            ):
                 self._within[name, path] = list(self._read_logs(name, path, depth))
         return self._within[name, path]
 
@@ -118,17 +130,17 @@ class WrappedLogs:
                 arguments = PARENTHESES.match(macro.body, call.end())
                 if arguments and (level := level_of_log(call[1])):
                     start, end = (macro.start + at for at in arguments.span())
-                    yield _Log(level, _arguments(arguments[0]), _longest_text(macro.file, start, end))
+                    yield _Log(
+                        level,
+                        self._arguments(arguments[0], level),
+                        _longest_text(macro.file, start, end),
+                    )
                 else:
                     yield from self._logs_in(call[1], path, depth + 1)
 
 
 def _compiled_if(level: int, own: str | None) -> Condition:
     return all_of(("CONFIG_LOG", logs_at(level, own)))
-
-
-def _arguments(call: str) -> int:
-    return len(split_outside(call.partition("(")[2], ","))
 
 
 def _longest_text(file: CFile, start: int, end: int) -> bytes:

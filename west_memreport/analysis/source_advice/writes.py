@@ -55,7 +55,11 @@ class _State(NamedTuple):
 
 
 def doubt_about(
-    variable: SectionNode, linked: ImageGraph, signature_of: Callable[[Callee], Signature | None], *, may_store: bool = False
+    variable: SectionNode,
+    linked: ImageGraph,
+    signature_of: Callable[[Callee], Signature | None],
+    *,
+    may_store: bool = False,
 ) -> Doubt | None:
     """None if nothing can write to a variable that has a section to itself. With `may_store`, it
     is None if nothing but the CPU's own loads and stores can reach it."""
