@@ -78,6 +78,10 @@ class Region:
         over = max(0, used - size) if overflowed_by is None else overflowed_by
         return cls(name, origin, size, used, size - used, over, inferred)
 
+    def sharers(self, regions: Collection[Region]) -> list[str]:
+        """The others that take of its memory."""
+        return [other.name for other in regions if other.used and other.name in self.shares_with]
+
     @property
     def capacity(self) -> int | None:
         """The bytes that the image may take."""

@@ -9,7 +9,6 @@ from .document import percent
 from .html_figures import bar, delta, fit_badge, ranking, region_name, size
 from .html_overview import KINDS, ImageSummary, RegionRow, link
 from .markup import Content, Html, joined, tag
-from .summary import sharers
 
 _STACK_VERDICTS = ("can overflow", "unknown", "holds on these assumptions", "holds")
 
@@ -76,7 +75,7 @@ def _remarks(image: Image) -> Iterator[Content]:
     if image.regions and image.status == "failed":
         yield "These figures are from a link that failed, so they may be incomplete."
     for region in image.regions:
-        if others := sharers(region, image.regions):
+        if others := " and ".join(region.sharers(image.regions)):
             yield f"{region.name} shares memory with {others}, so their free bytes do not add up."
         if region.limited_by:
             limit = tag("a", image.limit_of(region), href=link("map", image.name))

@@ -53,13 +53,8 @@ def region_table(regions: Sequence[Region]) -> Table:
     return Table(("Region", "Used (B)", "Size (B)", "Free (B)", "Full", ""), rows, "lrrrrl")
 
 
-def sharers(region: Region, regions: Sequence[Region]) -> str:
-    """The regions that take of the same memory."""
-    return " and ".join(r.name for r in regions if r.used and r.name in region.shares_with)
-
-
 def _gauge(region: Region, regions: Sequence[Region]) -> str:
-    if not (others := sharers(region, regions)):
+    if not (others := " and ".join(region.sharers(regions))):
         return bar(region.fraction)
     return f"{bar(region.fraction) if region.used else ''} shares memory with {others}".lstrip()
 

@@ -81,7 +81,7 @@ class WrappedLogs:
     @cached_property
     def _plain_sizes(self) -> dict[int, int]:
         """The usual size of a log call, by its number of arguments."""
-        sizes = defaultdict(list)
+        sizes: dict[int, list[int]] = defaultdict(list)
         for call in self._guarded.compiled("log", self._tree.config):
             level = level_of_log(call.text.partition("(")[0].strip())
             if level and len(call.code) == 1:
