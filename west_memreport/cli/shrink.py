@@ -167,7 +167,9 @@ def _search(
         moved = make_moves(survey, bench, args.builds) if snippet else None
         if moved and moved.reading:
             # The levers are those of the build that has the moves, whose files must stay as well.
-            survey = LeverSurvey(moved.reading, targets, [*keep, *bench.base], users, allow, margin)
+            # Moves name object files, which LTO does away with.
+            kept = [*keep, *bench.base, "CONFIG_LTO"]
+            survey = LeverSurvey(moved.reading, targets, kept, users, allow, margin)
             bench.move_to(temporary())
         shrinking = Shrinking(survey, bench, args.builds)
         try:

@@ -9,7 +9,8 @@ from __future__ import annotations
 import re
 
 from ...readers.c_source.text import CFile
-from ...records.report import OWNERLESS, Image
+from ...records.report import Image
+from ..levers.usage import headers_under
 from ..options.source_tree import SourceTree
 
 _BY_THE_CPU = re.compile(
@@ -29,6 +30,7 @@ _PORTABLE = ("zephyr/kernel/", "zephyr/lib/", "zephyr/arch/", "zephyr/subsys/", 
 _GENERATED = ("build/zephyr/", "toolchain/")
 _SIGNS = re.compile(
     r"(?i:dma)|\bPTR\b|\b(nrfx?|NRF|HAL|LL)_\w|\bsys_write32\b|\(\s*volatile\b[^()]*\*"
+    r"|\b0[xX][45][0-9a-fA-F]{7}[uUlL]*\b"
 )
 """Of code that handles DMA, or that programs a peripheral without a driver."""
 
@@ -38,7 +40,7 @@ def why_dma_may_run(image: Image, tree: SourceTree) -> str | None:
     code = [item for item in image.items if item.kind == "code"]
     if named := next((item for item in code if "dma" in (item.symbol or "").lower()), None):
         return f"the image has {named.name}"
-    if any(item.source is None for item in code if item.kind not in OWNERLESS and item.symbol):
+    if any(item.source is None for item in code if item.symbol):
         return "the image has code whose source is not known"
     for source in sorted({item.source for item in code if item.source}):
         if source.startswith("zephyr/drivers/"):
@@ -52,4 +54,8 @@ def why_dma_may_run(image: Image, tree: SourceTree) -> str | None:
             may = not text or "/hal" in source or bool(_SIGNS.search(CFile(text).code))
         if may:
             return f"{source} may use DMA"
+    for header in tree.headers or headers_under(tree.application):
+        is_own = header.startswith(f"{tree.application}/") and "/include/generated/" not in header
+        if is_own and _SIGNS.search(CFile(tree.read(header)).code):
+            return f"{header} may use DMA"
     return None

@@ -26,7 +26,7 @@ _SMALLEST, _SLACK = 256, 64
 _RISKS = {
     "coupled": "On most chips DMA cannot reach {0}, and no code can run from it.",
     "internal": "{0} must be powered and clocked from reset, and unused by any other image or "
-    "core. Some DMA engines may not reach it.",
+    "core. Some DMA engines may not reach it, and a sleep mode may not keep it.",
     "external": "{0} is slower, and is not ready until its controller has started. Nothing clears "
     "it, so set the variable before its first use.",
     "flash": "{0} must be mapped before the first read, and be programmed with the image. A signed "
