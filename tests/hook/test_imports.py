@@ -15,7 +15,7 @@ OURS = {
     "base": "dataclasses errors files messages observed patterns requirements revisions settings sizes text version",
     "builds": "cmake_images failure finished identity image_files layout result_cache state zephyr_folders zephyr_images",
     "cli": "console hook verdicts",
-    "ledger": "demangle kinds ledger link names paths pieces placed placement sources stored strings tiling",
+    "ledger": "demangle kinds ledger link names paths pieces placed placement shared_memory sources stored strings tiling",
     "ledger.linkers": "gnu rules",
     "pipeline": "analyzer budgeting folders image inputs last_good linker_tables refresh report_files",
     "readers": "archive cmake_cache compile_commands devicetree elf kconfig link_command objects saved_report script",
