@@ -266,6 +266,42 @@ def test_the_stored_image_of_data_is_no_code_outside_the_program(tmp_path):
     program.assert_bounded(slack=40)
 
 
+@pytest.mark.parametrize("clang", [False, True])
+def test_without_sources_a_device_is_called_only_through_a_table_that_its_file_knows(
+    tmp_path, clang
+):
+    device = "struct device { const char *name; const void *api; }; extern const struct device port, disk;\n"
+    (tmp_path / "disk.c").write_text(
+        device
+        + """
+        struct disk_api { void (*erase)(int); };
+        static void erase(int x) { char b[1000]; __asm__ volatile("" :: "r"(b) : "memory"); }
+        static const struct disk_api api = {erase};
+        const struct device disk = {"disk", &api};
+        void wipe(const struct device *dev) { ((const struct disk_api *)dev->api)->erase(1); }"""
+    )
+    program = BareProgram(
+        tmp_path,
+        device
+        + """
+        struct port_api { void (*send)(int); };
+        static const struct port_api api = {shallow};
+        const struct device port = {"port", &api};
+        void wipe(const struct device *);
+        static KEEP const void *hide(const void *p) { return (void *)((uintptr_t)p ^ zero); }
+        KEEP void send(const struct device *dev) { USE(400); ((const struct port_api *)dev->api)->send(1); sink = 0; }
+        void app(void) { send(hide(&port)); wipe(hide(&disk)); }""",
+        clang=clang,
+        more=["disk.c"],
+    )
+    for name in ("app.c", "disk.c"):
+        (tmp_path / name).unlink()
+
+    calls = {call.function: call.names for call in program.analysed().images[0].calls}
+
+    assert (calls["send"], calls["wipe"]) == (("shallow",), ("erase",))
+
+
 def test_a_subroutine_within_a_function_is_no_recursion(tmp_path):
     """libgcc's routine calls a label inside itself, and Arm's libgcc has no debug information."""
     libgcc = run(tool("arm-none-eabi-gcc"), *CPU, "-print-libgcc-file-name").stdout.strip()

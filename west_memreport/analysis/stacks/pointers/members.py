@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ....readers.debug_info.types import Type, is_c
 from ..code.routine import Call, Routine
 from ..code.routines import Routines
-from ..code.values import ADDRESS, LOADED, Value, is_null
+from ..code.values import ADDRESS, LOADED, Term, Value, is_null
 from . import marks
 from .marks import Guess, Marks
 from .places import Place, Places
@@ -191,8 +191,24 @@ class Members:
                 start + term.offset, table.address + table.size, term.stride or table.size
             )
         )
-        functions = (program.pointee(program.word(slot) or 0) for slot in slots)
-        return self._tables(function for function in functions if function is not None)
+        words = (program.word(slot) or 0 for slot in self._of_known_types(routine, list(slots)))
+        return self._tables(f for f in map(program.pointee, words) if f is not None)
+
+    def _of_known_types(self, routine: Routine, slots: list[int]) -> list[int]:
+        """A file can cast a driver's table only to a structure that it knows. If it knows none of
+        them, its debug information has left the cast out."""
+        definitions = self._program.definitions
+        if not definitions or not routine.subprograms:
+            return slots
+        units = routine.subprograms[0].source_units
+        known = {kind.label for unit in units for kind in definitions.types.structs(unit)}
+        owners = {
+            slot: {p.owner.label for p in self.places.of_static(Term(ADDRESS, slot)) if p.owner}
+            for slot in slots
+        }
+        if not any(labels & known for labels in owners.values()):
+            return slots
+        return [slot for slot, labels in owners.items() if labels & known or not labels]
 
     def _devices(self, size: int) -> list[int]:
         if size not in self._device_addresses:
