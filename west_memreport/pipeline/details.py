@@ -11,7 +11,8 @@ from ..base.requirements import install_hint
 from ..builds.image_files import ImageFiles
 from ..readers.debug_info.units import DamagedDebugInfoError
 from ..records.notice import Notice
-from ..records.parts import Details
+from ..records.parts import Details, Match
+from ..records.report import Item
 
 
 class _Analysis(Protocol):
@@ -24,17 +25,18 @@ class _Analysis(Protocol):
     def adviser(self) -> Adviser: ...
 
 
+def _advised(analysis: _Analysis, item: Item) -> Match:
+    match = analysis.parts.match(item, with_code=analysis.files.settings.code)
+    advice, notes = analysis.adviser.on(item)
+    return replace(match, advice=advice, notes=(*match.notes, *notes))
+
+
 def details_of(analysis: _Analysis) -> Details:
     """What cannot be read costs the report only its details."""
-    with_code, matches = analysis.files.settings.code, []
     try:
-        parts = analysis.parts
-        for item in parts.program.symbols if parts.program.has_debug_info else ():
-            match = parts.match(item, with_code=with_code)
-            advice, notes = analysis.adviser.on(item)
-            matches.append(replace(match, advice=advice, notes=(*match.notes, *notes)))
-        if matches:
-            return Details(tuple(matches))
+        program = analysis.parts.program
+        if program.has_debug_info and program.symbols:
+            return Details(tuple(_advised(analysis, item) for item in program.symbols))
         cause = "there is no debug information; compile with -g"
     except DamagedDebugInfoError:
         cause = "the debug information is damaged"

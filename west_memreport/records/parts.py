@@ -17,7 +17,7 @@ class Member:
     """Null for a structure or union that has none. A base class has that of its type."""
     offset: int | None
     """From the start of the whole variable or type, and within an array of its first element.
-    Null for a virtual base."""
+    Null for virtual bases whose places are not settled, which then share one entry."""
     size: int
     """For a bit field, the bytes that no bit field before it reaches into."""
     type: str

@@ -102,7 +102,8 @@ class _Writer:
         if match.order and not any(advice.kind == "padding" for advice in match.advice):
             yield (
                 f"  The smallest order is {', '.join(match.order)}. It changes any stored or "
-                "sent layout."
+                "sent layout. Initialisers that give its members by position need the new "
+                "order too."
             )
 
     def _data_tables(self, match: Match) -> Iterator[Block]:

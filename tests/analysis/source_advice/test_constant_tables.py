@@ -134,3 +134,77 @@ def test_a_table_that_is_in_ram_on_purpose_is_left_there(tmp_path, definition, r
     advice, notes = analysis.adviser.on(*analysis.parts.lookup.symbols("table"))
 
     assert "const" not in {one.kind for one in advice} and reason in notes[0]
+
+
+VALUES = ", ".join(str(1000 + n) for n in range(20))
+TABLE, OBJECT = f"CONST int it[20] = {{{VALUES}}};", f"CONST T it = {{{{{VALUES}}}}};"
+
+
+@pytest.mark.parametrize("toolchain", ["gcc", "clang"])
+@pytest.mark.parametrize(
+    ("file", "source", "read", "is_right"),
+    [
+        ("main.c", f"{TABLE}\nvoid unused(void) {{ it[i] = 3; }}", "it[i]", False),
+        ("main.c", f"{TABLE}\nstatic inline void unused(void) {{ ++it[i]; }}", "it[i]", False),
+        ("main.c", f"{TABLE}\nvoid unused(void) {{ *(it + i) = 3; }}", "it[i]", False),
+        ("main.c", f"{TABLE}\nint unused(void) {{ return it[i] == 3; }}", "it[i]", True),
+        ("main.cpp", TABLE, "it[i] + sizeof(it)", True),
+        ("main.cpp", f"{TABLE}\nstatic int at(int *p) {{ return p[i]; }}", "at(it)", False),
+        ("main.cpp", f"{TABLE}\nstatic int of(int &n) {{ return n; }}", "of(it[i])", False),
+        (
+            "main.cpp",
+            f"struct T {{ int v[20]; int at() {{ return v[i]; }} }};\n{OBJECT}",
+            "it.at()",
+            False,
+        ),
+        (
+            "main.cpp",
+            f"struct T {{ int v[20]; int operator[](int n) {{ return v[n]; }} }};\n{OBJECT}",
+            "it[i]",
+            False,
+        ),
+        (
+            "main.cpp",
+            f"struct T {{ int v[20]; int at() const {{ return v[i]; }} }};\n{OBJECT}",
+            "it.at()",
+            True,
+        ),
+        ("main.cpp", f"struct T {{ int v[20]; mutable int n; }};\n{OBJECT}", "it.v[i]", False),
+    ],
+)
+def test_const_is_advised_only_if_it_compiles_and_saves(
+    tmp_path, toolchain, file, source, read, is_right
+):
+    text = f"extern volatile int i;\n{source}\nint main(void) {{ return {read}; }}\nvolatile int i;"
+    # Otherwise the compiler finds out by itself that nothing writes to it.
+    text = text.replace("CONST", "__attribute__((used)) CONST")
+    before = build_with(toolchain, tmp_path / "before", {file: text}, "-DCONST=")
+    try:
+        after = build_with(toolchain, tmp_path / "after", {file: text}, "-DCONST=const")
+        saved = before.table["RAM"] - after.table["RAM"]
+    except AssertionError as failure:
+        assert "error" in str(failure)
+        saved = 0
+
+    assert (saved >= 80) == is_right
+    assert constant_tables(before) == ({"it"} if is_right else set())
+
+
+def test_it_needs_no_linker_script_and_names_a_missing_object(tmp_path):
+    names = ", ".join(f'"{n}"' for n in range(20))
+    sources = {
+        "main.c": f"const char *it[20] = {{{names}}};\nint n(void);\nint main(void) {{ return *it[n()]; }}",
+        "other.c": "volatile int i; int n(void) { return i; }",
+    }
+    before = build_with("gcc", tmp_path / "before", sources)
+    (tmp_path / "before" / "fw.ld").unlink()
+    (advice,) = analysis_of(before).source_advice
+    declared = re.search(r"`(.*?)`", advice.how)[1]
+    edited = {**sources, "main.c": sources["main.c"].replace("const char *", f"{declared} ")}
+    after = build_with("gcc", tmp_path / "after", edited)
+    assert advice.saves["RAM"] == before.table["RAM"] - after.table["RAM"] == 80
+
+    (tmp_path / "before" / "other.c.o").unlink()
+    analysis = analysis_of(before)
+    advice, (note,) = analysis.adviser.on(*analysis.parts.lookup.symbols("it"))
+    assert advice == () and "other.c.o cannot be read" in note and "LTO" not in note

@@ -73,7 +73,7 @@ class Calls(NamedTuple):
 class Code:
     def __init__(self, program: Program) -> None:
         self._program = program
-        self.copies_in = cache(copies_in)
+        self._copies_in = cache(copies_in)
         self.name_of = cache(self._name_of)
         self._calls_in = cache(self._find_calls)
         self._call_at = cache(self._find_call_at)
@@ -84,12 +84,16 @@ class Code:
             return self._program.demangled(symbol)
         return function.name or symbol or "(unnamed)"
 
+    def copies_within(self, span: Span) -> list[Copy]:
+        entry = self._program.entry_of(span)
+        return self._copies_in(entry) if entry else []
+
     def runs(self, span: Span, *, with_lines: bool = True) -> list[Run]:
         """They cover the function, with offsets from its start."""
         program, size = self._program, span.size
-        entry, unit = program.entry_of(span), program.line_unit_of(span)
+        unit = program.line_unit_of(span)
         owners: list[Copy | None] = [None] * size
-        for copy in self.copies_in(entry) if entry else ():
+        for copy in self.copies_within(span):
             for low, high in copy.ranges:
                 start, end = max(0, low - span.address), min(size, high - span.address)
                 owners[start : max(start, end)] = [copy] * (end - start)

@@ -110,8 +110,9 @@ class _Lines:
             file, number = _split(line.source)
             self.sizes[file][number] += line.size - line.literals
             self.sizes["(constants)"][0] += line.literals
-        for instruction in match.code if with_code else ():
-            self._mnemonics[_split(instruction.source)].append(instruction.text.partition(" ")[0])
+        if with_code:
+            for source, text in ((one.source, one.text) for one in match.code):
+                self._mnemonics[_split(source)].append(text.partition(" ")[0])
 
     def signatures(self, file: str) -> list[object]:
         sizes = self.sizes[file]
@@ -148,7 +149,8 @@ def _paired(olds: _Lines, news: _Lines, file: str) -> dict[int, int]:
             continue
         # Lines came or went. Those around them have moved as their unchanged neighbours did.
         has_next = old_end < len(before) and new_end < len(after)
-        for moved in (shift, before[old_end] - after[new_end] if has_next else shift):
+        next_shift = before[old_end] - after[new_end] if has_next else shift
+        for moved in (shift, next_shift):
             for line in right:
                 if line not in pairs and line + moved in left:
                     pairs[line] = line + moved

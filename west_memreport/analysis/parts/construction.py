@@ -42,8 +42,9 @@ class Construction:
         if field.is_artificial or (field.site and is_c(field.site.unit)):
             return False
         if field.name:
-            declarations = self._source.declarations(field.name, field.site)
-            if not declarations or not all(_INERT.fullmatch(rest) for _, rest in declarations):
+            statements = self._source.declarations(field.name, field.site)
+            rests = [rest for before, rest in statements if before.strip()]
+            if not rests or not all(map(_INERT.fullmatch, rests)):
                 return True
         inner = field.shape.element
         return has_own_construction(inner) or any(map(self._runs_code, inner.fields))

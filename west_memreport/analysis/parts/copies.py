@@ -27,8 +27,7 @@ def inlined_in(
     """The wanted functions that have code in some linked functions."""
     found: dict[tuple[str, Position | None], InlinedFunction] = {}
     for host in hosts:
-        entry = program.entry_of(host)
-        for copy in code.copies_in(entry) if entry else ():
+        for copy in code.copies_within(host):
             has_code = any(
                 max(low, host.address) < min(high, host.address + host.size)
                 for low, high in copy.ranges

@@ -89,8 +89,8 @@ class Lookup:
         """Of symbols, and of the application's types and inlined functions."""
         program = self._program
         known = {bare_name(item.name) for item in program.symbols}
-        for entry in filter(None, map(program.entry_of, program.own_spans)):
-            known.update(copy.function.name or "" for copy in self._code.copies_in(entry))
+        for span in program.own_spans:
+            known.update(copy.function.name or "" for copy in self._code.copies_within(span))
         for unit in program.own_units:
             known.update(found for found, _ in program.outline(unit).type_names)
         name = _KEYWORD.sub("", name)

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING
 
 from ...base.dataclasses import replace
 from ...readers.debug_info.shapes import Shape
-from ...records.parts import CodeLine, Line, Match, Member
+from ...records.parts import CodeLine, Line, Match
 from ...records.report import Item
 from .code import Code, Run
 from .copies import InlinedFunction, places_of, runs_of
 from .lookup import Lookup, Subject
 from .measuring import Measuring
+from .members import Members
 from .own_source import OwnSource
 from .program import Position, Program, Span
 from .reordering import Reordering
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
     from .listing import Listings
 
 _NO_SOURCES = "Log calls and asserts are not summed, because a source file cannot be read."
+_MADE_BY_COMPILER = ("_ZTV", "_ZTT", "_ZTC", "_ZTI", "_ZTS", "_ZGV")
+"""C++'s virtual tables, type information and guards."""
 _NO_LISTING = "Only Thumb and RISC-V code can be disassembled."
 
 
@@ -34,6 +37,7 @@ class Parts:
     def __init__(self, program: Program) -> None:
         self.program = program
         self.code, self.structures = Code(program), Structures(program)
+        self._members = Members(program, self.structures.packing)
         self.source = OwnSource(program)
         self.measuring = Measuring(program, self.structures, self.source)
         self.reordering = Reordering(program, self.structures, self.source, self.measuring)
@@ -73,6 +77,10 @@ class Parts:
             return "Its parts are not known: there is no ELF, and no object file has it."
         if (item.source or "").startswith("toolchain/"):
             return "Its parts are not known: its library has no debug information for it."
+        if (item.symbol or "").startswith(_MADE_BY_COMPILER):
+            return "The compiler made it, and describes no parts of it."
+        if self.program.describes_file_of(item):
+            return "Its parts are not known: the debug information of its file leaves it out."
         return "Its parts are not known: there is no debug information for it. Compile with -g."
 
     # Data.
@@ -82,27 +90,26 @@ class Parts:
         if not (variable := structures.variable(span)):
             return replace(bare, notes=(self._why_undescribed(span.item),))
         element, declared, notes = variable.element, variable.declared, []
-        members, count = structures.members(element), variable.count
+        members, padding = self._members.of_variable(variable)
+        count = variable.count
         taken = count * variable.stride
-        if taken < bare.size and members and count == 1:  # A flexible array that was initialised.
-            members = (*members, Member("(past its type)", taken, bare.size - taken, "char[]"))
-        elif taken != bare.size:
+        if taken != bare.size and not (members and variable.is_extended):
             notes.append(f"Its type has {taken:,} B, and the image has {bare.size:,} B for it.")
         is_array = declared.plain.kind == "array"
         spelling = declared.spelling
         if variable.pool:
             spelling = f"a {variable.pool} of {structures.name_of(element)}"
         reorders = any(map(self.reordering.may_reorder, structures.own_within(element)))
-        padding = structures.packing.padding(element) + variable.stride - element.size
+        reorders &= not variable.is_extended
         return replace(
             bare,
             type=spelling,
             count=count if is_array else None,
-            options=structures.options_of(variable),
+            options=self._members.options_of(variable),
             members=members,
-            padding=count * padding,
+            padding=padding,
             repacked_size=variable.size_after(self.reordering.repacked) if reorders else None,
-            order=self._order(element),
+            order=self._order(element) if reorders else (),
             notes=(*notes, *self._objections(element)),
         )
 
@@ -120,7 +127,7 @@ class Parts:
             self.program.image.name,
             dict(sizes),
             type=plain.spelling,
-            members=structures.members(plain),
+            members=self._members.of_type(plain),
             padding=structures.packing.padding(plain),
             repacked_size=self.reordering.repacked.extent(plain).size if reorders else None,
             order=self._order(plain),
@@ -192,7 +199,8 @@ class Parts:
         home: str | None,
         function: InlinedFunction | None = None,
     ) -> Match:
-        within = [copy for copies in function.hosts.values() for copy in copies] if function else []
+        hosts = function.hosts if function else {}
+        within = [copy for copies in hosts.values() for copy in copies]
         own, inlined = self.code.inlined((run for _, runs in parts for run in runs), within)
         logging, asserts = self.code.calls(parts)
         return replace(

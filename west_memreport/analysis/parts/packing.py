@@ -12,6 +12,7 @@ from itertools import permutations
 from typing import NamedTuple
 
 from ...readers.debug_info.shapes import Field, Shape
+from .virtual_bases import end_of_data, fields_of, virtual_bases
 
 _WORD_ALIGNED_MACHINES = (3, 93, 195)  # x86 and ARC align a 64-bit number to four bytes.
 _MOST_PERMUTED, _LARGEST_MASK = 6, 1 << 20
@@ -120,20 +121,23 @@ class Packing:
     def extent_of(self, field: Field) -> Extent:
         return Extent(field.shape.size, max(field.alignment, self.alignment(field.shape)))
 
+    def fields_of(self, shape: Shape, *, as_base: bool) -> list[Field]:
+        return fields_of(shape, self.alignment, as_base=as_base)
+
     def is_packed(self, shape: Shape) -> bool:
         return self.alignment(shape) < self._natural_alignment(shape)
 
     def _padding(self, shape: Shape) -> int:
         """The bytes that no member uses, at any depth."""
         element = shape.element
-        if not element.fields or any(field.bit is None for field in element.fields):
+        if not element.fields:
             return 0
         if element.size <= _LARGEST_MASK:
             return shape.count * (element.size - self._used(element).bit_count())
         used = [f.shape.size - self.padding(f.shape) for f in element.fields]
         return shape.count * max(0, element.size - (max if element.kind == "union" else sum)(used))
 
-    def _used_bytes(self, shape: Shape) -> int:
+    def _used_bytes(self, shape: Shape, as_base: bool = False) -> int:
         """A bit for each byte that some member uses."""
         element, whole = shape.element, (1 << shape.size) - 1
         if element is not shape:
@@ -143,12 +147,16 @@ class Packing:
             while width < shape.size:
                 used, width = used | used << width, 2 * width
             return used & whole
-        if not shape.fields or any(field.bit is None for field in shape.fields):
-            return whole
+        if not shape.fields:
+            return 0 if as_base else whole
         used = 0
-        for field in shape.fields:
-            start, end = (field.bit or 0) // 8, rounded_up((field.bit or 0) + field.bits, 8) // 8
-            used |= (1 << end) - (1 << start) if field.bits else self._used(field.shape) << start
+        for field in self.fields_of(shape, as_base=as_base):
+            if field.bit is None:
+                used |= -1 << end_of_data(shape)
+            elif field.bits:
+                used |= (1 << rounded_up(field.bit + field.bits, 8) // 8) - (1 << field.bit // 8)
+            else:
+                used |= self._used(field.shape, field.is_base) << field.bit // 8
         return used & whole
 
     def start_of_members(self, shape: Shape) -> int:
@@ -160,7 +168,7 @@ class Packing:
 
     def _obstacle(self, shape: Shape) -> str | None:
         """Why a structure's layout cannot be worked out for other members."""
-        if any(field.bit is None for field in shape.fields):
+        if virtual_bases(shape):
             return "it has a virtual base"
         if self.is_packed(shape):
             return "it is packed"

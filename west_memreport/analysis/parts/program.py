@@ -63,8 +63,8 @@ class Binary:
         self.spans: dict[int, Span] = {}
         """Its items, by their address here."""
         address = _FIRST_ADDRESS
-        for section in () if debug else elf.sections:
-            if section.allocated:
+        for section in elf.sections:
+            if section.allocated and not debug:
                 self.bases[section.number] = address
                 address += section.size + 31 & ~15
 
@@ -296,6 +296,12 @@ class Program:
             tags = FUNCTIONS if span.item.kind == "code" else VARIABLES
             yield from (unit for _, unit in self.units_naming(name, tags))
 
+    def describes_file_of(self, item: Item) -> bool:
+        span = self.span_of(item)
+        if span and span.section is not None:
+            return bool(span.binary.units)
+        return bool(span and item.source and item.source in self._units_by_source)
+
     def entry_of(self, span: Span) -> Entry | None:
         key = (span.item.region, span.item.address)
         if key not in self._entries:
@@ -359,8 +365,8 @@ class Program:
     def own_units(self) -> list[Unit]:
         """Those that describe the application's functions and variables, and their types."""
         entries = list(filter(None, map(self.entry_of, self.own_spans)))
-        units = (unit for e in entries for unit in (e.unit, e.site.unit if e.site else e.unit))
-        return list(dict.fromkeys(units))
+        declaring = (entry.site.unit for entry in entries if entry.site)
+        return list(dict.fromkeys([*(entry.unit for entry in entries), *declaring]))
 
     def node_of(self, item: Item) -> SectionNode | None:
         """Its input section in the graph of references."""

@@ -1,4 +1,4 @@
-"""The members of variables and types, and what holds a type."""
+"""The type of each variable, and what holds a type."""
 
 from __future__ import annotations
 
@@ -8,8 +8,7 @@ from functools import cache
 from typing import Literal
 
 from ...readers.debug_info.shapes import Field, Shape
-from ...readers.kconfig import config_int
-from ...records.parts import Holder, Member
+from ...records.parts import Holder
 from .packing import Packing, Resizer, rounded_up
 from .program import Position, Program, Span, source_name
 
@@ -18,7 +17,6 @@ POOL_PREFIXES: dict[str, Literal["queue", "slab"]] = {
     "_k_mem_slab_buf_": "slab",
 }
 """What Zephyr's macros put before the name of a queue or a slab, to name its memory."""
-_MAX_DEPTH = 12
 
 Identity = tuple[str | None, int, Position | None]
 
@@ -34,7 +32,14 @@ class Variable:
     stride: int
     pool: Literal["queue", "slab", "buffer"] | None = None
 
+    @property
+    def is_extended(self) -> bool:
+        """Whether an initialiser has made it larger than its type, as for a flexible array."""
+        return self.count == 1 and self.span.item.size > self.stride
+
     def size_after(self, resizer: Resizer) -> int:
+        if self.is_extended:  # Compilers differ in how much room they give it.
+            return self.span.item.size
         size = resizer.extent(self.element).size
         if self.pool == "slab":
             size = rounded_up(size, self.element.unit.address_size)
@@ -72,57 +77,6 @@ class Structures:
                 if alias.kind == "alias" and alias.target is shape:
                     return alias.spelling
         return shape.spelling
-
-    # Members.
-
-    def members(self, shape: Shape, start: int = 0, depth: int = 0) -> tuple[Member, ...]:
-        """Of a structure or a union that lies at `start`."""
-        fields = sorted(shape.fields, key=lambda field: (field.bit is None, field.bit))
-        if depth > _MAX_DEPTH:
-            return ()
-        starts = [shape.size if field.bit is None else field.bit // 8 for field in fields]
-        members, reached = [], 0
-        for field, offset, following in zip(
-            fields, starts, [*starts[1:], shape.size], strict=False
-        ):
-            end = offset + field.shape.size
-            if field.bits:
-                end = rounded_up((field.bit or 0) + field.bits, 8) // 8
-            if shape.kind == "union":
-                size, hole = end, 0
-            elif field.bit is None:
-                size, hole = 0, 0
-            else:
-                # In C++, the next member can lie in a base's padding.
-                end = end if field.bits else min(end, following)
-                size, reached = max(0, end - max(offset, reached)), max(end, reached)
-                hole = max(0, following - reached)
-            members.append(self._member(field, start + offset, size, hole, depth))
-        return tuple(members)
-
-    def _member(self, field: Field, offset: int, size: int, hole: int, depth: int) -> Member:
-        shape, is_array = field.shape, field.shape.plain.kind == "array"
-        position = self._program.position(field.site) if is_array else None
-        options: list[str] = []
-        if position and field.name and self._program.tree.config:
-            options = self._program.definitions(position.path).of_member(field.name, position.line)
-        is_placed = field.bit is not None
-        return Member(
-            name=shape.spelling if field.is_base else field.name,
-            offset=offset if is_placed else None,
-            size=size,
-            type="base class" if field.is_base else shape.spelling,
-            hole=hole,
-            count=shape.count if is_array else None,
-            bits=field.bits or None,
-            first_bit=(field.bit or 0) % 8 if field.bits else None,
-            options=self._numeric(options),
-            members=self.members(shape.element, offset, depth + 1) if is_placed else (),
-        )
-
-    def _numeric(self, options: list[str]) -> tuple[str, ...]:
-        config = self._program.tree.config
-        return tuple(name for name in options if config_int(config, name) is not None)
 
     # Variables.
 
@@ -162,15 +116,6 @@ class Structures:
                     plain.span, plain.declared, shape.plain, count, stride, pool or "buffer"
                 )
         return None
-
-    def options_of(self, variable: Variable) -> tuple[str, ...]:
-        program = self._program
-        entry = program.entry_of(variable.span)
-        position = program.position(entry.site) if entry and program.tree.config else None
-        if not position:
-            return ()
-        name = source_name(variable.span.item)
-        return self._numeric(program.definitions(position.path).of(name).options)
 
     # What holds a type.
 

@@ -16,10 +16,11 @@ from ..parts.matches import Parts
 from ..parts.packing import Resizer
 from ..parts.program import Span
 from ..parts.structures import Identity, label_of
+from .constants import Constants
 from .doubles import DoubleUse, double_use, is_for_doubles
 from .inlining import inlining_advice
-from .variables import InitialisedData
 from .wording import few
+from .zeros import Zeros
 
 _LEAST_PADDING = 16
 
@@ -41,8 +42,8 @@ class Adviser:
 
     def __init__(self, parts: Parts) -> None:
         self._parts, self._program, self._structures = parts, parts.program, parts.structures
-        self._data = InitialisedData(parts)
-        self._constant = cache(self._data.constant)
+        self._zeros = Zeros(parts)
+        self._constant = cache(Constants(parts).advice)
         self._repackings: dict[Identity, Advice | None] = {}
 
     def every(self) -> tuple[Advice, ...]:
@@ -73,7 +74,7 @@ class Adviser:
     def _on_data(self, span: Span) -> Iterator[Advice | None]:
         if span.item.kind == "code":
             return
-        yield self._data.zeros(span)
+        yield self._zeros.advice(span)
         constant = self._constant(span)
         yield constant if isinstance(constant, Advice) else None
         if variable := self._structures.variable(span):

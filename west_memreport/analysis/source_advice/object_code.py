@@ -145,7 +145,9 @@ class Routine:
     def clobbered(self) -> frozenset[int]:
         """The registers that a caller cannot count on. Too few is the safe side."""
         machine, written = self._code.architecture, set()
-        for instruction in self.instructions.values() if len(self.entries) == 1 else ():
+        if len(self.entries) != 1:
+            return frozenset()
+        for instruction in self.instructions.values():
             written |= {o[1] for o in instruction.operations if o[0] not in op.WITHOUT_RESULT}
             if instruction.flow in (op.CALL, op.JUMP):
                 target = self.targets.get(self._relocation_of(instruction))

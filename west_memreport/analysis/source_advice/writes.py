@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from ...ledger.references.graph import SectionNode
+from ...ledger.references.graph import UNCOLLECTED, SectionNode
 from ...ledger.references.image_graph import ImageGraph
 from ...readers.elf import SHF_EXECINSTR
 from ...readers.machine_code import operations as op
@@ -103,7 +103,7 @@ class _Search:
                     if self.result_of(callee, frozenset(), frozenset()):
                         self.sources.add(user)
         for source in self.sources:
-            if source.root:
+            if source.root not in (None, UNCOLLECTED):
                 raise Doubt("the linker keeps {} for code that is not seen", source)
         for user in self._users():
             for offset, target, _ in user.uses:

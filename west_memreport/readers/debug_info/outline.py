@@ -88,9 +88,11 @@ def copies_in(function: Entry) -> list[Copy]:
     """Outer ones come before those within them."""
     unit = function.unit
     form, _, after = unit.entry(function.position)
+    if not form.has_children:
+        return []
     copies: list[Copy] = []
     around: list[Copy | None] = [None]
-    for depth, position, row in unit.walk(after, _NESTED, _NESTED) if form.has_children else ():
+    for depth, position, row in unit.walk(after, _NESTED, _NESTED):
         del around[depth + 1 :]
         if row.tag == BLOCK or ORIGIN not in row.names:
             around.append(around[-1])
@@ -175,7 +177,8 @@ def uses_of(debug: DebugInfo, name: str) -> Uses:
     starts = [match.start() for match in re.finditer(word + b"[\0<]", strings)]
     whole = [start for start in starts if not start or not strings[start - 1]]
     is_stored_alone = any(not strings[start + len(name.encode())] for start in whole)
-    offsets = [start.to_bytes(4, debug.order) for start in (whole if is_stored_alone else starts)]
+    stored = whole if is_stored_alone else starts
+    offsets = [start.to_bytes(4, debug.order) for start in stored]
     if len(offsets) > _FEW:
         offsets = _occurring(offsets, debug.sections["info"])
     patterns = [word + b"[\0<]", *map(re.escape, offsets)]
