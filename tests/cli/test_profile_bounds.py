@@ -2,11 +2,13 @@
 
 import csv
 import json
+from dataclasses import replace
 
 import pytest
 
 from tests.support.needs import memreport
 from tests.support.rare_path import as_build, console_of, rare_path_program
+from west_memreport.analysis.levers.sizes import stack_levers
 from west_memreport.analysis.profiles.bounds import with_bounds
 from west_memreport.analysis.stacks.measured import with_measured
 from west_memreport.records.profile import Profile, Usage
@@ -105,7 +107,7 @@ def test_without_a_build_each_stack_says_that_its_bound_is_unknown(program, mark
     assert all("the bound is unknown" in row["caution"] for row in rows)
 
 
-@pytest.mark.parametrize(("fatal_bound", "suggested"), [(500, 512), (1500, 1536), (9000, 2048)])
+@pytest.mark.parametrize(("fatal_bound", "suggested"), [(500, 576), (1500, 1728), (9000, 2048)])
 def test_a_suggestion_keeps_the_room_for_a_fatal_error(fatal_bound, suggested):
     stack = Stack("a", "s", 2048, None, 500, 100, 512, "holds", address=64, fatal_bound=fatal_bound)
     usage = Usage("stack", "a", 2048, 100, 256, symbol="s", address=64)
@@ -114,3 +116,5 @@ def test_a_suggestion_keeps_the_room_for_a_fatal_error(fatal_bound, suggested):
 
     assert (once.usage[0].suggested, once.usage[0].measured_only) == (suggested, 256)
     assert with_bounds(once, [stack]) == once
+    levers = stack_levers([replace(stack, option="CONFIG_S")], {"CONFIG_S": "2048"})
+    assert next((int(c.lever.settings["CONFIG_S"]) for c in levers), 2048) == suggested

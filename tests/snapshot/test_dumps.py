@@ -77,6 +77,13 @@ def test_an_image_at_the_wrong_address_is_refused(build, ram, tmp_path, address,
     assert cause in refusal(build, "--ram", f"{address:#x}={written(tmp_path / 'ram', ram)}")
 
 
+@pytest.mark.parametrize("slip", [-4, 4, 8])
+def test_an_image_that_is_a_few_words_off_is_told_its_address(build, ram, tmp_path, slip):
+    message = refusal(build, "--ram", f"{RAM + slip:#x}={written(tmp_path / 'ram', ram)}")
+    assert f"if the image starts at {RAM:#x}" in message
+    assert not (build / "memreport.json").exists()
+
+
 @pytest.mark.parametrize("repeats", [0, 2])
 def test_a_console_that_lost_or_repeated_a_line_is_refused(build, ram, tmp_path, repeats):
     lines = logged(zephyr_dump(ram))
@@ -130,6 +137,70 @@ def test_a_sentinel_is_no_paint_and_a_broken_one_is_an_overflow(kernel, ram, tmp
     build = kernel.as_build(tmp_path, STACK_SENTINEL="y")
     result = Result(build, "--ram", f"{RAM}={written(tmp_path / 'ram', ram)}")
     assert result.marks["parked_stack"] == 300 and result.stacks["ended_stack"]["overflowed"]
+
+
+@pytest.mark.parametrize(
+    ("holder", "reason", "caught"),
+    [
+        ("ended_stack", 2, ["ended_stack"]),
+        ("z_interrupt_stacks", 2, ["ended_stack"]),
+        ("ended_stack", 0, []),
+    ],
+)
+def test_an_overflow_is_named_after_the_kernel_has_mended_the_sentinel(
+    kernel, ram, tmp_path, holder, reason, caught
+):
+    for name in ("parked_stack", "z_main_stack", "ended_stack"):
+        ram[kernel.at(name) - RAM : kernel.at(name) - RAM + 4] = b"\xf0" * 4
+    after_svc = (kernel.at("z_check_stack_sentinel") & ~1) + 4
+    frame = (reason, 0xF0F0F0F0, kernel.at("ended_stack"), 2, 0, 0, after_svc, 1 << 24)
+    struct.pack_into("<8I", ram, kernel.at(holder) - RAM + 960, *frame)
+    build = kernel.as_build(tmp_path, STACK_SENTINEL="y")
+    stacks = Result(build, "--ram", f"{RAM}={written(tmp_path / 'ram', ram)}").stacks
+    assert [name for name, stack in stacks.items() if stack["overflowed"]] == caught
+
+
+def forget_the_ended_thread(kernel, ram):
+    struct.pack_into("<III", ram, kernel.at("ended") - RAM + 8, 0, 0, 0)
+
+
+def test_a_stack_whose_thread_has_moved_on_is_read_if_it_was_seen_in_use(
+    kernel, build, ram, of_ram, tmp_path
+):
+    rule = ["stack: ended_stack, min_measured_margin: 50%"]
+    of_ram()
+    assert outcomes(build, rule, tmp_path) == ["passed"]
+    forget_the_ended_thread(kernel, ram)
+    ram[kernel.at("ended_stack") - RAM + 1024 - 700] = 0
+    assert of_ram().marks["ended_stack"] == 700
+    assert outcomes(build, rule, tmp_path) == ["failed"]
+
+
+def test_paint_without_a_thread_counts_if_this_firmware_started_one_there(kernel, ram, of_ram):
+    forget_the_ended_thread(kernel, ram)
+    assert of_ram().marks["ended_stack"] is None
+    top = kernel.at("ended_stack") - RAM + 1024
+    struct.pack_into("<I", ram, top - 12, kernel.at("z_thread_entry") + 4)
+    assert of_ram("--fresh").marks["ended_stack"] == 200
+
+
+@pytest.mark.parametrize("paint", [b"\xaa" * 900, bytes(900)])
+def test_a_mark_that_fell_or_was_lost_passes_no_rule(kernel, build, ram, of_ram, tmp_path, paint):
+    of_ram()
+    forget_the_ended_thread(kernel, ram)
+    ram[kernel.at("ended_stack") - RAM : kernel.at("ended_stack") - RAM + 900] = paint
+    assert of_ram().marks["ended_stack"] == 200
+    rules = [f"stack: ended_stack, min_measured_margin: {margin}" for margin in (824, 825)]
+    assert outcomes(build, rules, tmp_path) == ["not_checked", "failed"]
+
+
+def test_a_heap_is_made_smaller_only_with_its_extent(kernel, ram, of_ram):
+    keys = ("peak", "extent", "suggested", "measured_only")
+    assert of_ram().figures("frames", *keys) == (400, None, None, 640)
+    # Once, the free end began at chunk 60 of 127. The first block is at chunk 8.
+    struct.pack_into("<HH", ram, kernel.at("kheap_frames") - RAM + 8 * 60, 17, 2 * 67)
+    _, extent, suggested, alone = of_ram("--fresh").figures("frames", *keys)
+    assert (extent, alone) == (8 * 52, 640) and 1.25 * extent + 64 < suggested <= 1024
 
 
 def test_snapshots_of_several_devices_keep_the_highest(kernel, ram, of_ram):

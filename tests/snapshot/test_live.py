@@ -87,10 +87,10 @@ def test_paint_fills_only_what_lies_below_a_living_stack_pointer(plain_kernel, t
         assert (again.marks["parked_stack"], again.marks["ended_stack"]) == (96, None)
         assert again.usage["z_main_stack"]["painted"]
 
-        # A stack that uses up its paint must not keep its earlier mark.
+        # A stack that uses up its paint keeps its earlier mark only as a lower bound.
         qemu.write(kernel.at("parked_stack"), bytes(900))
         spent = Result(build, "--gdb", qemu.server)
-        assert spent.marks["parked_stack"] is None and "snapshot-no-paint" in spent.codes
+        assert spent.usage["parked_stack"]["incomplete"] and "snapshot-no-paint" in spent.codes
 
 
 def test_nothing_is_painted_while_the_processor_is_on_the_interrupt_stack(tmp_path):
@@ -114,7 +114,7 @@ def test_firmware_that_has_not_started_is_refused_and_left_halted(kernel, build)
         assert "has not started yet" in message and not qemu.is_running
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interrupted_watch_keeps_its_figures_and_leaves_the_target_running(
     kernel, build, ending
 ):
@@ -125,7 +125,7 @@ def test_an_interrupted_watch_keeps_its_figures_and_leaves_the_target_running(
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             env={**os.environ, "PYTHONPATH": str(PROJECT)},
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            preexec_fn=lambda: signal.signal(ending, signal.SIG_DFL),
         ) as watch:
             assert any(b"Highest" in line for line in watch.stderr)
             watch.send_signal(ending)

@@ -120,7 +120,8 @@ def test_a_server_that_is_cut_off_is_named(build, memory):
             raise ConnectionResetError
 
     with Server(memory, answer=answer) as server:
-        assert "closed the connection" in refusal(build, "--gdb", server.address)
+        message = refusal(build, "--gdb", server.address)
+    assert "closed the connection" in message and "may be left halted" in message
 
 
 def test_a_wild_pointer_is_never_followed_to_a_peripheral(kernel, build, memory):

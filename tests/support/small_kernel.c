@@ -158,6 +158,17 @@ KEEP static void count(void)
 	}
 }
 
+/* Never run. Tests put addresses in these on the stacks. */
+__attribute__((used)) void z_thread_entry(void)
+{
+	rounds = 0;
+}
+
+__attribute__((used, naked)) void z_check_stack_sentinel(void)
+{
+	__asm__ volatile("movs r0, #2; svc #2; bx lr");
+}
+
 void reset(void)
 {
 	start(&parked, parked_stack, 300, 96);

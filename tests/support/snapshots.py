@@ -19,6 +19,7 @@ RAM, RAM_SIZE = 0x20000000, 16 << 10
 _SCRIPT = """
 MEMORY { FLASH (rx) : ORIGIN = 0, LENGTH = 64K  RAM (rw) : ORIGIN = 0x20000000, LENGTH = 16K }
 ENTRY(reset)
+EXTERN(z_thread_entry z_check_stack_sentinel)
 SECTIONS {
   rom_start : { KEEP(*(.vectors)) . = 0x400; } > FLASH
   .text : { . += SHIFT; *(.text*) *(.rodata*) } > FLASH

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import re
 import shutil
 import signal
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from ..base.errors import MemreportError
@@ -29,6 +31,7 @@ examples:
   %(prog)s --ram 0x20000000=ram.bin
 """
 _TIMEOUT, _INTERVAL = 10, 0.5
+_ENDINGS = ("SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
 
 
 def _server(text: str) -> tuple[str, int]:
@@ -84,21 +87,18 @@ def run(args: argparse.Namespace) -> int:
     snapshots = Snapshots(input_path(args), args.image, fresh=args.fresh)
     ending: BaseException | None = None
     if args.gdb:
-        # Being ended from outside must not leave the target halted either.
-        handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
-            _read_target(args, snapshots)
+            with _endings_as_ctrl_c():
+                _read_target(args, snapshots)
         except (KeyboardInterrupt, MemreportError) as error:
             if not snapshots.taken:
                 raise
             ending = error  # What a watch has seen so far is kept.
-        finally:
-            signal.signal(signal.SIGTERM, handler)
     elif args.core:
         for dump in read_core(args.core):
             snapshots.add_dump(dump, args.core)
     elif args.ram:
-        snapshots.add_dump(read_images(args.ram), ", ".join(str(path) for _, path in args.ram))
+        snapshots.add_images(read_images(args.ram), ", ".join(str(path) for _, path in args.ram))
     elif args.log == "-":
         snapshots.add_log(parse_stack_log(clean_lines([sys.stdin.buffer.read()])), "standard input")
     else:
@@ -111,6 +111,27 @@ def run(args: argparse.Namespace) -> int:
     if ending:
         raise ending
     return 0
+
+
+@contextlib.contextmanager
+def _endings_as_ctrl_c() -> Iterator[None]:
+    """Being ended from outside must not leave the target halted. `nohup` keeps its effect."""
+    known = (number for number in signal.Signals if number.name in _ENDINGS)
+    endings = [number for number in known if signal.getsignal(number) == signal.SIG_DFL]
+
+    def interrupt(*_: object) -> None:
+        # A terminal that closes can send a second one, while the target is being resumed.
+        for number in endings:
+            signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    for number in endings:
+        signal.signal(number, interrupt)
+    try:
+        yield
+    finally:
+        for number in endings:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def _check_usage(args: argparse.Namespace) -> None:
@@ -169,5 +190,6 @@ class _LiveTable:
 
     def erase(self) -> None:
         if self._height:
-            print(f"\x1b[{self._height}F\x1b[J", end="", file=sys.stderr, flush=True)
+            with contextlib.suppress(OSError):  # The terminal may have been closed.
+                print(f"\x1b[{self._height}F\x1b[J", end="", file=sys.stderr, flush=True)
         self._height = 0

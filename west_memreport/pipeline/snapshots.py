@@ -22,7 +22,7 @@ from ..base.errors import InputError, MemreportError
 from ..builds.layout import build_root
 from ..readers.debug_info.units import DamagedDebugInfoError
 from ..readers.elf import read_elf
-from ..readers.memory_dumps import REASONS, Dump
+from ..readers.memory_dumps import REASONS, Dump, Part
 from ..readers.stack_logs import StackLog
 from ..records.notice import Notice
 from ..records.profile import Profile
@@ -35,6 +35,7 @@ from .refresh import refresh
 from .saved_profile import save_snapshots, saved_snapshots
 
 _NEEDS = "has no ELF; `snapshot` needs a build directory or an ELF"
+_SLIPS = [slip for slip in range(-64, 65, 4) if slip]
 
 
 class Snapshots:
@@ -122,6 +123,12 @@ class Snapshots:
         """Whether it is on record that this very firmware has been painted."""
         return any(one and PAINT_NOTE in one.notes for one in (self._earlier, self.taken))
 
+    @property
+    def stacks_seen_in_use(self) -> set[int]:
+        """Their addresses."""
+        usage = (one for p in (self._earlier, self.taken) if p for one in p.usage)
+        return {one.address for one in usage if one.kind == "stack" and one.used and one.address}
+
     def add(self, profile: Profile, *warnings: Notice) -> None:
         profile = replace(
             profile,
@@ -145,7 +152,7 @@ class Snapshots:
             agreeing = self.identity.agreeing_pointers(memory)
             if dump.reason is None:  # Zephyr can crash, and make its dump, while it starts.
                 self.identity.require_start(memory)
-            profile = self.sampler.sample(memory, dump.reason).profile
+            profile = self.sampler.sample(memory, dump.reason, self.stacks_seen_in_use).profile
         if not self.is_proved:
             text = "a dump without the code is not proved to be of this firmware; "
             text += f"{agreeing} pointers agree with it" if agreeing else "nothing in it can tell"
@@ -157,6 +164,27 @@ class Snapshots:
             text = f"a dump was made after {cause}, so its marks include the handling of that"
             warnings.append(Notice("profile-crash", text))
         self.add(profile, *warnings)
+
+    def add_images(self, dump: Dump, source: object) -> None:
+        """Their addresses are typed by hand. Neighbouring pointers often have one value, so many
+        still agree in an image that is a few words from its place."""
+
+        def agreeing(part: Part, slip: int) -> int:
+            moved = part._replace(address=part.address + slip)
+            parts = [moved if other is part else other for other in dump.parts]
+            with self._reading_layouts():
+                return self.identity.placed_pointers(memory_of(parts, self.order))
+
+        for part in dump.parts:
+            given = agreeing(part, 0)
+            most, slip = max((agreeing(part, slip), slip) for slip in _SLIPS)
+            if most > given + 1:
+                raise MemreportError(
+                    f"{source} is not of the firmware {self._elf}, or its address is wrong: "
+                    f"{most} known pointers agree if the image starts at "
+                    f"{part.address + slip:#x}, and only {given} at {part.address:#x}"
+                )
+        self.add_dump(dump, source)
 
     def add_log(self, log: StackLog, source: object) -> None:
         if not log.rows:

@@ -54,8 +54,8 @@ class Usage:
     reserved: int
     used: int | None
     suggested: int | None = None
-    """An estimate of a sufficient size: `used` plus a margin. For a stack it is never below the
-    bound, and without a bound it is null unless the stack has to grow."""
+    """An estimate of a sufficient size. For a stack it covers the bound, and for a heap the extent.
+    Without those it is null, unless the stack or heap has to grow."""
     option: str | None = None
     """The Kconfig option that sets the size."""
     symbol: str | None = None
@@ -65,18 +65,20 @@ class Usage:
     path: tuple[Frame, ...] = ()
     """If `measured_only` is too small for it, the deepest path, which the run did not take."""
     caution: str | None = None
-    """Why a stack's suggested size may not be enough."""
+    """Why the suggested size may not be enough, or why there is none."""
     address: int | None = None
     """Where the part that can be used starts."""
     measured_only: int | None = None
-    """For a stack, the size that `used` plus a margin would allow. It holds only for the paths
-    that the run took."""
+    """The size that `used` plus a margin would allow. For a stack it holds only for the paths that
+    the run took, and for a heap it leaves out fragmentation and alignment."""
     unknown: str | None = None
     """Why `used` is null."""
     overflowed: bool = False
     """A snapshot shows that the stack ran out, so `used` is only the least that it needed."""
     painted: bool = False
     """`used` counts only from the time of `snapshot --paint`."""
+    incomplete: str | None = None
+    """Why `used` is only a lower bound of what the run used."""
 
     @property
     def fraction(self) -> float | None:
@@ -114,7 +116,8 @@ class Heap:
     most_seen: int | None = None
     """The most use that any snapshot showed. The peak may be higher."""
     suggested: int | None = None
-    """An estimate of a sufficient size, if the peak is known. It holds for what was measured."""
+    """An estimate of a sufficient size for what was measured. It is below `size` only if `extent`
+    is known."""
     memory: str | None = None
     """The symbol that holds its memory."""
     address: int | None = None
@@ -123,6 +126,12 @@ class Heap:
     """In address order. In a heap with very many, neighbours in use are joined."""
     unknown: str | None = None
     """Why the latest snapshot gave no figures."""
+    extent: int | None = None
+    """How far into the heap blocks have ever reached, with the holes between them."""
+    measured_only: int | None = None
+    """The size that `peak` plus a margin would allow, without fragmentation and alignment."""
+    name: str | None = None
+    """What tables call it, if that is not `symbol`."""
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 
 from ..base.errors import MemreportError
-from ..records.profile import Case, Heap, Pool, Profile
+from ..records.profile import Case, Heap, Pool, Profile, Usage
 from ..records.report import SCHEMA_VERSION
 from ..records.serial import to_json
 from .document import Block, Cell, Heading, Table, percent, to_csv, to_markdown, to_text
@@ -59,23 +59,33 @@ def _cases(profile: Profile) -> Table:
 
 def _usage(profile: Profile) -> Table:
     columns = ["Kind", "Name", "Reserved (B)", "Used (B)", "Full", "Suggested (B)", "Set by"]
-    has_stacks = any(usage.kind == "stack" for usage in profile.usage)
+    has_cautions = any(usage.kind != "arena" for usage in profile.usage)
     rows = []
     for u in profile.usage:
-        row: list[Cell] = [u.kind, u.name, u.reserved, u.used, percent(u.fraction), u.suggested]
-        caution = "IT HAS OVERFLOWED" if u.overflowed else u.unknown or u.caution or ""
-        rows.append([*row, u.option, *([u.bound, u.measured_only, caution] if has_stacks else [])])
-    of_stacks = ["Bound (B)", "By mark alone (B)", "Caution"]
-    return Table(columns + of_stacks * has_stacks, rows, "llrrrrlrr")
+        row: list[Cell] = [u.kind, u.name, u.reserved, used_cell(u), percent(u.fraction)]
+        row += [u.suggested, u.option]
+        if has_cautions:
+            caution = u.unknown or u.incomplete or u.caution or ""
+            row += [u.bound, u.measured_only, "IT HAS OVERFLOWED" if u.overflowed else caution]
+        rows.append(row)
+    if has_cautions:
+        columns += ["Bound (B)", "By mark alone (B)", "Caution"]
+    return Table(columns, rows, "llrrrrlrr")
 
 
-def reasons_unknown(reasons: Iterable[tuple[str, str | None]]) -> Iterator[str]:
+def used_cell(usage: Usage) -> Cell:
+    return f">= {usage.used:,}" if usage.incomplete and usage.used else usage.used
+
+
+def reasons_unknown(
+    reasons: Iterable[tuple[str, str | None]], opening: str = "Unknown"
+) -> Iterator[str]:
     """A sentence for each reason, with the names that have it."""
     names: dict[str, list[str]] = {}
     for name, reason in reasons:
         if reason:
             names.setdefault(reason, []).append(name)
-    return (f"Unknown for {', '.join(own)}: {reason}." for reason, own in names.items())
+    return (f"{opening} for {', '.join(own)}: {reason}." for reason, own in names.items())
 
 
 def _peak(one: Heap | Pool) -> Cell:
@@ -84,16 +94,17 @@ def _peak(one: Heap | Pool) -> Cell:
 
 def heap_and_pool_blocks(heaps: Sequence[Heap], pools: Sequence[Pool]) -> Iterator[Block]:
     if heaps:
-        columns = ["Heap", "Size", "Used", "Peak", "Largest free", "Fragmented", "Suggested"]
+        columns = ["Heap", "Size", "Used", "Peak", "Extent", "Largest free", "Fragmented"]
+        columns += ["Suggested", "By mark alone", "Set by"]
         rows: list[list[Cell]] = [
             [
-                *(h.symbol, h.size, h.used, _peak(h), h.largest_free, percent(h.fragmentation)),
-                *(h.suggested, h.option or ""),
+                *(h.name or h.symbol, h.size, h.used, _peak(h), h.extent, h.largest_free),
+                *(percent(h.fragmentation), h.suggested, h.measured_only, h.option or ""),
             ]
             for h in heaps
         ]
-        yield from (Heading("Heaps, in bytes"), Table([*columns, "Set by"], rows, "lrrrrrr"))
-        yield from reasons_unknown((heap.symbol, heap.unknown) for heap in heaps)
+        yield from (Heading("Heaps, in bytes"), Table(columns, rows, "lrrrrrrrr"))
+        yield from reasons_unknown((heap.name or heap.symbol, heap.unknown) for heap in heaps)
     if pools:
         columns = ["Pool", "Kind", "Count", "Used", "Peak", "Suggested", "Set by"]
         rows = [
@@ -149,7 +160,7 @@ def usage_csv(profile: Profile) -> str:
     rows = [
         (
             *(u.kind, u.name, u.reserved, u.used, u.suggested, u.option),
-            *(u.symbol, u.bound, u.caution, u.measured_only),
+            *(u.symbol, u.bound, u.incomplete or u.caution, u.measured_only),
         )
         for u in profile.usage
     ]

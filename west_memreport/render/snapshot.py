@@ -8,7 +8,7 @@ from ..records.profile import Profile, Usage
 from ..records.serial import to_json
 from ..records.snapshot import ImageSnapshot, Snapshot
 from .document import Block, Cell, Heading, Table, percent, to_csv, to_markdown, to_text
-from .profile import heap_and_pool_blocks, reasons_unknown
+from .profile import heap_and_pool_blocks, reasons_unknown, used_cell
 
 
 def render_snapshot(snapshot: Snapshot, format: str) -> str:
@@ -33,7 +33,7 @@ def _blocks(image: ImageSnapshot) -> Iterator[Block]:
                 *(
                     u.name,
                     u.reserved,
-                    u.used,
+                    used_cell(u),
                     "OVERFLOWED" if u.overflowed else percent(u.fraction),
                 ),
                 *(u.bound, u.suggested, u.measured_only, u.option or ""),
@@ -42,13 +42,14 @@ def _blocks(image: ImageSnapshot) -> Iterator[Block]:
         ]
         yield Table(columns, rows, "lrrrrrr")
         yield from reasons_unknown((usage.name, usage.unknown) for usage in marks)
+        yield from reasons_unknown(((u.name, u.incomplete) for u in marks), "Only a lower bound")
     yield from heap_and_pool_blocks(image.heaps, image.pools)
     if not (marks or image.heaps or image.pools):
         yield "No stack, heap or pool was found in this firmware."
     notes = list(image.notes)
     if any(usage.measured_only for usage in marks):
         notes.append(
-            "A suggested stack is never below its bound, and rests on the same assumptions. "
+            "A suggested stack covers its bound, also if fatal, and rests on the same assumptions. "
             '"By mark alone" is the mark plus a quarter, and holds only for the paths that ran.'
         )
     if image.snapshots > 1:
@@ -65,15 +66,16 @@ def _one_table(image: ImageSnapshot) -> Table:
     columns = ("kind", "name", "size", "used", "peak", "most_seen", "largest_free", "bound")
     rows: list[list[Cell]] = [
         [
-            *("stack", u.name, u.reserved, None, u.used, u.used, None, u.bound),
-            *(u.suggested, u.option, "it has overflowed" if u.overflowed else u.unknown),
+            *("stack", u.name, u.reserved, None, None if u.incomplete else u.used, u.used, None),
+            *(u.bound, u.suggested, u.option),
+            "it has overflowed" if u.overflowed else u.unknown or u.incomplete,
         ]
         for u in _marks(image)
     ]
     rows += (
         [
-            *("heap", h.symbol, h.size, h.used, h.peak, h.most_seen, h.largest_free, None),
-            *(h.suggested, h.option, h.unknown),
+            *("heap", h.name or h.symbol, h.size, h.used, h.peak, h.most_seen, h.largest_free),
+            *(None, h.suggested, h.option, h.unknown),
         ]
         for h in image.heaps
     )
@@ -91,7 +93,7 @@ def render_live(profile: Profile, *, with_present: bool) -> str:
     """The table of a watch."""
     stacks = (usage for usage in profile.usage if usage.kind == "stack")
     rows: list[list[Cell]] = [["stack", u.name, u.reserved, u.used, ""] for u in stacks]
-    rows += (["heap", h.symbol, h.size, h.most_seen, h.used] for h in profile.heaps)
+    rows += (["heap", h.name or h.symbol, h.size, h.most_seen, h.used] for h in profile.heaps)
     rows += ([p.kind, p.symbol, p.count, p.most_seen, p.used] for p in profile.pools)
     # A small terminal shows only the top, so the fullest come first.
     rows.sort(key=lambda row: -int(row[3] or 0) / int(row[2] or 1))

@@ -18,7 +18,7 @@ import contextlib
 import re
 from collections.abc import Iterator
 
-from .gdb_remote import Connection, ServerError
+from .gdb_remote import Connection, LostServerError, ServerError
 
 _USUAL_PACKET, _LARGEST_PACKET, _OVERHEAD = 400, 1 << 13, 40
 _HEX = re.compile(r"(?:[0-9a-fA-F]{2})+")
@@ -136,10 +136,15 @@ class DebugTarget:
 def debug_target(
     host: str, port: int, timeout: float, should_run: bool | None = None
 ) -> Iterator[DebugTarget]:
-    """The target, halted. However the block ends, it is left running or halted as it was."""
+    """The target, halted. While the server answers, it is left running or halted as it was."""
     target = DebugTarget(Connection(host, port, timeout), should_run)
     try:
         target.greet()
         yield target
+    except LostServerError as error:
+        if not target.should_run:
+            raise
+        advice = "a snapshot with --leave running resumes it"
+        raise ServerError(f"{error}. The target may be left halted; {advice}") from None
     finally:
         target.leave()

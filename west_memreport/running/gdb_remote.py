@@ -20,6 +20,10 @@ class ServerError(MemreportError):
     """The debug server is absent, slow or cut off, or does not speak the protocol."""
 
 
+class LostServerError(ServerError):
+    """It was connected, and may take no further request."""
+
+
 def expand_runs(data: bytes) -> bytes:
     """`*` and a character of code N repeat the character before them N - 29 more times."""
     first, *rest = _RUN.split(data)
@@ -66,7 +70,7 @@ class Connection:
         self.was_interrupted = True
         self._write(b"\x03")
         if not self.wait_for_stop(self._timeout):
-            raise ServerError(f"{self.name} did not halt the target in {self._timeout:g} s")
+            raise LostServerError(f"{self.name} did not halt the target in {self._timeout:g} s")
         self.was_interrupted = False
 
     def wait_for_stop(self, seconds: float) -> bool:
@@ -104,7 +108,7 @@ class Connection:
             if time.monotonic() > deadline:
                 break
         self._awaits_reply = False
-        raise ServerError(
+        raise LostServerError(
             f"{self.name} did not answer in {self._timeout:g} s; see that this is its GDB port "
             "and that no debugger is using it, or raise --timeout"
         )
@@ -128,12 +132,12 @@ class Connection:
     def _repeat(self, data: bytes) -> None:
         self._repeats += 1
         if self._repeats > _MOST_REPEATS:
-            raise ServerError(f"the packets to and from {self.name} keep arriving damaged")
+            raise LostServerError(f"the packets to and from {self.name} keep arriving damaged")
         self._write(data)
 
     def _receive(self, deadline: float) -> bool:
         if len(self._received) > _MOST_BYTES:
-            raise ServerError(f"{self.name} does not speak GDB's remote protocol")
+            raise LostServerError(f"{self.name} does not speak GDB's remote protocol")
         left = deadline - time.monotonic()
         if left < -_PARTING_SECONDS:  # The server keeps sending, but never a packet.
             return False
@@ -145,7 +149,7 @@ class Connection:
         except OSError:
             data = b""
         if not data:
-            raise ServerError(f"{self.name} closed the connection")
+            raise LostServerError(f"{self.name} closed the connection")
         self._received += data
         return True
 
@@ -154,4 +158,4 @@ class Connection:
             self._socket.settimeout(self._timeout)
             self._socket.sendall(data)
         except OSError:
-            raise ServerError(f"{self.name} closed the connection") from None
+            raise LostServerError(f"{self.name} closed the connection") from None

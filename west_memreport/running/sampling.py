@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from ..analysis.snapshots.identity import ForeignMemoryError, has_code
 from ..analysis.snapshots.marks import NOT_PAINTED, PAINT
-from ..analysis.snapshots.memory import Memory
+from ..analysis.snapshots.memory import TargetMemory
 from ..analysis.snapshots.notices import PAINT_NOTE
 from ..analysis.snapshots.painting import free_spans, stack_pointer_register
 from ..base.errors import MemreportError
@@ -37,9 +37,9 @@ class Sampling:
             snapshots.notices.append(Notice("snapshot-unproved", text))
         self._inventory, self._sampler = snapshots.inventory, snapshots.sampler
 
-    def _memory(self, spans: Iterable[range]) -> Memory:
+    def _memory(self, spans: Iterable[range]) -> TargetMemory:
         lack = "it lies outside the firmware's RAM"
-        return Memory(spans, self._target.read, self._snapshots.order, lack)
+        return TargetMemory(spans, self._target.read, self._snapshots.order, lack)
 
     def first_sample(self) -> Profile:
         with self._snapshots.refusing(self._source):
@@ -47,12 +47,14 @@ class Sampling:
 
     def sample(self, *, thorough: bool) -> Profile:
         """What is inconsistent at one moment after another is damaged, and is not tried again."""
-        for _ in range(1 if self._has_torn_part else _TRIES_IF_TORN):
+        seen_in_use = self._snapshots.stacks_seen_in_use
+        tries = 1 if self._has_torn_part else _TRIES_IF_TORN
+        for _ in range(tries):
             with self._target.halted():
                 memory = self._memory(self._inventory.ram)
                 self._snapshots.identity.agreeing_pointers(memory, thorough=thorough)
                 self._snapshots.identity.require_start(memory)
-                profile, is_torn = self._sampler.sample(memory)
+                profile, is_torn = self._sampler.sample(memory, seen_in_use=seen_in_use)
             if not is_torn or self._target.wait(_MOMENT):
                 break
         self._has_torn_part = is_torn

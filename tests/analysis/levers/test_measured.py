@@ -57,10 +57,18 @@ def test_no_other_lever_cuts_below_what_was_seen():
     values = [{OPTION: "32"}, {OPTION: "33"}, {"CONFIG_HEAP": "1024"}, {"CONFIG_HEAP": "2048"}]
     offered = [proposal(settings, "feature", "", 1) for settings in values]
     kept = above_measured_use(offered, profile, CONFIG | {"CONFIG_HEAP": "4096"})
-    assert [candidate.lever.settings for candidate in kept] == values[1::2]
+    assert [candidate.lever.settings for candidate in kept] == values[1:2]
 
 
-def test_a_heap_is_offered_at_what_its_profile_suggests_and_left_to_the_user():
-    usage = (Usage("heap", "h", 8192, 900, 1280, "CONFIG_H"), Usage("heap", "x", 512, 9, 64))
-    (found,) = measured_levers(Profile("target", usage=usage), {"CONFIG_H": "8192"}, {})
-    assert (found.lever.settings, found.lever.automatic) == ({"CONFIG_H": "1280"}, False)
+def heap_levers(*heaps):
+    usage = (Usage("heap", "h", 8192, 900, 2560, "CONFIG_H", measured_only=1280),)
+    profile = Profile("target", usage=usage, heaps=heaps)
+    return [found.lever for found in measured_levers(profile, {"CONFIG_H": "8192"}, {})]
+
+
+def test_a_heap_is_offered_only_by_its_extent_and_left_to_the_user():
+    heap = Heap("h", 8192, 0, 900, option="CONFIG_H", most_seen=900, suggested=2560, extent=1900)
+    (lever,) = heap_levers(heap)
+    assert (lever.settings, lever.automatic) == ({"CONFIG_H": "2560"}, False)
+    assert "1,900 B into the heap" in lever.loses and "refused" in lever.loses
+    assert heap_levers() == heap_levers(replace(heap, extent=None)) == []

@@ -136,7 +136,8 @@ def test_a_heap_s_reserved_and_suggested_sizes_include_its_bookkeeping(built):
         4096,
         "CONFIG_HEAP_MEM_POOL_SIZE",
     )
-    assert usage.suggested == 1344  # 1000 + 250 + 80, rounded up to 64
+    assert usage.suggested is None  # A peak does not show how far the run went.
+    assert usage.measured_only == 1344  # 1000 + 250 + 80, rounded up to 64
 
 
 @pytest.mark.parametrize(("used", "suggested"), [(0, None), (48, 192), (1000, 1280), (2000, 2560)])

@@ -96,7 +96,7 @@ def test_a_suggested_size_is_never_rounded_and_a_peak_says_whose_it_is(show):
     profile = profile_of(dump(SPAN.format("infer"), "heap name=model used=1040 size=4096 at=8"))
     page = show(Report(images=(), profile=profile))
     page.get_by_role("button", name="KiB").click()
-    assert table(page, "usage")[0][3:] == ["1.0 KiB", "4.0 KiB", "≈ 1,472 B", "≈ 2,624 B"]
+    assert table(page, "usage")[0][3:] == ["1.0 KiB", "4.0 KiB", "≈ 1,472 B"]
     assert page.get_by_role("button", name="Heap peak").is_visible()
 
 

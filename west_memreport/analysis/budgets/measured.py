@@ -10,6 +10,7 @@ from ...base.errors import did_you_mean
 from ...readers.budget_file import Limit, Rule
 from ...records.budgets import UNMEASURED
 from ...records.profile import Profile
+from ..stacks.measured import why_incomplete
 from .limits import Verdict, undecided
 from .stacks import is_called
 from .subjects import Found, NoMatchError, Row, Subject
@@ -62,10 +63,13 @@ def _stacks(pattern: str, profile: Profile, subject: Subject) -> Iterator[_Measu
     """Those of the analysis count even if no run has shown them."""
     stacks = subject.find_stacks() if subject.find_stacks else subject.image.stacks
     marks = [usage for usage in profile.usage if usage.kind == "stack"]
-    meant = set()
-    for stack in stacks if stacks and not isinstance(stacks, str) else ():
+    if not stacks or isinstance(stacks, str):
+        stacks = ()
+    meant, incomplete = set(), {usage: usage.incomplete for usage in marks}
+    for stack in stacks:
         start = stack.address or 0
         own = [u for u in marks if start <= (u.address or 0) < start + (stack.size or 0)]
+        incomplete |= {usage: why_incomplete(usage, stack) for usage in own}
         if is_called(pattern, stack):
             meant.update(own)
         if not own:
@@ -73,12 +77,14 @@ def _stacks(pattern: str, profile: Profile, subject: Subject) -> Iterator[_Measu
                 stack.name, is_called(pattern, stack), None, None, None, "no run showed it"
             )
     for usage in marks:
-        is_meant = usage in meant or _matches(pattern, usage.name, usage.symbol)
+        thread = usage.name.partition(" (")[0]  # Stacks that share a name have more after it.
+        is_meant = usage in meant or _matches(pattern, usage.name, thread, usage.symbol)
         remark = ", since it was painted" if usage.painted else ""
         remark = ", and it has overflowed" if usage.overflowed else remark
         used = usage.used and usage.used + usage.overflowed  # It needed more than it had.
-        why = usage.unknown or "the run gave no mark"
-        yield _Measured(usage.name, is_meant, usage.reserved, used, used, why, remark)
+        why = usage.unknown or incomplete[usage] or "the run gave no mark"
+        mark = None if incomplete[usage] else used
+        yield _Measured(usage.name, is_meant, usage.reserved, mark, used, why, remark)
 
 
 def _heaps(pattern: str, profile: Profile, subject: Subject) -> Iterator[_Measured]:
@@ -89,10 +95,15 @@ def _heaps(pattern: str, profile: Profile, subject: Subject) -> Iterator[_Measur
         ]
         peaks = [usage for usage in peaks if usage not in own]
         peak = max((usage.used for usage in own if usage.used is not None), default=None)
+        seen = max(peak or 0, heap.most_seen or 0)
+        incomplete = next((usage.incomplete for usage in own if usage.incomplete), None)
         room = None if heap.used is None or heap.free is None else heap.used + heap.free
-        is_meant = _matches(pattern, heap.symbol, heap.memory, *(usage.name for usage in own))
-        why = heap.unknown or "that needs CONFIG_SYS_HEAP_RUNTIME_STATS=y"
-        yield _Measured(heap.symbol, is_meant, room, peak, heap.most_seen, why)
+        is_meant = _matches(
+            pattern, heap.symbol, heap.name, heap.memory, *(usage.name for usage in own)
+        )
+        why = heap.unknown or incomplete or "that needs CONFIG_SYS_HEAP_RUNTIME_STATS=y"
+        name = heap.name or heap.symbol
+        yield _Measured(name, is_meant, room, None if incomplete else peak, seen, why)
     for usage in peaks:
         is_meant = _matches(pattern, usage.name, usage.symbol)
         yield _Measured(usage.name, is_meant, usage.reserved, usage.used, None, "the run gave none")
@@ -101,7 +112,8 @@ def _heaps(pattern: str, profile: Profile, subject: Subject) -> Iterator[_Measur
 def _pools(pattern: str, profile: Profile, subject: Subject) -> Iterator[_Measured]:
     for pool in profile.pools:
         why = "that needs CONFIG_MEM_SLAB_TRACE_MAX_UTILIZATION=y"
-        why = pool.unknown or (why if pool.kind == "slab" else "a message queue keeps none")
+        reasons = {"slab": why, "msgq": "a message queue keeps none"}
+        why = pool.unknown or reasons.get(pool.kind, "a snapshot gave none")
         peak = None if pool.unknown else pool.peak
         yield _Measured(
             pool.symbol, _matches(pattern, pool.symbol), pool.count, peak, pool.most_seen, why

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from ...readers.kconfig import config_int
 from ...records.options import SizedItem
 from ...records.profile import Pool, Profile
-from ..profiles.sizing import count_for, size_for
+from ..profiles.sizing import count_for
 from .candidate import Candidate, proposal
 from .known import knowledge
 
@@ -23,17 +23,15 @@ def measured_levers(
 
 
 def _heap_levers(profile: Profile, config: Mapping[str, str]) -> Iterator[Candidate]:
-    for option, least in _least_sizes(profile).items():
-        own = [u for u in profile.usage if u.kind == "heap" and u.option == option]
-        peaks = [
-            *(usage.used for usage in own),
-            *(h.peak for h in profile.heaps if h.option == option),
-        ]
-        if own and all(peaks) and least < (value := config_int(config, option) or 0):
-            peak = max(filter(None, peaks))
+    for option, least in _least_sizes(profile, config).items():
+        own = [heap for heap in profile.heaps if heap.option == option]
+        value = config_int(config, option) or 0
+        if own and all(heap.extent for heap in own) and least < value:
+            extent = max(heap.extent or 0 for heap in own)
             loses = (
-                f"Room for a load above the measured one, which used {peak:,} B. "
-                "What that run did not do, such as an update or a handshake, can fail to allocate."
+                f"Room for a load above the measured one, which went {extent:,} B into the heap. "
+                "What that run did not do, such as an update or a handshake, can fail to allocate. "
+                "A snapshot cannot see requests that the heap refused."
             )
             found = proposal({option: str(least)}, "feature", loses, 2, automatic=False)
             found.accepted = frozenset([option])
@@ -71,15 +69,19 @@ def _pool_levers(
             yield found
 
 
-def _least_sizes(profile: Profile) -> dict[str, int]:
-    """By option, the least that leaves its heaps or pools their margin above all that was seen."""
-    needs = [(u.option, u.suggested) for u in profile.usage if u.kind == "heap"]
+def _least_sizes(profile: Profile, config: Mapping[str, str]) -> dict[str, int]:
+    """By option, the least that leaves its heaps or pools their margin above all that was seen.
+    A heap that was used keeps its size, unless its extent is known."""
+    needs: list[tuple[str | None, int | None]] = []
     for heap in profile.heaps:
-        if heap.most_seen:
-            bookkeeping = (heap.size or 0) - (heap.used or 0) - (heap.free or heap.size or 0)
-            needs.append(
-                (heap.option, heap.suggested or size_for(heap.most_seen, max(0, bookkeeping)))
-            )
+        if heap.option and heap.most_seen:
+            present = config_int(config, heap.option)
+            needs.append((heap.option, heap.suggested if heap.extent else present))
+    for usage in profile.usage:
+        if usage.kind == "heap" and usage.option and usage.used:
+            is_by_extent = usage.suggested and usage.measured_only
+            present = config_int(config, usage.option)
+            needs.append((usage.option, usage.suggested if is_by_extent else present))
     needs += ((p.option, count_for(p.most_seen)) for p in profile.pools if p.most_seen)
     least: dict[str, int] = {}
     for option, need in needs:
@@ -92,7 +94,7 @@ def above_measured_use(
     candidates: Iterable[Candidate], profile: Profile, config: Mapping[str, str]
 ) -> list[Candidate]:
     """Without the levers that would cut a heap or a pool below what it was seen to need."""
-    least = _least_sizes(profile)
+    least = _least_sizes(profile, config)
 
     def cuts(candidate: Candidate) -> bool:
         values = candidate.lever.settings | candidate.lever.also_changes

@@ -5,20 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from ...base.sizes import round_up
 from ...readers.kconfig import config_int
 from ...records.levers import Harm
 from ...records.stacks import Stack
+from ..stacks.measured import most_needed, size_with_margin
 from .candidate import Candidate, proposal
-
-_STEP = 64
-
-
-def _need(stack: Stack) -> int | None:
-    """The most of its memory that can be needed, on the way to a fatal error too."""
-    if not stack.verdict.startswith("holds") or stack.bound is None or stack.size is None:
-        return None
-    return max(stack.bound, stack.fatal_bound or 0, (stack.measured or 0) + stack.guard)
 
 
 def _by_option(stacks: Iterable[Stack]) -> dict[str, list[Stack]]:
@@ -36,20 +27,20 @@ def stack_levers(stacks: Sequence[Stack], config: Mapping[str, str]) -> Iterator
     false assumption, so such a lever is left to the user.
     """
     for option, group in _by_option(stacks).items():
-        needs = [need for stack in group if (need := _need(stack)) is not None]
+        needs = [need for stack in group if (need := most_needed(stack)) is not None]
         if len(needs) < len(group) or not (value := config_int(config, option)):
             continue
         assumed = {a.text for stack in group for a in stack.assumptions if a.kind != "fatal"}
-        spare = min((stack.size or 0) - need for stack, need in zip(group, needs, strict=True))
-        least = max(value - spare, *(stack.suggested or 0 for stack in group))
-        size = round_up(least + max(_STEP, least // (4 if assumed else 8)), _STEP)
+        size = max(size_with_margin(stack) or 0 for stack in group)
         if size >= value:
             continue
         loses = f"Nothing: at most {max(needs):,} B of this stack can be needed."
         if assumed:
+            bound = max(stack.bound or 0 for stack in group)
+            if_fatal = f" ({max(needs):,} B if fatal)" if max(needs) > bound else ""
             loses = (
-                f"Spare stack above a bound of {max(needs):,} B, which rests on assumptions that "
-                "`memreport stack` lists. If one is false, the stack can overflow."
+                f"Spare stack above a bound of {bound:,} B{if_fatal}, which rests on assumptions "
+                "that `memreport stack` lists. If one is false, the stack can overflow."
             )
         harm: Harm = "feature" if assumed else "nothing"
         found = proposal({option: str(size)}, harm, loses, 4, automatic=not assumed)
@@ -64,6 +55,6 @@ def unproven(candidates: Iterable[Candidate], stacks: Sequence[Stack]) -> list[C
 
     def holds(option: str) -> bool:
         group = groups.get(option, ())
-        return bool(group) and all(0 < (_need(s) or 0) <= (s.size or 0) for s in group)
+        return bool(group) and all(0 < (most_needed(s) or 0) <= (s.size or 0) for s in group)
 
     return [c for c in candidates if c.stack and not all(map(holds, c.lever.settings))]

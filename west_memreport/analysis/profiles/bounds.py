@@ -11,6 +11,9 @@ from ...base.sizes import round_up
 from ...records.notice import Notice
 from ...records.profile import Profile, Usage
 from ...records.stacks import Stack
+from ..stacks.measured import size_with_margin, why_incomplete
+from .merging import lower_bound
+from .sizing import by_peak_alone, distinct_names, only_growth
 
 MARK_ABOVE_BOUND = "mark-above-bound"
 _LARGEST_FRAMES, _STEP = 3, 64
@@ -30,15 +33,24 @@ def with_bounds(
     why_none = why_none.removeprefix("the stacks are not known: ")
 
     def bounded(usage: Usage) -> Usage:
-        alone = usage.measured_only or usage.suggested
+        if usage.kind == "heap" and not usage.measured_only:  # A stored profile can lack it.
+            return by_peak_alone(usage)
+        if usage.kind != "stack":
+            return usage
+        alone = None if usage.incomplete else usage.measured_only or usage.suggested
         usage = replace(usage, suggested=None, measured_only=alone, bound=None, path=())
         return _unknown(usage, why_none) if stacks is None else _bounded(usage, stacks)
 
-    usage = tuple(bounded(one) if one.kind == "stack" else one for one in profile.usage)
+    usage = _named_apart([bounded(one) for one in profile.usage])
     alarms = (replace(n, image=None) for n in notices if n.code == MARK_ABOVE_BOUND)
     others = (notice for notice in profile.warnings if notice.code != MARK_ABOVE_BOUND)
     notes = tuple(dict.fromkeys((_NOTE, *profile.notes))) if stacks else profile.notes
     return replace(profile, usage=usage, warnings=(*alarms, *others), notes=notes)
+
+
+def _named_apart(usage: Sequence[Usage]) -> tuple[Usage, ...]:
+    names = distinct_names([(u.name, u.symbol, u.address) for u in usage if u.kind == "stack"])
+    return tuple(replace(u, name=next(names)) if u.kind == "stack" else u for u in usage)
 
 
 def _unknown(usage: Usage, why: str) -> Usage:
@@ -47,8 +59,8 @@ def _unknown(usage: Usage, why: str) -> Usage:
 
 def _only_growth(usage: Usage, caution: str) -> Usage:
     """Without a bound, nothing shows that a smaller stack would do."""
-    alone = usage.measured_only or 0
-    return replace(usage, suggested=alone if alone > usage.reserved else None, caution=caution)
+    suggested = only_growth(usage.measured_only, usage.reserved)
+    return replace(usage, suggested=suggested, caution=caution)
 
 
 def _bounded(usage: Usage, stacks: Sequence[Stack]) -> Usage:
@@ -58,6 +70,8 @@ def _bounded(usage: Usage, stacks: Sequence[Stack]) -> Usage:
         return _unknown(usage, "the analysis did not find this stack")
     # Where the element of an array cannot be told, the worst of them counts.
     stack = max(own, key=lambda stack: (stack.bound is None, stack.known_depth))
+    if why := why_incomplete(usage, stack):
+        usage = lower_bound(usage, why)
     reason = stack.assumptions[0] if stack.assumptions else None
     if reason and reason.kind == "measured":
         return _only_growth(usage, f"THE RUN WENT ABOVE THE BOUND: {reason.text}")
@@ -67,20 +81,20 @@ def _bounded(usage: Usage, stacks: Sequence[Stack]) -> Usage:
         if alone is None or depth <= max(alone, (stack.measured or 0) + stack.guard):
             return usage
         suggested = usage.suggested and round_up(depth, _STEP)
-        caution = f"{usage.caution}; {_untaken(stack, depth)}"
+        caution = f"{usage.caution}; {_untaken(usage, stack, depth)}"
         return replace(usage, suggested=suggested, path=stack.path, caution=caution)
     usage = replace(usage, bound=stack.bound, caution=None)
-    if alone is None:
+    if not usage.used:
         return usage
-    # Room to handle a fatal error is not taken away, although none is added for it.
-    for_fatal = min(round_up(stack.fatal_bound or 0, _STEP), usage.reserved)
-    # A stack that is proved to hold need not grow for a margin.
-    for_margin = min(alone, usage.reserved) if stack.verdict == "holds" else alone
-    suggested = max(for_margin, round_up(stack.bound, _STEP), for_fatal)
+    suggested = size_with_margin(stack)
+    if suggested is None:
+        suggested = max(alone or 0, usage.reserved, round_up(stack.bound, _STEP))
+    elif suggested > usage.reserved:  # A stack that holds need not grow for a margin.
+        suggested = max(usage.reserved, stack.suggested or stack.bound)
     cautions = [_reservations(stack, suggested)]
-    if alone < (stack.suggested or stack.bound):
+    if alone and alone < (stack.suggested or stack.bound):
         usage = replace(usage, path=stack.path)
-        cautions.insert(0, _untaken(stack, stack.bound))
+        cautions.insert(0, _untaken(usage, stack, stack.bound))
     return replace(usage, suggested=suggested, caution="; ".join(filter(None, cautions)) or None)
 
 
@@ -103,8 +117,9 @@ def _reservations(stack: Stack, size: int) -> str | None:
     return "; ".join(notes) or None
 
 
-def _untaken(stack: Stack, depth: int) -> str:
-    return f"a path that this run did not take needs {depth:,} B: {_outline(stack)}"
+def _untaken(usage: Usage, stack: Stack, depth: int) -> str:
+    since = " since it was painted" if usage.painted else ""
+    return f"a path that this run did not take{since} needs {depth:,} B: {_outline(stack)}"
 
 
 def _outline(stack: Stack) -> str:

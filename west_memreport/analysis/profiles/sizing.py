@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
 from ...base.sizes import round_up
 from ...readers.dumps import DumpRecord
 from ...readers.elf import Symbol
@@ -11,12 +15,16 @@ from ..options.sizing import KERNEL_OPTIONS, Reservation, option_for, plain_name
 from .firmware import Firmware
 
 MARGIN_NOTE = (
-    "Suggested sizes are estimates: a stack's use plus a quarter (at least 128 B) but never less "
-    "than its bound, a heap's plus a quarter and its bookkeeping, an arena's plus 16 B for "
-    "alignment (at least what its models need to start)."
+    "Suggested sizes are estimates: a stack's bound plus a margin, and an arena's use plus 16 B "
+    "for alignment (at least what its models need to start). By mark alone, a stack or a heap gets "
+    "its use plus a quarter (at least 128 B), and a heap its bookkeeping too."
+)
+NO_EXTENT = (
+    "a peak does not show how far fragmentation and alignment took the run into the heap; "
+    "a snapshot can, if the run stayed well clear of the heap's end"
 )
 
-_HEAP_NAMES = {"_system_heap": "k_malloc", "z_malloc_heap": "malloc"}
+HEAP_NAMES = {"_system_heap": "k_malloc", "z_malloc_heap": "malloc"}
 
 
 def usage_of(kind: UsageKind, record: DumpRecord, firmware: Firmware | None) -> Usage:
@@ -26,7 +34,7 @@ def usage_of(kind: UsageKind, record: DumpRecord, firmware: Firmware | None) -> 
     name, reserved = record.name, size
     if kind == "heap" and firmware:
         owner = firmware.symbol_at(record.numbers.get("owner"))
-        name = _HEAP_NAMES.get(plain_name(owner), plain_name(owner)) if owner else None
+        name = HEAP_NAMES.get(plain_name(owner), plain_name(owner)) if owner else None
         # The dump has what can be allocated. The rest of a heap's own buffer is bookkeeping.
         if symbol and 0 <= symbol.size - size <= 512:
             reserved = symbol.size
@@ -47,7 +55,34 @@ def usage_of(kind: UsageKind, record: DumpRecord, firmware: Firmware | None) -> 
         to_start = _needed_to_start(symbol, firmware)
         suggested = None if to_start is None else max(suggested, to_start)
     holder = symbol.name if symbol else None
-    return Usage(kind, name, reserved, used, suggested, option, holder, address=address)
+    usage = Usage(kind, name, reserved, used, suggested, option, holder, address=address)
+    return by_peak_alone(usage) if kind == "heap" else usage
+
+
+def by_peak_alone(heap: Usage) -> Usage:
+    """Without its extent, nothing shows that a smaller heap would do."""
+    alone = heap.measured_only or heap.suggested
+    if not alone:
+        return heap
+    suggested = only_growth(alone, heap.reserved)
+    return replace(heap, suggested=suggested, measured_only=alone, caution=NO_EXTENT)
+
+
+def only_growth(size: int | None, present: int | None) -> int | None:
+    return size if size and present and size > present else None
+
+
+def distinct_names(stacks: Sequence[tuple[str, str | None, int | None]]) -> Iterator[str]:
+    """From each one's name, symbol and address. Threads can share a name."""
+    names = Counter(name for name, _, _ in stacks)
+    pairs = Counter((name, symbol) for name, symbol, _ in stacks)
+    for name, symbol, address in stacks:
+        if names[name] == 1:
+            yield name
+        elif symbol and pairs[name, symbol] == 1:
+            yield f"{name} ({symbol})"
+        else:
+            yield name if address is None else f"{name} ({address:#x})"
 
 
 def _suggested(kind: UsageKind, used: int | None, bookkeeping: int) -> int | None:

@@ -14,14 +14,17 @@ from typing import NamedTuple
 
 from ...readers.debug_info.types import Type
 from ...records.profile import Heap, HeapBlock
-from ..profiles.sizing import size_for
+from ..profiles.sizing import HEAP_NAMES, only_growth, size_for
+from .heap_extent import CHUNK, Extent, extent_of
 from .inventory import Inventory, KernelObject
-from .memory import InconsistentError, Memory, Struct, UnknownError
+from .memory import AbsentError, InconsistentError, Struct, TargetMemory, UnknownError
 
-_CHUNK, _MOST_SMALL_CHUNKS, _MOST_BLOCKS, _MOST_DRAWN = 8, 0x7FFF, 100_000, 1000
+_MOST_SMALL_CHUNKS, _MOST_BLOCKS, _MOST_DRAWN = 0x7FFF, 100_000, 1000
 _LEFT_SIZE, _SIZE_AND_USED, _PREVIOUS, _NEXT = range(4)
 _ALIGNMENT_LOSS = 32
 """A heap loses less than this at the two ends of its memory."""
+_LARGEST_SEARCHED = 256 << 10
+"""The extent needs all of a heap to be read, and a target stays halted for that."""
 
 
 class _Block(NamedTuple):
@@ -38,18 +41,19 @@ def described_heap(one: KernelObject, inventory: Inventory) -> Heap:
     except UnknownError:
         size, holder = 0, None
     memory = holder.name if holder and size else None
-    return Heap(one.name, size or None, memory=memory, address=one.address)
+    name = HEAP_NAMES.get(one.name)
+    return Heap(one.name, size or None, memory=memory, address=one.address, name=name)
 
 
 def measured_heap(
-    heap: Heap, one: KernelObject, layout: Type | None, inventory: Inventory, memory: Memory
+    heap: Heap, one: KernelObject, layout: Type | None, inventory: Inventory, memory: TargetMemory
 ) -> Heap:
     """`layout` is that of `struct z_heap`. Raises UnknownError."""
     if not (address := Struct(memory, one.address, one.type)["heap"]):
         raise UnknownError("it has not been set up")
     if not layout:
         raise UnknownError("the debug information lacks struct z_heap")
-    if address % _CHUNK or not inventory.is_ram(address, layout.size):
+    if address % CHUNK or not inventory.is_ram(address, layout.size):
         raise UnknownError("its pointer leads outside the firmware's RAM")
     walk = _Walk(Struct(memory, address, layout), inventory)
     heap = _with_size(heap, address, walk.size, inventory)
@@ -57,8 +61,8 @@ def measured_heap(
     walk.check_free_lists(blocks)
 
     taken = [block for block in blocks if block.is_used]
-    with_headers = _CHUNK * sum(block.chunks for block in taken)
-    free = [_CHUNK * block.chunks for block in blocks if walk.is_listed(block)]
+    with_headers = CHUNK * sum(block.chunks for block in taken)
+    free = [CHUNK * block.chunks for block in blocks if walk.is_listed(block)]
     used, peak = walk.header.get("allocated_bytes"), walk.header.get("max_allocated_bytes")
     # Zephyr 4.0 leaves the headers out of its figures, and 4.3 counts them.
     if used not in (None, with_headers, with_headers - walk.header_size * len(taken)):
@@ -73,15 +77,21 @@ def measured_heap(
     if "sys_heap_runtime_stats_reset_max" in inventory.symbols:
         peak = None  # The firmware can have set it back.
 
-    suggested = None
+    suggested = alone = extent = None
     if peak:
         if free_bytes == sum(free):
             need = peak
         else:  # The headers at the peak are estimated from those of now, or as a quarter.
             need = peak * with_headers // used if used else peak + peak // 4
-        reach = _CHUNK * (taken[-1].start + taken[-1].chunks - blocks[0].start) if taken else 0
-        bookkeeping = (heap.size or 0) - _CHUNK * sum(block.chunks for block in blocks)
-        suggested = size_for(max(need, peak, reach), bookkeeping)
+        bookkeeping = (heap.size or 0) - CHUNK * sum(block.chunks for block in blocks)
+        alone = size_for(max(need, peak), bookkeeping)
+        extent = walk.extent(blocks[0].start, max(need, peak))
+        if extent and extent.size < peak:  # Something has erased the headers.
+            extent = None
+        suggested = only_growth(alone, heap.size)
+        if extent and not suggested:
+            # An aligned block is cut from a free one that is larger by its alignment.
+            suggested = min(size_for(extent.size + extent.alignment, bookkeeping), heap.size or 0)
     return replace(
         heap,
         used=used,
@@ -91,6 +101,8 @@ def measured_heap(
         fragmentation=round(1 - max(free) / sum(free), 4) if free else 0.0,
         most_seen=most_seen,
         suggested=suggested,
+        extent=extent.size if extent else None,
+        measured_only=alone,
         blocks=_drawn(blocks),
     )
 
@@ -116,11 +128,11 @@ class _Walk:
         is_big = is_big or self._end > _MOST_SMALL_CHUNKS
         self._field_size = 4 if is_big and not inventory.is_on("SYS_HEAP_SMALL_ONLY") else 2
         self.header_size = 2 * self._field_size
-        self.size = self._end * _CHUNK + self.header_size
-        self._least_chunks = self.header_size // _CHUNK + 1
+        self.size = self._end * CHUNK + self.header_size
+        self._least_chunks = self.header_size // CHUNK + 1
 
     def _field(self, chunk: int, field: int) -> int:
-        address = self.header.address + chunk * _CHUNK + field * self._field_size
+        address = self.header.address + chunk * CHUNK + field * self._field_size
         return self.header.memory.number(address, self._field_size)
 
     def is_listed(self, block: _Block) -> bool:
@@ -143,6 +155,16 @@ class _Walk:
             blocks.append(left := _Block(chunk, chunks, bool(is_used)))
             chunk += chunks
         raise InconsistentError("a block's header is broken")
+
+    def extent(self, first: int, peak: int) -> Extent | None:
+        if self.size > _LARGEST_SEARCHED:
+            return None
+        address, memory = self.header.address, self.header.memory
+        try:
+            content = memory.read(address, self._end * CHUNK)
+        except AbsentError:
+            return None
+        return extent_of(content, address, first, self._field_size, memory.order, peak)
 
     def check_free_lists(self, blocks: Sequence[_Block]) -> None:
         def bucket_of(chunks: int) -> int:
@@ -169,7 +191,7 @@ class _Walk:
 
 
 def _drawn(blocks: Sequence[_Block]) -> tuple[HeapBlock, ...]:
-    drawn = [HeapBlock(_CHUNK * block.chunks, block.is_used) for block in blocks]
+    drawn = [HeapBlock(CHUNK * block.chunks, block.is_used) for block in blocks]
     if len(drawn) > _MOST_DRAWN:
         runs = groupby(drawn, key=lambda block: block.used)
         drawn = [HeapBlock(sum(block.size for block in run), used) for used, run in runs]

@@ -17,7 +17,7 @@ from typing import Literal
 from ...readers.elf import EM_ARM, SHF_EXECINSTR, SHF_WRITE, Elf
 from ...readers.memory_dumps import Part
 from .inventory import Inventory, sections_in_memory
-from .memory import Memory, Struct, UnknownError
+from .memory import Struct, TargetMemory, UnknownError
 
 _Evidence = Literal["agrees", "shifted", "broken"]
 _NEAR, _SMALL_NUMBERS, _MOST_POINTERS, _PIECE, _LARGEST_GAP = 1 << 16, 0x400, 256, 1 << 12, 1 << 12
@@ -43,7 +43,7 @@ def code_of(elf: Elf) -> list[Part]:
     return parts
 
 
-def has_code(memory: Memory, code: Sequence[Part]) -> bool:
+def has_code(memory: TargetMemory, code: Sequence[Part]) -> bool:
     """False if not all of it can be read. Raises ForeignMemoryError where it differs."""
     is_whole = bool(code)
     for address, content in code:
@@ -67,7 +67,7 @@ class Identity:
         self._inventory = inventory
         self._code_bit = int(inventory.elf.machine == EM_ARM)
 
-    def require_start(self, memory: Memory) -> None:
+    def require_start(self, memory: TargetMemory) -> None:
         """Before the kernel has started, its stacks may not even be painted."""
         if "z_idle_threads" not in self._inventory.symbols:
             return
@@ -76,11 +76,11 @@ class Identity:
                 if not Struct(memory, one.address, one.type)["cpus.idle_thread"]:
                     raise ForeignMemoryError("the kernel is not set up")
 
-    def agreeing_pointers(self, memory: Memory, *, thorough: bool = True) -> int:
+    def agreeing_pointers(self, memory: TargetMemory, *, thorough: bool = True) -> int:
         """How many agree with the ELF. Raises ForeignMemoryError if too many do not."""
         fixed = Counter(self._evidence(self._fixed_pointers(memory)))
         usual = Counter(self._evidence(self._usual_pointers(memory)))
-        loose = Counter(self._loose_evidence(memory) if thorough else ())
+        loose = Counter(self._loose_evidence(memory)) if thorough else Counter[_Evidence]()
         known, every = fixed + usual, fixed + usual + loose
         # One that the firmware may change is allowed to look shifted, if others agree.
         is_shifted = usual["shifted"] + loose["shifted"] > min(1, usual["agrees"] + loose["agrees"])
@@ -89,6 +89,11 @@ class Identity:
             raise ForeignMemoryError(f"{wrong} of {every.total()} known pointers in RAM are wrong")
         return every["agrees"]
 
+    def placed_pointers(self, memory: TargetMemory) -> int:
+        """How many of the kernel's objects' pointers have just the value that the ELF tells."""
+        pointers = (*self._fixed_pointers(memory), *self._usual_pointers(memory))
+        return sum(found == expected for found, expected in pointers)
+
     def _evidence(self, pointers: Iterable[tuple[int, int]]) -> Iterator[_Evidence]:
         for found, expected in pointers:
             if found == expected:
@@ -96,7 +101,7 @@ class Identity:
             else:
                 yield "shifted" if found and abs(found - expected) < _NEAR else "broken"
 
-    def _fixed_pointers(self, memory: Memory) -> Iterator[tuple[int, int]]:
+    def _fixed_pointers(self, memory: TargetMemory) -> Iterator[tuple[int, int]]:
         """What each is and should be, of those that nothing changes."""
         symbols = self._inventory.symbols
         yield from self._initialised(memory, "net_buf_pool", "__bufs")
@@ -111,7 +116,7 @@ class Identity:
                     count = cpus.kind.lengths[0] or 1
                     yield cpus["irq_stack"], interrupts.address + interrupts.size // count
 
-    def _usual_pointers(self, memory: Memory) -> Iterator[tuple[int, int]]:
+    def _usual_pointers(self, memory: TargetMemory) -> Iterator[tuple[int, int]]:
         """Those that change only if an object is set up again, with another variable's memory or
         with a block of a heap."""
         inventory = self._inventory
@@ -127,13 +132,15 @@ class Identity:
             if found == first or not is_moved:
                 yield found, first
 
-    def _initialised(self, memory: Memory, kind: str, member: str) -> Iterator[tuple[int, int]]:
+    def _initialised(
+        self, memory: TargetMemory, kind: str, member: str
+    ) -> Iterator[tuple[int, int]]:
         for one in self._inventory.objects[kind]:
             with contextlib.suppress(UnknownError):
                 if first := Struct(self._inventory.initial, one.address, one.type)[member]:
                     yield Struct(memory, one.address, one.type)[member], first
 
-    def _stack_end(self, memory: Memory, name: str, symbol: str) -> Iterator[tuple[int, int]]:
+    def _stack_end(self, memory: TargetMemory, name: str, symbol: str) -> Iterator[tuple[int, int]]:
         stack = self._inventory.symbols.get(symbol)
         for one in self._inventory.objects["k_thread"]:
             with contextlib.suppress(UnknownError):
@@ -141,7 +148,7 @@ class Identity:
                 if stack and one.name == name and (start := thread["stack_info.start"]):
                     yield start + thread["stack_info.size"], stack.address + stack.size
 
-    def _loose_evidence(self, memory: Memory) -> Iterator[_Evidence]:
+    def _loose_evidence(self, memory: TargetMemory) -> Iterator[_Evidence]:
         """Of the pointers to functions and constants, which the firmware may change."""
         inventory = self._inventory
         for address, first, is_function in self._loose_pointers:

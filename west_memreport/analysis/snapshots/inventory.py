@@ -88,7 +88,7 @@ class Inventory:
         if kind not in self._inside:
             objects = [_Inner("", 0, kind)] if kind.kind == "struct" and kind.name in _KINDS else []
             pointers = [_Inner("", 0, kind)] if kind.kind == "pointer" else []
-            for path, offset, part in self._parts(kind, depth) if depth < _MOST_DEPTH else ():
+            for path, offset, part in self._parts(kind, depth):
                 for own, more in zip(
                     (objects, pointers), self._contents(part, depth + 1), strict=True
                 ):
@@ -97,10 +97,13 @@ class Inventory:
         return self._inside[kind]
 
     def _parts(self, kind: Type, depth: int) -> Iterator[_Inner]:
+        if depth >= _MOST_DEPTH:
+            return
         if kind.kind == "array" and (step := kind.target.size):
             count = kind.size // step
             has_objects = self._contents(kind.target, depth + 1)[0]
-            for index in range(min(count, _MOST_ELEMENTS if has_objects else 2)):
+            most = _MOST_ELEMENTS if has_objects else 2
+            for index in range(min(count, most)):
                 yield _Inner(f"[{index}]" if count > 1 else "", index * step, kind.target)
         elif kind.kind == "struct":
             members = [member for member in kind.members if member.type.size and member.offset >= 0]

@@ -39,7 +39,7 @@ def joined(spans: Iterable[range]) -> list[range]:
     return result
 
 
-class Memory:
+class TargetMemory:
     """Nothing outside `spans` is fetched, wherever a damaged pointer leads. `lack` says why other
     bytes cannot be had."""
 
@@ -74,7 +74,7 @@ class Memory:
         return int.from_bytes(self.read(address, size), self.order)
 
 
-def memory_of(parts: Sequence[Part], order: ByteOrder) -> Memory:
+def memory_of(parts: Sequence[Part], order: ByteOrder) -> TargetMemory:
     def fetch(address: int, size: int) -> bytes:
         content = bytearray(size)
         for start, data in parts:
@@ -84,7 +84,7 @@ def memory_of(parts: Sequence[Part], order: ByteOrder) -> Memory:
         return bytes(content)
 
     spans = (range(part.address, part.address + len(part.content)) for part in parts)
-    return Memory(spans, fetch, order, "its memory is not in the dump")
+    return TargetMemory(spans, fetch, order, "its memory is not in the dump")
 
 
 def member_of(kind: Type, path: str) -> tuple[int, Type] | None:
@@ -92,7 +92,9 @@ def member_of(kind: Type, path: str) -> tuple[int, Type] | None:
     name, _, rest = path.partition(".")
     while kind.kind == "array":
         kind = kind.target
-    for member in kind.members if kind.kind == "struct" else ():
+    if kind.kind != "struct":
+        return None
+    for member in kind.members:
         if member.name == name and not rest:
             return member.offset, member.type
         if member.name in (name, None):
@@ -105,7 +107,7 @@ def member_of(kind: Type, path: str) -> tuple[int, Type] | None:
 class Struct:
     """A structure in memory, laid out as the debug information says."""
 
-    def __init__(self, memory: Memory, address: int, kind: Type) -> None:
+    def __init__(self, memory: TargetMemory, address: int, kind: Type) -> None:
         self.memory, self.address, self.kind = memory, address, kind
 
     def has(self, path: str) -> bool:

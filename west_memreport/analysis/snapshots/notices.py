@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from ...records.notice import Notice
 from ...records.profile import Profile
 from ..profiles.merging import PAINT_IS_GONE
+from ..profiles.sizing import NO_EXTENT
 
 PAINT_NOTE = (
     "Marks count only from the time of --paint. To include the start, reset the board without "
@@ -19,8 +20,8 @@ def findings(profile: Profile) -> Iterator[Notice]:
         if usage.overflowed:
             text = f"stack {usage.name} has overflowed: all of its {usage.reserved:,} B were used"
             yield Notice("stack-overflowed", text)
-        elif usage.unknown == PAINT_IS_GONE:
-            yield Notice("snapshot-no-paint", f"stack {usage.name}: {usage.unknown}")
+        elif PAINT_IS_GONE in (usage.unknown or usage.incomplete or ""):
+            yield Notice("snapshot-no-paint", f"stack {usage.name}: {PAINT_IS_GONE}")
     for pool in profile.pools:
         # Many a pool of one or two is meant to be taken whole.
         if pool.count and pool.count > 2 and pool.most_seen == pool.count:
@@ -33,10 +34,13 @@ def notes_of(profile: Profile) -> Iterator[str]:
             "A heap's peak needs CONFIG_SYS_HEAP_RUNTIME_STATS=y, and firmware that never resets "
             "it. Without a peak, no size is suggested."
         )
+    if names := [h.name or h.symbol for h in profile.heaps if h.peak and not h.extent]:
+        yield f"No smaller size is suggested for {', '.join(names)}: {NO_EXTENT}."
     if any(p.kind == "slab" and p.used is not None and p.peak is None for p in profile.pools):
         yield "A slab's peak needs CONFIG_MEM_SLAB_TRACE_MAX_UTILIZATION=y in the same way."
     if any(heap.suggested for heap in profile.heaps) or any(p.suggested for p in profile.pools):
         yield (
             "Suggestions for heaps and pools are estimates that hold only for the load that was "
-            "measured. `memreport shrink` offers those that an option sets."
+            "measured, without any request that was refused. `memreport shrink` offers those that "
+            "an option sets."
         )

@@ -13,7 +13,7 @@ from ...base.errors import MemreportError
 from ...readers.elf import EM_ARM
 from .inventory import Inventory
 from .marks import LEAST_PAINT, sentinel_size, unused_bytes
-from .memory import Memory, UnknownError
+from .memory import TargetMemory, UnknownError
 from .threads import Area
 
 _EM_RISCV, _ARM_POINTER, _RISCV_POINTER = 243, 13, 2
@@ -38,7 +38,7 @@ def stack_pointer_register(inventory: Inventory) -> int:
 
 
 def free_spans(
-    areas: Sequence[Area], pointer: int, inventory: Inventory, memory: Memory, *, anew: bool
+    areas: Sequence[Area], pointer: int, inventory: Inventory, memory: TargetMemory, *, anew: bool
 ) -> dict[str, range] | None:
     """By stack, what may be painted; None if this is no safe moment. `pointer` is the processor's
     stack pointer. A stack that has paint keeps it, and so its mark, unless it is painted `anew`."""

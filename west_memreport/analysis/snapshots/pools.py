@@ -8,7 +8,7 @@ from dataclasses import replace
 from ...records.profile import Pool, PoolKind
 from ..profiles.sizing import count_for
 from .inventory import Inventory, KernelObject
-from .memory import InconsistentError, Memory, Struct, UnknownError
+from .memory import InconsistentError, Struct, TargetMemory, UnknownError
 
 KINDS: dict[str, PoolKind] = {"net_buf_pool": "net_buf", "k_mem_slab": "slab", "k_msgq": "msgq"}
 """By the name of the struct."""
@@ -31,7 +31,9 @@ def described_pool(one: KernelObject, inventory: Inventory) -> Pool:
     return Pool(one.name, kind, count or None, memory=tuple(memory), address=one.address)
 
 
-def measured_pool(pool: Pool, one: KernelObject, inventory: Inventory, memory: Memory) -> Pool:
+def measured_pool(
+    pool: Pool, one: KernelObject, inventory: Inventory, memory: TargetMemory
+) -> Pool:
     """Raises UnknownError."""
     struct = Struct(memory, one.address, one.type)
     count, start = struct[_COUNT[pool.kind]], struct[_ELEMENTS[pool.kind]]

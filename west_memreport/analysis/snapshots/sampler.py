@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
@@ -12,15 +12,13 @@ from ...records.stacks import Stack
 from ..options.definitions import VariableDefinitions
 from ..options.sizing import KERNEL_OPTIONS, Reservation, count_option, option_for
 from ..options.source_tree import read_source
-from ..profiles.sizing import size_for
+from ..profiles.sizing import by_peak_alone, distinct_names, size_for
 from .heaps import described_heap, measured_heap
 from .inventory import Inventory, KernelObject
 from .marks import marks_of
-from .memory import InconsistentError, Memory, UnknownError
+from .memory import InconsistentError, TargetMemory, UnknownError
 from .pools import KINDS, described_pool, measured_pool
 from .threads import Area, areas_of, threads_in
-
-_NAMES = {"_system_heap": "k_malloc", "z_malloc_heap": "malloc"}
 
 
 class Sample(NamedTuple):
@@ -61,14 +59,20 @@ class Sampler:
         named = self._definitions(one.source).of(pool.memory[0].partition(".")[0]).length
         return replace(pool, option=count_option(pool.count, named, self._inventory.config))
 
-    def areas(self, memory: Memory) -> list[Area]:
+    def areas(self, memory: TargetMemory) -> list[Area]:
         threads = threads_in(self._inventory, memory)
-        return list(areas_of(self._stacks, threads, self._inventory))
+        areas = list(areas_of(self._stacks, threads, self._inventory))
+        names = distinct_names([(area.name, area.symbol, area.usable.start) for area in areas])
+        return [area._replace(name=name) for area, name in zip(areas, names, strict=True)]
 
-    def sample(self, memory: Memory, reason: int | None = None) -> Sample:
-        """`reason` is that of a fatal error."""
+    def sample(
+        self, memory: TargetMemory, reason: int | None = None, seen_in_use: Collection[int] = ()
+    ) -> Sample:
+        """`reason` is that of a fatal error. `seen_in_use` has the addresses of the stacks that
+        earlier snapshots gave a mark."""
         inventory, faults = self._inventory, list[UnknownError]()
-        usage = list(map(with_margin, marks_of(self.areas(memory), inventory, memory, reason)))
+        marks = marks_of(self.areas(memory), inventory, memory, reason, seen_in_use)
+        usage = list(map(with_margin, marks))
         heaps, pools = [], []
         for one, heap in self._heaps:
             try:
@@ -90,12 +94,16 @@ class Sampler:
 
 
 def with_margin(mark: Usage) -> Usage:
-    return replace(mark, measured_only=size_for(mark.used, 0)) if mark.used else mark
+    if not mark.used or mark.incomplete or mark.overflowed:
+        return mark
+    return replace(mark, measured_only=size_for(mark.used, 0))
 
 
 def _usage_of(heap: Heap) -> Usage:
-    name = _NAMES.get(heap.symbol, heap.symbol)
-    return Usage(
-        *("heap", name, heap.size or 0, heap.peak, heap.suggested, heap.option, heap.memory),
+    usage = Usage(
+        *("heap", heap.name or heap.symbol, heap.size or 0, heap.peak, heap.suggested),
+        *(heap.option, heap.memory),
         address=heap.address,
+        measured_only=heap.measured_only,
     )
+    return usage if heap.extent else by_peak_alone(usage)

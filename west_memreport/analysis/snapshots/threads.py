@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ...records.stacks import Stack
 from ..options.sizing import plain_name
 from .inventory import Inventory
-from .memory import Memory, Struct, UnknownError
+from .memory import Struct, TargetMemory, UnknownError
 
 _DUMMY, _DEAD, _MOST_THREADS = 1 << 0, 1 << 3, 1024
 _SAVED_POINTERS = ("callee_saved.psp", "callee_saved.sp")
@@ -38,7 +38,7 @@ class Area(NamedTuple):
     is_for_interrupts: bool = False
 
 
-def threads_in(inventory: Inventory, memory: Memory) -> list[KernelThread]:
+def threads_in(inventory: Inventory, memory: TargetMemory) -> list[KernelThread]:
     """Those in variables, and those that only the kernel's list leads to."""
     if not (static := inventory.objects["k_thread"]):
         return []

@@ -5,9 +5,41 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ...base.sizes import round_up
 from ...records.notice import Notice
 from ...records.profile import Usage
 from ...records.stacks import Assumption, NextStep, Stack
+
+_STEP = 64
+
+
+def most_needed(stack: Stack) -> int | None:
+    """The most of its memory that a stack which holds can need, on the way to a fatal error too."""
+    if not stack.verdict.startswith("holds") or stack.bound is None or stack.size is None:
+        return None
+    return max(stack.bound, stack.fatal_bound or 0, (stack.measured or 0) + stack.guard)
+
+
+def size_with_margin(stack: Stack) -> int | None:
+    """The size to declare for a stack that holds. The margin is an eighth, or a quarter if the
+    bound rests on assumptions."""
+    if (need := most_needed(stack)) is None or stack.bound is None:
+        return None
+    # `suggested` leaves out what the kernel adds to a declared size.
+    least = (stack.suggested or stack.bound) + need - stack.bound
+    is_assumed = any(assumption.kind != "fatal" for assumption in stack.assumptions)
+    return round_up(least + max(_STEP, least // (4 if is_assumed else 8)), _STEP)
+
+
+def why_incomplete(mark: Usage, stack: Stack) -> str | None:
+    """Why a mark is only a lower bound. The kernel paints a stack anew for each thread on it."""
+    has_several_starts = len(stack.entries) > 1 or len(stack.threads) > 1
+    if has_several_starts and mark.used is not None and not (mark.painted or mark.overflowed):
+        return (
+            "it can be started more than once, and each start erases the mark; "
+            "hold it to its bound, or use --paint without CONFIG_INIT_STACKS"
+        )
+    return mark.incomplete
 
 
 def with_measured(

@@ -14,9 +14,9 @@ function toSave({ reserved, suggested, bound, path }) {
 }
 
 /** A caution stands under the name, where no window is too narrow to show it. */
-function cautioned(name, { caution, overflowed, unknown: why }) {
+function cautioned(name, { caution, overflowed, incomplete, unknown: why }) {
   if (overflowed) return [name, el("p.caution.bad", {}, "It has overflowed.")];
-  const text = why ?? caution;
+  const text = why ?? incomplete ?? caution;
   return [name, text && el("p.caution.muted", {}, text)];
 }
 
@@ -45,7 +45,7 @@ function drawnBlocks(blocks) {
 function heapsCard(heaps) {
   const size = (key, title) => ({ key, title, style: "num", show: exactBytes });
   const columns = [
-    { key: "symbol", title: "Heap", show: cautioned },
+    { key: "symbol", title: "Heap", value: ({ name, symbol }) => name ?? symbol, show: cautioned },
     {
       key: "blocks",
       title: "Blocks",
@@ -57,6 +57,7 @@ function heapsCard(heaps) {
     size("size", "Size"),
     size("used", "Used"),
     peakColumn(exactBytes),
+    size("extent", "Extent"),
     size("largest_free", "Largest free"),
     { key: "fragmentation", title: "Fragmented", style: "num", show: (share) => percent(share) },
     optionColumn,
@@ -64,7 +65,8 @@ function heapsCard(heaps) {
     { key: "unknown", savedOnly: true },
   ];
   const note =
-    "As the latest snapshot found them. A peak needs CONFIG_SYS_HEAP_RUNTIME_STATS. Fragmented" +
+    "As the latest snapshot found them. A peak needs CONFIG_SYS_HEAP_RUNTIME_STATS. Extent" +
+    " is how far into the heap its blocks have ever reached. Fragmented" +
     " is the share of the free bytes that lies outside the largest free block.";
   const section = withTable(card("Heaps", note), "heaps", columns, heaps);
   const key = [
@@ -98,6 +100,7 @@ function usageCard(usage) {
   const alone = (size, { path }) => el(path.length ? "span.bad" : "span", {}, suggestion(size));
   const saving = (size) =>
     size < 0 ? el("span.bad", {}, exactBytes(-size), " short") : estimate(exactBytes(size));
+  const used = (size, { incomplete }) => (incomplete ? ["at least ", bytes(size)] : bytes(size));
   const gauge = (fraction) => [
     bar([[fraction >= NEARLY_FULL ? "over" : "code", Math.min(1, fraction)]], 1),
     el(fraction >= NEARLY_FULL ? "span.bad" : "span", {}, percent(fraction)),
@@ -107,7 +110,7 @@ function usageCard(usage) {
     { key: "name", title: "Name", show: cautioned },
     { key: "kind", title: "Kind" },
     { key: "full", title: "Full", style: "gauged", value: fraction, show: gauge },
-    { key: "used", title: "Used", style: "num", show: bytes },
+    { key: "used", title: "Used", style: "num", show: used },
     { key: "reserved", title: "Reserved", style: "num", show: bytes },
     { key: "suggested", title: "Suggested", style: "num", show: suggestion },
     { key: "bound", title: "Bound", style: "num", show: exactBytes },
@@ -115,10 +118,11 @@ function usageCard(usage) {
     { key: "to_save", title: "To save", style: "num", value: toSave, show: saving },
     optionColumn,
     { key: "caution", savedOnly: true },
+    { key: "incomplete", savedOnly: true },
   ];
   const note =
-    "A suggested size adds a margin to what was used, and for a stack is never below its bound." +
-    " The size by the mark alone holds only for the paths that ran.";
+    "A suggested size covers a stack's bound, or a heap's extent, with a margin. The size by the" +
+    " mark alone leaves out the paths that did not run, and a heap's fragmentation.";
   return withTable(card("Reserved against used", note), "usage", columns, usage);
 }
 
