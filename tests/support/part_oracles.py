@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tests.support.needs import run, tool
-from west_memreport.analysis.parts.program import bare_name, source_name
+from west_memreport.analysis.parts.names import bare_name, source_name
 
 
 class Agreement(NamedTuple):

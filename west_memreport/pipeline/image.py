@@ -239,13 +239,13 @@ class ImageAnalysis:
     def moves(self, full: Collection[str]) -> Moves:
         """What could leave these regions for an idle bank. It needs the references."""
         from ..analysis.moves.movables import Moves
-        from ..analysis.source_advice.constants import Constants
+        from ..analysis.source_advice.addresses import AddressUses
 
         linked = self.references
         assert linked
 
         def why_exposed(node: SectionNode) -> str | None:
-            return Constants(self.parts).why_exposed(node, linked)
+            return AddressUses(self.parts.program).why_exposed(node, linked)
 
         return Moves(linked, self.sources, self.banks if full else (), full, why_exposed)
 

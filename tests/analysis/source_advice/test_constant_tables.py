@@ -208,3 +208,13 @@ def test_it_needs_no_linker_script_and_names_a_missing_object(tmp_path):
     analysis = analysis_of(before)
     advice, (note,) = analysis.adviser.on(*analysis.parts.lookup.symbols("it"))
     assert advice == () and "other.c.o cannot be read" in note and "LTO" not in note
+
+
+def test_no_const_that_cpp_would_hide_from_another_file(tmp_path):
+    sources = {
+        "table.cpp": TABLE,
+        "main.cpp": "extern CONST int it[];\nvolatile int i; int main() { return it[i]; }",
+    }
+    with pytest.raises(AssertionError, match="undefined reference"):
+        build_with("gcc", tmp_path / "after", sources, "-DCONST=const")
+    assert constant_tables(build_with("gcc", tmp_path / "before", sources, "-DCONST=")) == set()

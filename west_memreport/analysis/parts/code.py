@@ -17,7 +17,8 @@ from ...readers.debug_info.shapes import Site
 from ...readers.elf import EM_ARM
 from ...records.owners import is_own
 from ...records.parts import Inlined, Line
-from .program import Position, Program, Span
+from .binaries import Span
+from .program import Position, Program
 
 Call = Literal["log", "assert"]
 

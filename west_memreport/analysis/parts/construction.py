@@ -7,8 +7,8 @@ from functools import cached_property
 
 from ...readers.debug_info.shapes import Field, Shape
 from ...readers.debug_info.types import is_c
+from .classes import has_own_construction
 from .own_source import OwnSource
-from .packing import has_own_construction
 
 _LITERAL = r"\s*(?:-?\d[\w.']*|true|false|nullptr|NULL)?\s*"
 _INERT = re.compile(rf"[^={{]*(?:={_LITERAL}|=?\s*\{{{_LITERAL}\}}\s*)?;")

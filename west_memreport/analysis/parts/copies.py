@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 
 from ...readers.debug_info.outline import Copy, Entry
 from ...records.parts import InlinedCopy
+from .binaries import Span
 from .code import Code, Run, call_of
-from .program import Position, Program, Span
+from .program import Position, Program
 
 
 @dataclass(eq=False)

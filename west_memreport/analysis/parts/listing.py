@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from ...readers.elf import EM_ARM, SHF_MERGE, STT_FUNC, STT_SECTION
 from ...readers.machine_code.text import Text, can_disassemble, disassemble
-from .program import Program, Span
+from .binaries import Span
+from .program import Program
 
 _STRING = "(string)"
 _BRANCH = re.compile(r"(?:c\.)?(?:b(?!ic|f[ci]|kpt|x|clr|set|inv|ext)\w*|cbn?z|j|jal)(?:\.[nw])?")

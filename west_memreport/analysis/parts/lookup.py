@@ -12,7 +12,8 @@ from ...readers.debug_info.shapes import Shape
 from ...records.report import Item
 from .code import Code
 from .copies import InlinedFunction, inlined_in
-from .program import Program, bare_name
+from .names import bare_name
+from .program import Program
 from .structures import POOL_PREFIXES, Identity, Structures
 
 Subject = Item | InlinedFunction | Shape

@@ -12,13 +12,14 @@ from ...base.dataclasses import replace
 from ...readers.debug_info.shapes import Shape
 from ...records.parts import CodeLine, Line, Match
 from ...records.report import Item
+from .binaries import Span
 from .code import Code, Run
 from .copies import InlinedFunction, places_of, runs_of
 from .lookup import Lookup, Subject
 from .measuring import Measuring
 from .members import Members
 from .own_source import OwnSource
-from .program import Position, Program, Span
+from .program import Position, Program
 from .reordering import Reordering
 from .structures import Structures, label_of
 

@@ -10,8 +10,9 @@ from collections import defaultdict
 from functools import cache, cached_property
 
 from ...readers.debug_info.shapes import Shape, Site
+from .names import source_name
 from .own_source import OwnSource
-from .program import Program, source_name
+from .program import Program
 from .structures import Structures, Variable, without_pool_prefix
 
 _WORD = re.compile(r"\b[A-Za-z_]\w*")

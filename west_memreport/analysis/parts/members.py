@@ -6,8 +6,9 @@ from ...base.dataclasses import replace
 from ...readers.debug_info.shapes import Field, Shape
 from ...readers.kconfig import config_int
 from ...records.parts import Member
+from .names import source_name
 from .packing import Packing, rounded_up
-from .program import Program, source_name
+from .program import Program
 from .structures import Variable
 from .virtual_bases import end_of_data, virtual_bases
 
@@ -29,7 +30,8 @@ class Members:
         padding = self._packing.padding(element) + variable.stride - element.size
         if variable.count != 1 or not members:
             return members, variable.count * padding
-        if (array := _flexible_in(members)) and (length := _data_length(variable, array)):
+        array = _flexible_in(element, members)
+        if array and (length := _data_length(variable, array)):
             members = _filled(members, length, size)
             return members, padding + size - element.size - length
         if variable.is_extended:
@@ -105,11 +107,13 @@ def _reach_of(field: Field) -> int:
     return field.shape.size
 
 
-def _flexible_in(members: tuple[Member, ...]) -> Member | None:
+def _flexible_in(shape: Shape, members: tuple[Member, ...]) -> Member | None:
     """The array without a length that ends a structure."""
+    if shape.kind != "struct" or not members:
+        return None
     last = members[-1]
-    if last.count is None and last.members:
-        return _flexible_in(last.members)
+    if last.count is None:
+        return _flexible_in(shape.fields[-1].shape.plain, last.members)
     return last if last.count == 0 else None
 
 

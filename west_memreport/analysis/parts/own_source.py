@@ -11,7 +11,8 @@ from ...ledger.paths import normalise
 from ...readers.c_source.text import DIRECTIVE_LINE
 from ...readers.debug_info.shapes import Site
 from ...records.owners import is_own
-from .program import Binary, Program
+from .binaries import Binary
+from .program import Program
 
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include\s*[<"]([^>"\n]+)', re.M)
 _CPP_SUFFIXES = (".cpp", ".cc", ".cxx", ".c++", ".C")
@@ -76,6 +77,10 @@ class OwnSource:
         """Those that are compiled as C++."""
         return self._with_headers(path for path in self._compiled if path.endswith(_CPP_SUFFIXES))
 
+    def is_unit(self, path: str) -> bool:
+        """Whether a file is compiled, and not included."""
+        return path in self._compiled
+
     @cached_property
     def is_at_hand(self) -> bool:
         return bool(self._compiled) and all(map(self._program.tree.read, self._compiled))
@@ -96,7 +101,8 @@ class OwnSource:
         if not (position and file and (line := file.line(position.line))):
             return []
         code, start = file.code, file.line_starts[position.line]
-        spans = [found.span() for found in re.finditer(rf"\b{re.escape(name or ' ')}\b", line)]
+        word = rf"\b{re.escape(name)}\b" if name else "(?!)"
+        spans = [found.span() for found in re.finditer(word, line)]
         if not spans:
             end = code.find(";", start + len(line.rstrip()) - 1)
             return [(code[start : max(end, start + len(line))], "")]

@@ -17,7 +17,6 @@ from ...ledger.references.graph import SectionNode
 from ...ledger.references.image_graph import ImageGraph
 from ...ledger.sources import SourceFinder
 from ...readers.c_source.text import CFile
-from ...readers.debug_info.frames import CallFrames
 from ...readers.debug_info.outline import (
     FUNCTIONS,
     TYPES,
@@ -28,17 +27,14 @@ from ...readers.debug_info.outline import (
     uses_of,
 )
 from ...readers.debug_info.shapes import Shape, Shapes, Site
-from ...readers.debug_info.sites import RelocatedInfo, can_relocate
 from ...readers.debug_info.units import DebugInfo, Unit
 from ...readers.elf import Elf
-from ...readers.machine_code.mapping import Mapping, data_in, mapping_of
-from ...readers.relocations import Relocations
 from ...records.owners import is_own
 from ...records.report import Image, Item
 from ..options.definitions import VariableDefinitions
 from ..options.source_tree import SourceTree
-
-_FIRST_ADDRESS = 1 << 24
+from .binaries import Binary, Span
+from .names import source_name
 
 
 class Position(NamedTuple):
@@ -52,101 +48,6 @@ class Position(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.source}:{self.line}"
-
-
-class Binary:
-    """The ELF or an object file. An object's sections are given addresses apart from each other."""
-
-    def __init__(self, elf: Elf, debug: DebugInfo | None = None) -> None:
-        self.elf, self._debug = elf, debug
-        self.bases: dict[int, int] = {}
-        self.spans: dict[int, Span] = {}
-        """Its items, by their address here."""
-        address = _FIRST_ADDRESS
-        for section in elf.sections:
-            if section.allocated and not debug:
-                self.bases[section.number] = address
-                address += section.size + 31 & ~15
-
-    @cached_property
-    def debug(self) -> DebugInfo | None:
-        if self._debug or not can_relocate(self.elf):
-            return self._debug
-        return RelocatedInfo(self.elf, self.bases, whole=True)
-
-    @property
-    def units(self) -> list[Unit]:
-        return self.debug.units if self.debug else []
-
-    @cached_property
-    def frames(self) -> CallFrames | None:
-        return CallFrames(self.debug) if self.debug else None
-
-    @cached_property
-    def mapping(self) -> dict[int | None, Mapping]:
-        return mapping_of(self.elf)
-
-    @cached_property
-    def relocations(self) -> Relocations:
-        return Relocations(self.elf)
-
-
-class Span(NamedTuple):
-    """Where an item is in its binary."""
-
-    item: Item
-    binary: Binary
-    address: int
-    size: int
-    """More than the item's if the linker shortened an object's code."""
-    section: int | None = None
-    """In an object file."""
-
-    @property
-    def content(self) -> bytes:
-        elf = self.binary.elf
-        if self.section is None:
-            return elf.read(self.address, self.size)
-        return elf.content(elf.sections[self.section])[self.offset : self.offset + self.size]
-
-    @property
-    def offset(self) -> int:
-        """In its section of an object file."""
-        return self.address - self.binary.bases.get(self.section or 0, 0)
-
-    @property
-    def data(self) -> list[tuple[int, int]]:
-        """The ranges of a function that are constants or tables."""
-        return data_in(self.binary.mapping.get(self.section, []), self.offset, self.size)
-
-    @property
-    def relocations(self) -> dict[int, int]:
-        """The symbol's index for each offset that the linker has yet to fill in."""
-        found = self.binary.relocations.of(self.section) if self.section else ()
-        return {at - self.offset: n for at, n in found if 0 <= at - self.offset < self.size}
-
-
-def source_name(item: Item) -> str:
-    """A symbol's name in its source, without namespaces, parameters and the compiler's suffixes."""
-    return bare_name(item.name).rpartition("::")[2].partition(".")[0].partition("<")[0]
-
-
-def bare_name(name: str) -> str:
-    """`ns::clamp<int>` for `int ns::clamp<int>(int) const`."""
-    name = name.replace("(anonymous namespace)::", "")
-    depth, start = 0, 0
-    for at, letter in enumerate(name):
-        if name.startswith("operator", at) and not depth and not name[at + 8 : at + 9].isalnum():
-            end = name.find("(", at + 9)
-            return name[start : end if end > 0 else None]
-        depth += (letter == "<") - (letter == ">")
-        if letter == "(" and not depth and at:
-            # A function's static variable is named after the function and its parameters.
-            inner = name.rpartition(")::")[2] if ")::" in name else ""
-            return bare_name(inner) if inner else name[start:at].strip()
-        if letter == " " and not depth and name[at + 1 : at + 2] not in "([":
-            start = at + 1
-    return name[start:].partition(" [")[0]
 
 
 class Program:

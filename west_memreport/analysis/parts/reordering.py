@@ -9,8 +9,8 @@ from ...readers.debug_info.shapes import Field, Shape
 from .construction import Construction
 from .measuring import Measuring
 from .own_source import OwnSource
-from .packing import Resizer
 from .program import Program
+from .resizing import Resizer
 from .structures import Identity, Structures
 
 _FILLER = re.compile(r"_*(reserved|rsvd|rfu|pad|padding|unused|spare)_*\d*", re.I)

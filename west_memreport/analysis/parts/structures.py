@@ -9,8 +9,11 @@ from typing import Literal
 
 from ...readers.debug_info.shapes import Field, Shape
 from ...records.parts import Holder
-from .packing import Packing, Resizer, rounded_up
-from .program import Position, Program, Span, source_name
+from .binaries import Span
+from .names import source_name
+from .packing import Packing, rounded_up
+from .program import Position, Program
+from .resizing import Resizer
 
 POOL_PREFIXES: dict[str, Literal["queue", "slab"]] = {
     "_k_fifo_buf_": "queue",

@@ -10,11 +10,11 @@ from typing import NamedTuple
 from ...readers.debug_info.shapes import Shape
 from ...records.advice import Advice
 from ...records.report import Item
+from ..parts.binaries import Span
 from ..parts.copies import InlinedFunction, inlined_in
 from ..parts.lookup import Subject
 from ..parts.matches import Parts
-from ..parts.packing import Resizer
-from ..parts.program import Span
+from ..parts.resizing import Resizer
 from ..parts.structures import Identity, label_of
 from .constants import Constants
 from .doubles import DoubleUse, double_use, is_for_doubles

@@ -19,7 +19,7 @@ from ...readers.relocations import Relocations
 from ...records.advice import Advice
 from ...records.report import Item
 from ..parts.matches import Parts
-from ..parts.packing import Resizer
+from ..parts.resizing import Resizer
 from .wording import few
 
 _ROUTINE = re.compile(r"__aeabi_(c?d[a-z2]+|u?[ilf]2d)|__[a-z]+df(sf|si|di)?\d?")
@@ -49,9 +49,8 @@ def is_for_doubles(symbol: str) -> bool:
 
 def double_use(parts: Parts) -> DoubleUse | None:
     program = parts.program
-    if not any(
-        is_for_doubles(name) for i in program.symbols for name in (i.symbol or "", *i.aliases)
-    ):
+    names = (name for item in program.symbols for name in (item.symbol, *item.aliases) if name)
+    if not any(map(is_for_doubles, names)):
         return None
     if not (linked := program.references()):
         return None

@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 
 from ...records.report import Item
-from ..parts.program import Program, Span, source_name
+from ..parts.binaries import Span
+from ..parts.names import source_name
+from ..parts.program import Program
 
 _SMALLEST = 64
 ORDINARY_INPUT = re.compile(r"\.s?data(\.|$)")

@@ -7,10 +7,11 @@ from statistics import median_low
 
 from ...readers.elf import EM_ARM
 from ...records.advice import Advice
+from ..parts.binaries import Span
 from ..parts.code import Run, call_of, constants_in, pool_of
 from ..parts.copies import InlinedFunction, runs_of
 from ..parts.matches import Parts
-from ..parts.program import Position, Span
+from ..parts.program import Position
 
 _SMALLEST_COPY, _LEAST_SAVING = 32, 64
 _CALL, _ARGUMENT, _ENTRY_AND_RETURN, _WORD = 4, 1, 4, 4

@@ -20,7 +20,8 @@ _BRACKET = re.compile(r"[\[\]]")
 _ASSIGNS = re.compile(r"[\s)]*(?:(?:[-+*/%&|^]|<<|>>)?=(?!=)|\+\+|--)")
 _STEPS = re.compile(r"(?:\+\+|--)[\s(*]*$")
 _OF_ANOTHER = re.compile(r"(?:\.|->|\b(?:struct|union|class|enum))\s*$")
-_UNEVALUATED = re.compile(r"\b(?:sizeof|ARRAY_SIZE)[\s(*]*$|\bextern\b[^;{}()=]*$")
+_UNEVALUATED = re.compile(r"\b(?:sizeof|ARRAY_SIZE)[\s(*]*$")
+_EXTERNAL = re.compile(r"\bextern\b[^;{}()=]*$")
 _TAKES_ADDRESS = re.compile(r"(?:[-+*(,={?:]|\)|\breturn)\s*&[\s(]*$")
 _ENDS_OPERAND = re.compile(r"\s*[),;:}]")
 _CONTEXT = 120
@@ -29,6 +30,7 @@ _CONTEXT = 120
 class _Mention(NamedTuple):
     """A variable's name, with the subscripts and members that follow it."""
 
+    path: str
     where: str
     is_cpp: bool
     before: str
@@ -51,8 +53,12 @@ class Mentions:
             return "a source file cannot be read"
         if self._has_mutable(shape):
             return "it has a `mutable` member, which keeps it in RAM"
+        is_cpp = definition.path in self._source.cpp_paths
         for mention in self._find(name, shape, definition):
-            if _UNEVALUATED.search(mention.before):
+            is_elsewhere = mention.path != definition.path and self._source.is_unit(mention.path)
+            if is_elsewhere and _EXTERNAL.search(mention.before) and is_cpp:
+                return f"C++ would hide a constant from the declaration at {mention.where}"
+            if _EXTERNAL.search(mention.before) or _UNEVALUATED.search(mention.before):
                 continue
             if _ASSIGNS.match(mention.after) or _STEPS.search(mention.before):
                 return f"{mention.where} assigns to it"
@@ -103,7 +109,7 @@ class Mentions:
                 where = f"{path.rpartition('/')[2]}:{line}"
                 end, selected, method, methods = _selection(file.code, found.end(), shape)
                 after = file.code[end : end + _CONTEXT]
-                yield _Mention(where, is_cpp, before, after, selected, method, methods)
+                yield _Mention(path, where, is_cpp, before, after, selected, method, methods)
 
 
 def _selection(

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from ...readers.debug_info.shapes import Shape
 from ...records.advice import Advice
+from ..parts.binaries import Span
 from ..parts.matches import Parts
-from ..parts.program import Span
 from .initialised import ORDINARY_INPUT, InitialisedData
 from .wording import few
 
