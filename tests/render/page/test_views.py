@@ -18,7 +18,7 @@ from tests.render.page.reports import (
 )
 from west_memreport.analysis.diff import diff_reports
 from west_memreport.records.models import Fit, RegionFit
-from west_memreport.records.profile import Heap, HeapBlock, Pool, Profile
+from west_memreport.records.profile import Heap, HeapBlock, Pool, Profile, Usage
 from west_memreport.records.report import Image, Report
 
 
@@ -146,6 +146,15 @@ def test_run_time_shows_reserved_against_used_and_latency(show):
         ["idle", "-", "-", "9", "-", "-", "-", "-", "-"],
     ]
     assert "an emulator's" in page.inner_text("#view")
+
+
+def test_run_time_marks_a_lower_bound_and_calls_a_heap_by_its_usual_name(show):
+    mark = Usage("stack", "worker", 2048, 232, incomplete="it was restarted")
+    heap = Heap("_system_heap", 8192, 0, 900, extent=1900, name="k_malloc")
+    page = show(Report(images=(), profile=Profile("target", usage=(mark,), heaps=(heap,))))
+    (row,), (heap_row,) = table(page, "usage"), table(page, "heaps")
+    assert "it was restarted" in row[0] and "at least 232 B" in row
+    assert heap_row[0] == "k_malloc" and "1,900 B" in heap_row
 
 
 def test_run_time_draws_a_heaps_blocks_and_tells_a_peak_from_the_most_seen(show):
