@@ -38,6 +38,7 @@ _BEHIND_MACROS = re.compile(r"z_log_|log_(?:const|dynamic)_|assert_(?:print|post
 """Functions and data that only log calls and asserts use. The compiler may merge the ends of two
 such calls, so a reference to one can seem to stay although all of them would go."""
 _IN_MACROS = ("CONFIG_ASSERT", "CONFIG_LOG", "CONFIG_PRINTK", *messages.OPTIONS)
+_FORMATTER = re.compile(r"vfi?printf|cbvprintf_impl")
 _SMALL = 256
 """A saving below this is unknown if the option also acts in a way that is not followed."""
 _MAX_GROWTH, _MAX_UNSEEN = 0.4, 2.5
@@ -227,6 +228,8 @@ class Estimator:
             return "the image would have no entry point"
         if name := next(filter(_WHOLE_PROGRAM.fullmatch, changed), None):
             return f"{name} changes how the program is compiled or linked"
+        if changed.get("CONFIG_LOG_MODE_MINIMAL") == "y" and not self._has_formatter:
+            return "it would link a printf, which the image does not have yet"
         if not self._mentions.has_lines:
             for name, value in changed.items():
                 if name in _IN_MACROS or (name.endswith("_LEVEL") and value != OFF):
@@ -244,6 +247,11 @@ class Estimator:
             if changed and not total and not self._mentions.names & changed.keys():
                 return "no source file tests it, so it acts on the build in some other way"
         return None
+
+    @cached_property
+    def _has_formatter(self) -> bool:
+        """Deferred logging without a backend only packs its arguments."""
+        return any(_FORMATTER.search(item.symbol or "") for item in self.linked.image.items)
 
     @cached_property
     def _code_region(self) -> str:
