@@ -129,3 +129,17 @@ def test_dead_weight_goes_before_anything_of_use_does():
     levers = [lever("SPI", 500, "unused"), lever("ASSERT", 9000)]
     search, builds = shrunk(levers, {"FLASH": 5000})
     assert (search.best.choice, builds) == (set(levers), 1)
+
+
+def test_a_target_far_out_of_reach_is_not_chased_for_a_few_bytes():
+    levels = [lever("LEVEL", 2000 + n, weight=1 + n, value=str(n)) for n in range(6)]
+    truth = {candidate: {"FLASH": 1700} for candidate in levels}
+    search, builds = shrunk(levels, {"FLASH": 9000}, truth)
+    assert (builds, search.best.shortfall.short) == (1, {"FLASH": 7300})
+
+
+def test_a_middling_loss_is_spared_although_a_worse_one_has_to_stay():
+    needed, middling = lever("ASSERT", 9000), lever("BUFFER", 1500, "detail")
+    mild = lever("COMMAND", 1000, "convenience")
+    search, _ = shrunk([needed, middling, mild], {"FLASH": 9950})
+    assert search.best.choice == {needed, mild}

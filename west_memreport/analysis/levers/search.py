@@ -141,7 +141,8 @@ class Search:
         best = self.best
         if any(over > 0 for over in best.shortfall.short.values()):
             choices = (self._choose(usable, caution) for caution in (_CAUTION, 0))
-            return next((choice for choice in choices if choice not in tried), None)
+            untried = (choice for choice in choices if choice not in tried)
+            return next((choice for choice in untried if self._promises(choice, best)), None)
         if not (harmful := [c for c in best.choice if c.is_harmful]):
             return None
         other = self._choose(usable, _CAUTION / 2)
@@ -156,11 +157,30 @@ class Search:
                 return hope
         has_margin = self._has_margin(best)
         is_roomy = not Chooser(self._forecast, _CAUTION / 2, self._margin).gap(other)
-        gentler = cost_of(c for c in other if c.is_harmful) < _WORTH_A_BUILD * cost_of(harmful)
+        added = (c for c in other - best.choice if c.is_harmful)
+        gentler = cost_of(added) < _WORTH_A_BUILD * cost_of(set(harmful) - other)
         is_better = gentler if is_roomy == has_margin else is_roomy
         if is_new and is_better and worst_tier(other) == worst_tier(harmful):
             return other
-        return self._without_needless(best.choice, tried, self._margin if has_margin else {})
+        margin = self._margin if has_margin else {}
+        smaller = self._without_needless(best.choice, tried, margin)
+        return smaller or self._with_milder_for_one(best.choice, tried, margin)
+
+    def _with_milder_for_one(
+        self, choice: Choice, tried: set[Choice], margin: Mapping[str, int]
+    ) -> Choice | None:
+        """With levers of milder steps in the place of one, the dearest for which they may do."""
+        chooser = Chooser(self._forecast, _HOPE / 2, margin)
+        for lost in (c for c in dearest_first(choice) if c.is_harmful):
+            usable = [c for c in self._usable if c.tier < lost.tier or c in choice - {lost}]
+            if (other := chooser.choose(usable)) not in tried and not chooser.gap(other):
+                return other
+        return None
+
+    def _promises(self, choice: Choice, best: Result) -> bool:
+        """Where the target is out of reach, a few bytes nearer are not worth another build."""
+        hopeful = Chooser(self._forecast, _HOPE)
+        return not best.choice or hopeful.gap(choice) <= _WORTH_A_BUILD * hopeful.gap(best.choice)
 
     def _without_needless(
         self, choice: Choice, tried: set[Choice], margin: Mapping[str, int]
