@@ -104,6 +104,8 @@ class Stack:
     next_step: NextStep | None = None
     threads: tuple[int, ...] = ()
     """The addresses of the `struct k_thread`s that are known to be started on it."""
+    may_restart: bool = False
+    """A thread may be started on it more than once."""
     overflowed: bool = False
     """A snapshot shows that it ran out."""
 

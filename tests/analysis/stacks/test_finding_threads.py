@@ -231,6 +231,29 @@ def test_each_row_of_a_table_of_threads_has_its_own_entry(tmp_path):
         assert any("same row" in one.text for one in found[name].assumptions)
 
 
+def test_a_stack_may_restart_unless_its_one_creation_runs_once(tmp_path):
+    source = """
+        ENTRY(work, 32)
+        STACK(once, [256]); STACK(looped, [256]); STACK(called_twice, [256]);
+        struct k_thread started[3];
+        __attribute__((noipa)) void spawn(stack_t *stack) { z_impl_k_thread_create(&started[0], stack, 256, work, 0); }
+        __attribute__((noipa)) void again(void) { z_impl_k_thread_create(&started[1], called_twice, 256, work, 0); }
+        __attribute__((noipa)) void bg_thread_main(void) {
+            spawn(once);
+            while (sink) spawn(looped);
+            again(); again();
+        }
+        void starter(void) { bg_thread_main(); }"""
+
+    found = stacks_started_by(tmp_path, source)
+
+    assert [found[name].may_restart for name in ("once", "looped", "called_twice")] == [
+        False,
+        True,
+        True,
+    ]
+
+
 def test_a_stack_in_a_drivers_data_is_paired_with_its_thread(tmp_path):
     driver = """
         ENTRY(receiver, 70)

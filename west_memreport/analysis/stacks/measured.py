@@ -33,8 +33,7 @@ def size_with_margin(stack: Stack) -> int | None:
 
 def why_incomplete(mark: Usage, stack: Stack) -> str | None:
     """Why a mark is only a lower bound. The kernel paints a stack anew for each thread on it."""
-    has_several_starts = len(stack.entries) > 1 or len(stack.threads) > 1
-    if has_several_starts and mark.used is not None and not (mark.painted or mark.overflowed):
+    if stack.may_restart and mark.used is not None and not (mark.painted or mark.overflowed):
         return (
             "it can be started more than once, and each start erases the mark; "
             "hold it to its bound, or use --paint without CONFIG_INIT_STACKS"

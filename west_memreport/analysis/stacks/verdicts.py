@@ -86,6 +86,7 @@ class Verdicts:
             sentinel=bounds.overheads.sentinel,
             firm=firm.depth if firm else None,
             firm_path=self._naming.path(firm) if shows_firm else (),
+            may_restart=len(memory.threads) > 1 or any(t.may_repeat for t in memory.threads),
             threads=tuple(sorted({thread.control for thread in memory.threads if thread.control})),
         )
         return replace(stack, next_step=next_step(stack, sizing, worst, self._naming))

@@ -75,6 +75,12 @@ class Branches:
                         found.setdefault(term.root, set()).add(equal)
         return found
 
+    def is_in_loop(self, block: int) -> bool:
+        after = list(self._following.get(block, ()))
+        for later in after:
+            after += self._following.get(later, set()).difference(after)
+        return block in after or not self._is_whole
+
     def reachable(self, known: Callable[[Value], int | None]) -> set[int]:
         """`known` gives the number that a value is, or None."""
         found, pending = set(self._entries), list(self._entries)

@@ -39,6 +39,8 @@ class Thread:
     argument: int | None = None
     role: Role = ANY_ROLE
     stated: str | None = None
+    may_repeat: bool = False
+    """The call that starts it may be made again."""
     guessed_in: str | None = None
     """The function that starts it, if this entry is only guessed to go with this stack."""
     table_in: str | None = None

@@ -12,6 +12,7 @@ from ..code.values import LOADED, OPAQUE, RESULT, SLOT, Term
 from ..pointers.pointers import Pointers
 from .knowledge import Knowledge, kernel
 from .memories import Memories, StackMemory, Thread
+from .repeats import Repeats
 from .tracing import TracedTerm, Tracer, Use, constant_of
 
 _STATIC_PREFIX, _STATIC_TYPE = "_k_thread_data_", "_static_thread_data"
@@ -42,6 +43,7 @@ class Threads:
     ) -> None:
         self._routines, self._program, self._pointers = routines, routines.program, pointers
         self._memories, self._tracer = memories, Tracer(routines, pointers)
+        self._repeats = Repeats(routines, pointers, knowledge)
         self._made_at: dict[tuple[int, int], list[StackMemory]] = {}
         self.unplaced: list[StackMemory] = []
         """Threads whose stack could not be told."""
@@ -108,6 +110,7 @@ class Threads:
         for entry, is_followed in found:
             thread = Thread(entry, constant_of(size), constant_of(control), constant_of(argument))
             thread.guessed_in = None if is_followed and is_paired else creator
+            thread.may_repeat = self._repeats.may_repeat(use.chain)
             thread.table_in = creator if is_table else None
             yield thread
 

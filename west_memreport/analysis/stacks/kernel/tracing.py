@@ -49,6 +49,7 @@ class Use(NamedTuple):
     arguments: tuple[frozenset[TracedTerm], ...]
     is_guessed: bool
     """It is only made if a call that was not followed leads to it."""
+    chain: _Chain
 
 
 class _NeedsCallerError(Exception):
@@ -108,7 +109,7 @@ class Tracer:
                     frozenset(resolver(name in _ONLY_NAMING).resolve(0, value))
                     for name, value in zip(part.arguments, arguments, strict=True)
                 )
-                yield Use(routine, call, found, self._is_guessed(chain))
+                yield Use(routine, call, found, self._is_guessed(chain), chain)
             except _NeedsCallerError:
                 chains += ((*chain, link) for link in callers)
 
