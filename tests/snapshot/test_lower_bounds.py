@@ -21,9 +21,8 @@ def snapshot(*usage, **parts):
     return Profile("target", usage=usage, snapshots=1, **parts)
 
 
-@pytest.mark.parametrize("starts", [{"entries": ("f", "g")}, {"threads": (8, 16)}])
-def test_a_stack_that_can_be_started_twice_has_only_a_lower_bound(starts):
-    stacks = [replace(STACK, **starts)]
+def test_a_stack_that_can_be_started_twice_has_only_a_lower_bound():
+    stacks = [replace(STACK, may_restart=True)]
     once = with_bounds(snapshot(MARK), stacks)
     (mark,) = once.usage
     assert "more than once" in mark.incomplete and mark.suggested > 1256

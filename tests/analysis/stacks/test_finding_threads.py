@@ -204,7 +204,7 @@ def test_a_thread_that_comes_in_a_message_counts_on_a_stack_that_had_another(
 ):
     found = stacks_started_by(tmp_path, HANDED_OVER.replace("STACK_GIVEN", stack), (level,))
 
-    assert "late" in found["memory"].entries
+    assert "late" in found["memory"].entries and found["memory"].may_restart
     assert (found["memory"].verdict, found["memory"].bound > 700) == ("unknown", True)
     assert "late" not in found["z_main_stack"].entries
 
