@@ -40,6 +40,8 @@ def flattened(members, path=""):
             is_base = member.type == "base class"
             here = f"{path}.{'(base)' if is_base else member.name or ''}"
             bits = None if is_base else member.bits or 8 * member.size
+            if member.type.endswith("[]"):  # GDB has only the type, where it takes no room.
+                bits = 0
             yield [here, 8 * member.offset + (member.first_bit or 0), bits]
             yield from flattened(member.members, here)
 

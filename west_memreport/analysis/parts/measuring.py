@@ -47,7 +47,9 @@ class Measuring:
 
     def objection(self, shape: Shape) -> str | None:
         """What else would change with a structure's size."""
-        holders = {variable.span for variable in self._structures.variables_holding(shape)}
+        holders = {
+            variable.span for variable in self._variables if self._has(variable.element, shape)
+        }
         names = {source_name(span.item) for span in holders}
 
         def is_about_it(text: str) -> bool:
@@ -64,15 +66,20 @@ class Measuring:
         return None
 
     def _holds(self, type_name: str, shape: Shape) -> bool:
-        structures = self._structures
         named = self._program.types_in(self._program.own_units, type_name)
-        inner = (own for outer in named for own in structures.own_within(outer))
-        return structures.identity(shape) in map(structures.identity, inner)
+        return any(self._has(outer, shape) for outer in named)
+
+    def _has(self, outer: Shape, shape: Shape) -> bool:
+        identity = self._structures.identity
+        return identity(shape) in map(identity, self._structures.own_within(outer))
+
+    @cached_property
+    def _variables(self) -> list[Variable]:
+        return list(filter(None, map(self._structures.variable, self._program.own_spans)))
 
     @cached_property
     def _measured(self) -> list[tuple[Variable, str]]:
-        variables = filter(None, map(self._structures.variable, self._program.own_spans))
-        return [(v, text) for v in variables if (text := self._measures_of(v))]
+        return [(v, text) for v in self._variables if (text := self._measures_of(v))]
 
     def _measures_of(self, variable: Variable) -> str:
         entry = self._program.entry_of(variable.span)
