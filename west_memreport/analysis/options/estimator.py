@@ -228,7 +228,9 @@ class Estimator:
             return "the image would have no entry point"
         if name := next(filter(_WHOLE_PROGRAM.fullmatch, changed), None):
             return f"{name} changes how the program is compiled or linked"
-        if changed.get("CONFIG_LOG_MODE_MINIMAL") == "y" and not self._has_formatter:
+        frees_printk = changed.get("CONFIG_LOG_PRINTK") == OFF
+        prints_itself = frees_printk or changed.get("CONFIG_LOG_MODE_MINIMAL") == "y"
+        if prints_itself and not self._has_formatter:
             return "it would link a printf, which the image does not have yet"
         if not self._mentions.has_lines:
             for name, value in changed.items():
