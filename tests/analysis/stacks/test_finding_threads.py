@@ -3,6 +3,8 @@
 This is not Zephyr: tests/zephyr/test_stacks.py has that.
 """
 
+import re
+
 import pytest
 
 from tests.support.running_firmware import build_program
@@ -229,6 +231,17 @@ def test_each_row_of_a_table_of_threads_has_its_own_entry(tmp_path):
             "holds on these assumptions",
         )
         assert any("same row" in one.text for one in found[name].assumptions)
+
+
+def test_the_size_that_saves_ram_keeps_a_margin_above_the_bound(tmp_path):
+    source = """
+        ENTRY(work, 400) STACK(roomy, [4096]); struct k_thread thread;
+        void starter(void) { z_impl_k_thread_create(&thread, roomy, 4096, work, 0); }"""
+
+    stack = stacks_started_by(tmp_path, source)["roomy"]
+
+    size = int(re.search(r"to save RAM, make its size (\d+) at", stack.next_step.text)[1])
+    assert stack.bound + 64 <= size < 2 * stack.bound
 
 
 def test_a_stack_may_restart_unless_its_one_creation_runs_once(tmp_path):

@@ -10,6 +10,7 @@ from ...records.stacks import NextStep, Stack
 from .bounds import Worst
 from .depth import Depths, Path
 from .graph import GUESSED, Edge, Node
+from .measured import size_with_margin
 from .naming import Naming, symbol_of
 
 _MOST_CUTS, _WORTH_SAVING = 3, 256
@@ -45,17 +46,13 @@ def next_step(stack: Stack, sizing: Sizing, worst: Worst | None, naming: Naming)
         return NextStep(f"settle this: {stack.assumptions[0].text}", _lines(stack))
     if stack.size is None or stack.suggested is None:
         return NextStep(f"its size is not known; see that it has {stack.bound} B")
+    if stack.verdict == "holds":
+        smaller = size_with_margin(stack) or stack.size
+        is_worth_saving = (sizing.value or stack.size - stack.guard) - smaller >= _WORTH_SAVING
+        if is_worth_saving and (sizing.option or sizing.declaration):
+            return NextStep(f"nothing is needed; to save RAM, {sizing.set_to(smaller)}")
+        return NextStep("nothing is needed")
     if stack.verdict.startswith("holds"):
-        needed = round_up(stack.suggested + max(0, (stack.fatal_bound or 0) - stack.bound), 16)
-        spare = stack.size - max(stack.bound, stack.fatal_bound or 0)
-        if (
-            stack.verdict == "holds"
-            and spare >= _WORTH_SAVING
-            and (sizing.option or sizing.declaration)
-        ):
-            return NextStep(f"nothing is needed; to save RAM, {sizing.set_to(needed)}")
-        if stack.verdict == "holds":
-            return NextStep("nothing is needed")
         return NextStep("check the assumptions, or measure a run with `memreport snapshot`")
     resize = sizing.set_to(stack.suggested)
     cuts = list(_cuts(worst, naming.bounds.ordinary, naming)) if worst else []
