@@ -249,11 +249,7 @@ class Catalogue:
                 "is needed, an allocation fails; `memreport snapshot` measures the need."
             )
             value = str(size // 4)
-            found = proposal({_HEAP: value}, "feature", loses, 2, automatic=False)
-            # Whoever allows it has said that the rest is not needed.
-            if _HEAP in self._allow:
-                found.lever = replace(found.lever, loss="unused")
-            yield found
+            yield proposal({_HEAP: value}, "feature", loses, 2, automatic=False)
 
     def _pools(self) -> Iterator[Candidate]:
         for pool in self._known.pools:
