@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..base.dataclasses import replace
-from ..records.report import Region, Section
+from ..records.report import Item, Region, Section
 
 _NO_MEMORY = "IDT_LIST"
 """Zephyr's first link keeps a table there, at an address that means nothing."""
@@ -41,8 +41,29 @@ def _beside_others(region: Region, regions: Sequence[Region]) -> Region:
     others = [r for r in regions if r is not region and _common(whole, _span(r, r.size))]
     if not others or region.free is None:
         return region
+    shared = replace(region, shares_with=tuple(r.name for r in others))
+    return replace(shared, free=region.free - taken_by_others(shared, regions))
+
+
+def taken_by_others(region: Region, regions: Sequence[Region]) -> int:
+    """The bytes of its memory, beyond its own, that the regions which share it have filled."""
+    whole = _span(region, region.size)
+    others = [r for r in regions if r.name in region.shares_with]
     taken, cursor = 0, whole.start + (region.used or 0)
     for part in sorted((_span(r, r.used) for r in others), key=lambda span: span.start):
         if overlap := _common(part, range(cursor, whole.stop)):
             taken, cursor = taken + overlap.stop - overlap.start, overlap.stop
-    return replace(region, free=region.free - taken, shares_with=tuple(r.name for r in others))
+    return taken
+
+
+def lies_in(item: Item, region: Region) -> bool:
+    """Whether it is in the region's memory, under that name or another."""
+    if item.region in region.shares_with:
+        return item.address in _span(region, region.size)
+    return item.region == region.name
+
+
+def whole_capacity(region: Region, regions: Sequence[Region]) -> int | None:
+    """What the image may take of its memory, under any name."""
+    is_shared = region.limit is None and taken_by_others(region, regions)
+    return region.size if is_shared else region.capacity

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, NamedTuple
 
+from ...ledger.shared_memory import lies_in, taken_by_others, whole_capacity
 from ...readers.budget_file import Limit
 from ...records.budgets import BaselineProblem, Outcome
 from ...records.report import OWNERLESS, Image, Item, Region
@@ -60,11 +61,12 @@ def _filled(image: Image, region: Region) -> int | None:
 
 def _used(image: Image, region: Region, path: str | None) -> int | None:
     if not path:
-        return _filled(image, region)
+        filled = _filled(image, region)
+        return None if filled is None else filled + taken_by_others(region, image.regions)
     if not (sources := sources_of(image)):
         return None
     chosen = set(filter(path_pattern(path).fullmatch, sources))
-    return sum(i.size for i in image.items if i.region == region.name and i.source in chosen)
+    return sum(i.size for i in image.items if i.source in chosen and lies_in(i, region))
 
 
 def region_verdict(
@@ -83,7 +85,7 @@ def region_verdict(
         if verdict.outcome != "failed" and baseline.image and not path:
             verdict = _growth_into_reserved_space(limit, image, region, baseline) or verdict
     else:
-        verdict = _room_verdict(limit, used, region.capacity)
+        verdict = _room_verdict(limit, used, whole_capacity(region, image.regions))
         if region.limited_by and (limit.is_percent or limit.key == "min_free"):
             verdict = verdict._replace(message=f"{verdict.message}, up to {region.limited_by}")
         at_worst = _room_verdict(limit, used, region.sure_limit)
@@ -92,6 +94,11 @@ def region_verdict(
             verdict = undecided(f"{verdict.message}, but {doubt}; `memreport report` has more")
     if path:
         return allowing_for_unowned(verdict, image, region.name)
+    if verdict.actual is not None and (taken := taken_by_others(region, image.regions)):
+        note = (
+            f"; this counts {taken:,} B of {' and '.join(region.shares_with)}, in the same memory"
+        )
+        verdict, used = verdict._replace(message=verdict.message + note), used - taken
     if verdict.actual is not None and (uncounted := used - (region.used or 0)):
         note = f"; this counts {uncounted:,} B of stored data that the linker's figure leaves out"
         return verdict._replace(message=verdict.message + note)
@@ -153,14 +160,15 @@ def part_verdict(
     sizes: Counter[str] = Counter()
     for item in items:
         sizes[item.region] += item.size
-    used = sizes[region.name] if region else sizes.total()
+    used = sum(item.size for item in items if not region or lies_in(item, region))
 
     def before(old: Image) -> int | None:
         if (old_items := select(old)) is None:
             return None
         old_region = region and _earlier(old, image, region)
-        name = old_region.name if old_region else None
-        return sum(item.size for item in old_items if not region or item.region == name)
+        return sum(
+            i.size for i in old_items if not region or (old_region and lies_in(i, old_region))
+        )
 
     if limit.key == "max_growth":
         return _growth(limit, image, used, baseline, before, lacking)
@@ -172,7 +180,9 @@ def part_verdict(
 
 
 def _earlier(old: Image, image: Image, region: Region) -> Region | None:
-    return next((a for a, b in pair_regions(old, image) if b is region), None)
+    earlier = next((a for a, b in pair_regions(old, image) if b is region), None)
+    # A report of the first release does not say which regions share memory.
+    return earlier and replace(earlier, shares_with=earlier.shares_with or region.shares_with)
 
 
 def _growth(

@@ -11,9 +11,10 @@ from typing import NamedTuple
 import yaml
 
 from ...base.errors import InputError, MemreportError
+from ...ledger.shared_memory import taken_by_others, whole_capacity
 from ...readers.yaml_nodes import NodeReader
 from ...records.budgets import BudgetResult
-from ...records.report import Image
+from ...records.report import Image, Region
 from ..budgets.fitting import FIT_RULES
 
 _LIMITS_ON_BYTES = ("max", "min_free", "max_growth")
@@ -57,10 +58,15 @@ def _size(what: str, text: str) -> tuple[Fraction, bool]:
         raise MemreportError(error.cause) from None
 
 
+def _held(region: Region, image: Image) -> int:
+    """All that lies in its memory, under any name."""
+    return (region.used or 0) + taken_by_others(region, image.regions)
+
+
 def tightest_limits(image: Image, shortfall: Shortfall) -> dict[str, int]:
     """The most that each region in use may hold."""
     return {
-        region.name: region.used - shortfall.short[region.name]
+        region.name: _held(region, image) - shortfall.short[region.name]
         for region in image.regions
         if region.used and region.name in shortfall.short and region.name != "IDT_LIST"
     }
@@ -82,7 +88,14 @@ def limits_of(targets: Iterable[RegionTarget], image: Image) -> dict[str, int]:
             raise MemreportError(f"--target: {image.name} has no region {name!r}; it has {known}")
         if is_percent and region.size is None:
             raise MemreportError(f"--target: {region.name} has no size to take a percentage of")
-        limit = int(amount * (region.capacity or 0) / 100 if is_percent else amount)
+        if not region.used and _held(region, image):
+            users = (r.name for r in image.regions if r.used and r.name in region.shares_with)
+            raise MemreportError(
+                f"--target: what lies in {region.name} is counted under another name for the same "
+                f"memory; set the target on {' or '.join(users)}"
+            )
+        capacity = whole_capacity(region, image.regions) or 0
+        limit = int(amount * capacity / 100 if is_percent else amount)
         limits[region.name] = min(limit, limits.get(region.name, limit))
     return limits
 
@@ -125,7 +138,7 @@ def shortfall_of(
             over = region.used - region.sure_limit
             limit(name, over, f"{name} runs {over:,} B into a partition that may be in use")
         if targets and name in targets and region.used is not None:
-            over = region.used - targets[name]
+            over = _held(region, image) - targets[name]
             limit(name, over, f"{name} is {over:,} B above the target of {targets[name]:,} B")
     if (slot := image.slot) and (stored := _stored_in(image)):
         limit(stored, -slot.headroom, f"it is {-slot.headroom:,} B too large for {slot.partition}")
