@@ -96,7 +96,9 @@ def run(args: argparse.Namespace) -> int:
         raise MemreportError("--estimate makes no plan, so there is nothing for --output")
     status = 0
     if args.estimate:
-        shrink = estimate(path, args.image, targets, keep, allow, read_recorded, margin)
+        shrink = estimate(
+            path, args.image, targets, keep, allow, read_recorded, margin, with_moves=args.moves
+        )
     else:
         with contextlib.ExitStack() as stack:
             shrink, status = _search(path, targets, margin, keep, allow, args, stack)

@@ -43,6 +43,7 @@ _NEEDS = (
     "and the sources where they were when it was built"
 )
 _NEARLY_FULL = 0.9
+_FOR_ALIGNMENT = 64
 _QUICK_CODE = 64 << 10
 """With more code than this, analysing the stacks takes longer than all the rest."""
 
@@ -207,12 +208,33 @@ class LeverSurvey:
             unmoved=tuple(self.moves.unmoved),
         )
 
-    def estimated(self) -> ImageShrink:
+    @property
+    def to_move(self) -> dict[str, int]:
+        """The bytes that moves should take out of each region."""
+        return {
+            name: over + self.wished_margin.get(name, 0) + _FOR_ALIGNMENT
+            for name, over in self.shortfall.short.items()
+            if over > 0
+        }
+
+    def estimated(self, *, with_moves: bool = False) -> ImageShrink:
         """All that can be said without a build."""
-        candidates, short = self.candidates(quick=True), self.shortfall.short
-        is_over = any(size > 0 for size in short.values())
-        outlook = outlook_of(short, candidates, self.catalogue) if is_over else None
-        return replace(self.record(candidates), outlook=outlook)
+        candidates, short = self.candidates(quick=True), dict(self.shortfall.short)
+        record = self.record(candidates)
+        if not any(size > 0 for size in short.values()):
+            return record
+        taken = self.moves.choose(self.to_move) if with_moves else []
+        moved: dict[str, int] = {}
+        for move in (movable.move for movable in taken):
+            moved[move.to] = moved.get(move.to, 0) + move.bytes
+            short[move.from_] -= move.bytes
+            if move.to in short:
+                short[move.to] += move.bytes
+        if taken:  # Moves name object files, which LTO does away with.
+            candidates = [c for c in candidates if "CONFIG_LTO" not in c.lever.settings]
+        outlook = outlook_of(short, candidates, self.catalogue)
+        outlook = replace(outlook, moved=moved if with_moves else None)
+        return replace(record, outlook=outlook, moves=self.moves.listed(taken))
 
 
 def check_options(
@@ -250,6 +272,8 @@ def estimate(
     allow: Collection[str] = (),
     read_revision: RevisionReader = refuse_revision,
     margin: Margin | None = None,
+    *,
+    with_moves: bool = False,
 ) -> Shrink:
     """The levers of each image. The targets are those of the first."""
     readings = read_build(path, only, read_revision)
@@ -258,6 +282,6 @@ def estimate(
         LeverSurvey(r, targets if r is readings[0] else (), keep, allow=allow, margin=margin)
         for r in readings
     ]
-    images = tuple(survey.estimated() for survey in surveys)
+    images = tuple(survey.estimated(with_moves=with_moves) for survey in surveys)
     notices = [notice for survey in surveys for notice in survey.notices]
     return Shrink(images=images, warnings=(*notices, *idle_allowances(allow, images)))

@@ -69,6 +69,8 @@ class Outlook:
     """For each target, the bytes that the estimated savings leave to go; negative for room."""
     buffers: tuple[SizedBuffer, ...] = ()
     """The largest stacks, heaps and pools of the regions that miss their target."""
+    moved: dict[str, int] | None = None
+    """The bytes that `short` counts as moved into each idle bank. Null without `--moves`."""
 
 
 @dataclass(frozen=True)

@@ -134,7 +134,8 @@ def _image(image: ImageShrink, rows: int | None) -> Iterator[Block]:
         yield _LEGEND
     if image.outlook:
         yield from _outlook(image.outlook, image.regions)
-        if not image.outlook.reachable and any(move.automatic for move in image.moves):
+        could_move = image.outlook.moved is None and any(move.automatic for move in image.moves)
+        if could_move and not image.outlook.reachable:
             yield "  This counts no move to idle memory; --moves lets the plan take those above."
 
 
@@ -157,7 +158,9 @@ def _moves(image: ImageShrink, rows: int | None) -> Iterator[Block]:
         yield from _move_blocks("What could move to memory that lies idle", image.moves[:most])
         if most and image.moves[most:]:
             yield f"  and {len(image.moves) - most} more; --top 0 lists them"
-        yield "  The lines go after project() in CMakeLists.txt. --moves lets a plan take them."
+        is_given = image.outlook and image.outlook.moved is not None
+        hint = "" if is_given else " --moves lets a plan take them."
+        yield f"  The lines go after project() in CMakeLists.txt.{hint}"
     if image.unmoved and not (made and image.plan and image.plan.fits):
         yield Heading("Not proposed for a move")
         table = [(entry.bytes, entry.what, entry.reason) for entry in image.unmoved[:most]]
@@ -176,9 +179,12 @@ def _outlook(outlook: Outlook, regions: Sequence[str]) -> Iterator[Block]:
         False: "The target looks out of reach by options"
         + "; this set comes nearest" * bool(outlook.levers),
     }
-    yield Heading(titles[outlook.reachable])
+    by_moves = outlook.reachable and outlook.moved and not outlook.levers
+    yield Heading("The target looks reachable by moves" if by_moves else titles[outlook.reachable])
     if outlook.levers:
         yield lever_table(outlook.levers, regions)
+    if outlook.moved:
+        yield f"  This counts moves to idle memory: {sizes_in_words(outlook.moved)}."
     if over := {key: size for key, size in outlook.short.items() if size > 0}:
         yield f"  By estimate, this is still to go: {sizes_in_words(over)}."
         if outlook.buffers:

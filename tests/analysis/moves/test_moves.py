@@ -34,7 +34,7 @@ def devicetree(*nodes):
     return "/dts-v1/;\n/ {\n" + "\n".join(nodes) + "\n};\n"
 
 
-def estimated(folder, send):
+def overflowed(folder, send):
     parts = {"WATCHDOG": part("watchdog", 8, more=send)}
     product = Product(folder, parts, kconfig=KCONFIG, main=MAIN)
     script = (folder / "os/link.ld").read_text()
@@ -45,7 +45,18 @@ def estimated(folder, send):
         "build/zephyr/zephyr.dts": devicetree(BANK % ("ccm", "st,stm32-ccm", "CCM", "")),
     }
     write_files(folder, files)
-    assert product.build()[1]
+    assert product.build(verb="memreport")[1]
+    product.summary = product.done.stderr
+    return product
+
+
+@pytest.fixture(scope="module")
+def without_dma(tmp_path_factory):
+    send = "char *volatile last; void send(char *data) { last = data; }"
+    return overflowed(tmp_path_factory.mktemp("moves"), send)
+
+
+def estimated(product):
     image, done = product.shrink("--estimate")
     schema = json.loads((PROJECT / "west_memreport/schema/shrink.schema.json").read_text())
     jsonschema.validate(json.loads(done.stdout), schema)
@@ -56,8 +67,8 @@ def names(entries):
     return [entry["what"].split()[0] for entry in entries]
 
 
-def test_everything_can_move_if_the_image_has_no_dma_code(tmp_path):
-    image = estimated(tmp_path, "char *volatile last; void send(char *data) { last = data; }")
+def test_everything_can_move_if_the_image_has_no_dma_code(without_dma):
+    image = estimated(without_dma)
     assert names(image["moves"]) == ["history", "frame", "stack"]
     first = image["moves"][0]
     assert (first["from"], first["to"], first["bytes"]) == ("RAM", "CCM", 9000)
@@ -69,7 +80,7 @@ def test_what_dma_code_can_reach_is_never_proposed(tmp_path):
     __attribute__((noinline)) void dma_start(char *data) { *(char *volatile *)0x40000000 = data; }
     void send(char *data) { dma_start(data); }
     """
-    image = estimated(tmp_path, send)
+    image = estimated(overflowed(tmp_path, send))
     assert (names(image["moves"]), names(image["unmoved"])) == (["history"], ["frame", "stack"])
     assert all("DMA may reach it" in entry["reason"] for entry in image["unmoved"])
 
@@ -95,3 +106,12 @@ def test_a_bank_is_idle_only_if_nothing_else_has_a_claim(tmp_path, nodes, shares
     image = Image("app", "app", None, None, "ok", (region,))
     banks = idle_banks(image, read_devicetree(tmp_path / "zephyr.dts"))
     assert [bank.kind for bank in banks] == kinds
+
+
+def test_an_estimate_counts_moves_only_if_they_are_asked_for(without_dma):
+    before = without_dma.shrink("--estimate")[0]["outlook"]
+    after = without_dma.shrink("--estimate", "--moves")[0]["outlook"]
+    assert (before["reachable"], before["moved"]) == (False, None)
+    assert (after["reachable"], after["moved"]) == (True, {"CCM": 9000})
+    assert after["short"]["RAM"] == before["short"]["RAM"] - 9000
+    assert "--moves" not in without_dma.run("shrink", "--estimate", "--moves").stdout

@@ -22,7 +22,6 @@ from .trial import BuildError
 
 _MARK = "# Written by `memreport shrink --moves`. Include it after project()."
 _TRIES = 3
-_FOR_ALIGNMENT = 64
 
 
 class Moved(NamedTuple):
@@ -64,15 +63,10 @@ def _settings(taken: Sequence[Movable]) -> dict[str, str]:
 
 def make_moves(survey: LeverSurvey, bench: Bench, most_builds: int | None) -> Moved:
     """Leaves the bench with the moves that a build showed to work."""
-    short = {
-        name: over + survey.wished_margin.get(name, 0) + _FOR_ALIGNMENT
-        for name, over in survey.shortfall.short.items()
-        if over > 0
-    }
     refused: list[Movable] = []
     reasons: list[Unmoved] = []
     for _ in range(_TRIES):
-        chosen = survey.moves.choose(short, refused)
+        chosen = survey.moves.choose(survey.to_move, refused)
         if not chosen or (most_builds and bench.builds >= most_builds):
             break
         names = ", ".join(f"{m.move.what} to {m.move.to}" for m in chosen)
