@@ -155,6 +155,8 @@ def test_a_target_that_is_met_needs_no_build(roomy):
         (["--output", "boot/CMakeLists.txt"], "was not written by shrink"),
         (["--output", "app"], "is a folder"),
         (["--output", "app/prj.conf/x"], "cannot be written"),
+        (["--margin", "200%"], "--margin 200% leaves no room"),
+        (["--margin", "64K"], "--margin leaves no room in FLASH, whose limit is 65,536 B"),
         (["--builds", "0"], "above 0"),
         (["--image", "boot"], "there is no image 'boot'"),
     ],

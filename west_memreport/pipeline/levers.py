@@ -17,6 +17,7 @@ from ..analysis.levers.goals import (
     shortfall_of,
     tightest_limits,
     usual_margin,
+    with_margin,
 )
 from ..analysis.levers.known import knowledge
 from ..analysis.levers.measured import above_measured_use, measured_levers
@@ -141,8 +142,7 @@ class LeverSurvey:
         self.wished_margin = {} if margin else usual_margin(self.image, self.shortfall)
         """The room that is left if it comes cheaply. A margin that the user gives is a target."""
         if margin and margin.amount:
-            limits = tightest_limits(self.image, self.shortfall).items()
-            self.limits |= {name: max(0, limit - margin.below(limit)) for name, limit in limits}
+            self.limits |= with_margin(tightest_limits(self.image, self.shortfall), margin)
             self.shortfall = reading.shortfall(self.limits)
         self._references = references
         self.notices = [replace(n, image=self.image.name) for n in references.notices()]

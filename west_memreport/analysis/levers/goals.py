@@ -46,7 +46,20 @@ class Margin(NamedTuple):
 
 
 def parse_margin(text: str) -> Margin:
-    return Margin(*_size("--margin", text))
+    margin = Margin(*_size("--margin", text))
+    if margin.is_percent and margin.amount >= 100:
+        raise MemreportError(f"--margin {text} leaves no room; it must be below 100%")
+    return margin
+
+
+def with_margin(limits: Mapping[str, int], margin: Margin) -> dict[str, int]:
+    lowered = {name: limit - margin.below(limit) for name, limit in limits.items()}
+    for name, left in lowered.items():
+        if left <= 0:
+            raise MemreportError(
+                f"--margin leaves no room in {name}, whose limit is {limits[name]:,} B"
+            )
+    return lowered
 
 
 def _size(what: str, text: str) -> tuple[Fraction, bool]:
