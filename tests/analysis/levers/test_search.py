@@ -143,3 +143,10 @@ def test_a_middling_loss_is_spared_although_a_worse_one_has_to_stay():
     mild = lever("COMMAND", 1000, "convenience")
     search, _ = shrunk([needed, middling, mild], {"FLASH": 9950})
     assert search.best.choice == {needed, mild}
+
+
+@pytest.mark.parametrize(("over", "expected"), [(4000, 0), (16, 1)])
+def test_a_flash_lever_is_built_for_its_few_bytes_of_ram_only_if_they_may_do(over, expected):
+    banner = lever("BANNER", 217, "convenience", ram=20)
+    search, builds = shrunk([banner], {"FLASH": -9000, "RAM": over})
+    assert (builds, len(search.best.choice)) == (expected, expected)

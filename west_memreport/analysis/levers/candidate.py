@@ -8,6 +8,8 @@ from dataclasses import dataclass, field, replace
 from ...records.levers import LOSSES, Harm, Lever, Loss
 
 _STEPS = list(LOSSES)
+MIN_BYTES = 32
+"""A lever that saves less in every region is not worth a line."""
 LAST_RESORT = 100
 """The weight of a lever that is taken only when no other will do."""
 

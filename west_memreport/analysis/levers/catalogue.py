@@ -15,13 +15,11 @@ from ..budgets.paths import path_pattern
 from ..options.estimator import Estimate, Estimator
 from ..options.source_tree import SourceTree
 from ..source_advice.wording import few
-from .candidate import LAST_RESORT, Candidate, lasting, proposal, settings_of
+from .candidate import LAST_RESORT, MIN_BYTES, Candidate, lasting, proposal, settings_of
 from .known import KnownLever, knowledge
 from .usage import SourceUsage
 from .vetting import Vetting
 
-MIN_BYTES = 32
-"""A lever that saves less in every region is not worth a line."""
 _UNSEEN = {"FLASH": "300"}
 """What the search expects of a known lever of which nothing can be seen."""
 _OF_MACROS = re.compile(r"_LOG(_|$)|_ASSERT")

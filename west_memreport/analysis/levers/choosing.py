@@ -6,8 +6,10 @@ import heapq
 from collections.abc import Iterable, Mapping, Sequence
 from math import inf
 
-from .candidate import Candidate
+from .candidate import MIN_BYTES, Candidate
 from .forecast import Choice, Forecast
+
+_FAR = 8 * MIN_BYTES
 
 
 def cost_of(choice: Iterable[Candidate]) -> int:
@@ -46,7 +48,7 @@ class Chooser:
         for tier in sorted({candidate.tier for candidate in candidates}):
             if self.gap(choice):
                 choice = self._grown(choice, [c for c in candidates if c.tier <= tier])
-        return self._pruned(choice)
+        return self._without_trifles(self._pruned(choice))
 
     def few(self, candidates: Sequence[Candidate], most: int) -> Choice:
         """The mildest set of at most so many that is enough, or else the nearest."""
@@ -92,6 +94,18 @@ class Chooser:
     def _without_moot(self, choice: Choice, added: Candidate) -> Choice:
         """Without the levers that `added` takes the ground from, as LOG=n does a log level's."""
         return frozenset(c for c in choice if c is added or self.gap(frozenset((c, added))) < inf)
+
+    def _without_trifles(self, choice: Choice) -> Choice:
+        """A set that is far from enough loses nothing for the sake of a few bytes."""
+        for candidate in dearest_first(choice):
+            short = self._forecast.short(choice)
+            if not short or max(short.values()) < _FAR:
+                break
+            without = self._forecast.short(choice - {candidate}) or {}
+            gains = [over - short[key] for key, over in without.items() if over > 0]
+            if gains and max(gains) < MIN_BYTES:
+                choice -= {candidate}
+        return choice
 
     def _pruned(self, choice: Choice) -> Choice:
         """Dead weight stays in a set that also has to lose something of use."""
