@@ -6,7 +6,7 @@ for, and only then are its files read and its code imported.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
@@ -236,8 +236,9 @@ class ImageAnalysis:
 
         return idle_banks(self.placed.image, read_devicetree(self.files.zephyr_file("zephyr.dts")))
 
-    def moves(self, full: Collection[str]) -> Moves:
-        """What could leave these regions for an idle bank. It needs the references."""
+    def moves(self, full: Collection[str], room: Mapping[str, int] | None = None) -> Moves:
+        """What could leave these regions for an idle bank. `room` is what limits leave of a bank.
+        It needs the references."""
         from ..analysis.moves.movables import Moves
         from ..analysis.source_advice.addresses import AddressUses
 
@@ -247,7 +248,11 @@ class ImageAnalysis:
         def why_exposed(node: SectionNode) -> str | None:
             return AddressUses(self.parts.program).why_exposed(node, linked)
 
-        return Moves(linked, self.sources, self.banks if full else (), full, why_exposed)
+        banks = [
+            bank._replace(free=min(bank.free, (room or {}).get(bank.name, bank.free)))
+            for bank in (self.banks if full else ())
+        ]
+        return Moves(linked, self.sources, banks, full, why_exposed)
 
     @cached_property
     def remedy(self) -> Remedy | None:
@@ -270,6 +275,9 @@ class ImageAnalysis:
             over = {region.name for region in image.regions if region.overflowed_by}
             if any(item.kind == "bss" and item.region in over for item in image.items):
                 bare = replace(bare, idle={b.name: b.free for b in own.banks if b.kind != "flash"})
+            if bare.idle and own.references:
+                movable = or_nothing("moves are", lambda: (own.moves(over).most_bytes(),))
+                bare = replace(bare, movable=next(iter(movable), None))
             whole = or_nothing("levers are", lambda: (with_levers(bare, image, own.levers()),))
             return next(iter(whole), bare)
 

@@ -193,7 +193,8 @@ class LeverSurvey:
                 region.name
                 for region in self.image.regions
                 if short.get(region.name, 0) > 0 or (region.fraction or 0) >= _NEARLY_FULL
-            ]
+            ],
+            {name: -over for name, over in short.items()},
         )
 
     def record(self, candidates: Sequence[Candidate]) -> ImageShrink:

@@ -82,3 +82,5 @@ class Remedy:
     """The largest in the regions that are over. Only you, or a run, can tell what they need."""
     idle: dict[str, int] = field(default_factory=dict)
     """The free bytes of each other bank of RAM, if it is RAM that is over."""
+    movable: int | None = None
+    """The bytes that `shrink --moves` could move there. Null if that was not worked out."""

@@ -66,7 +66,11 @@ def reach_in_words(remedy: Remedy) -> str:
 
 def idle_in_words(remedy: Remedy) -> str:
     banks = " and ".join(f"{name} has {size:,} B" for name, size in remedy.idle.items())
-    return f"{banks} idle, which `shrink --moves` can try to use."
+    if remedy.movable is None:
+        return f"{banks} idle, which `shrink --moves` can try to use."
+    if not remedy.movable:
+        return f"{banks} idle, but nothing is known to be safe to move there."
+    return f"{banks} idle, and `shrink --moves` can try to move {remedy.movable:,} B there."
 
 
 def saving_in_words(advice: Advice) -> str:

@@ -115,3 +115,14 @@ def test_an_estimate_counts_moves_only_if_they_are_asked_for(without_dma):
     assert (after["reachable"], after["moved"]) == (True, {"CCM": 9000})
     assert after["short"]["RAM"] == before["short"]["RAM"] - 9000
     assert "--moves" not in without_dma.run("shrink", "--estimate", "--moves").stdout
+
+
+def test_no_move_is_listed_that_a_target_on_its_bank_has_no_room_for(without_dma):
+    image, _ = without_dma.shrink("--estimate", "--moves", "--target", "CCM=7K")
+    assert (names(image["moves"]), names(image["unmoved"])) == (["frame", "stack"], ["history"])
+    assert image["outlook"]["moved"] == {"CCM": 6000}
+
+
+def test_an_overflow_s_summary_says_how_much_can_move(without_dma):
+    # The bank has room for history and frame, and then none for the stack.
+    assert "16,384 B idle, and `shrink --moves` can try to move 15,000 B" in without_dma.summary

@@ -169,6 +169,11 @@ class Moves:
         """Each thing once: where a plan has put it, or else in the first bank that can take it."""
         return tuple(next((m for m in ways if m in taken), ways[0]).move for ways in self._ways)
 
+    def most_bytes(self) -> int:
+        """How much a plan could move, if it took all that there is room for."""
+        everything = sum(ways[0].move.bytes for ways in self._ways)
+        return sum(m.move.bytes for m in self.choose(dict.fromkeys(self._full, everything)))
+
     def choose(self, short: Mapping[str, int], refused: Collection[Movable] = ()) -> list[Movable]:
         """Few moves that take so many bytes from each region, or else all that there is room for.
         Those that rest on the image having no DMA code come last."""
