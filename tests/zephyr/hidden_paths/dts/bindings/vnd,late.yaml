@@ -1,0 +1,3 @@
+description: A device that is initialised on demand.
+compatible: "vnd,late"
+include: base.yaml
