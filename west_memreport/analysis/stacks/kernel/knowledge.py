@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -147,6 +147,11 @@ class Knowledge:
         return self._is_named(name, routine) or any(
             scope.name == name for scope in self._inlined(routine)
         )
+
+    def is_inlined(self, parts: Sequence[Part], besides: Container[Routine]) -> bool:
+        """Whether some call of these cannot be seen, because it was inlined into its caller."""
+        others = (routine for routine in self._routines if routine not in besides)
+        return any(self.may_be_in(part.function, routine) for routine in others for part in parts)
 
     def is_in(self, name: str | None, routine: Routine, address: int) -> bool:
         if name is None or self._is_named(name, routine):

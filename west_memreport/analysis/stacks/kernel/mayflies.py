@@ -23,12 +23,10 @@ def mayfly_roles(
 ) -> dict[int, Role]:
     """By interrupt handler. Each layer's handlers are spared what is only queued for the other."""
     enqueuers = knowledge.playing("enqueues")
-    names = [part.function for part in kernel("enqueues")]
-    others = (routine for routine in routines if routine not in enqueuers)
     if not enqueuers or not _layers_differ(config):
         return {}
-    if any(knowledge.may_be_in(name, routine) for routine in others for name in names):
-        return {}  # A call that was inlined cannot be seen.
+    if knowledge.is_inlined(kernel("enqueues"), besides=enqueuers):
+        return {}
     lower, upper = set[int](), set[int]()
     for part in kernel("enqueues"):
         for use in Tracer(routines, pointers).uses(part):

@@ -73,9 +73,7 @@ class WorkQueues:
             *knowledge.playing("submits"),
             *knowledge.playing("triggers"),
         }
-        # A call that was inlined, other than into another of these, cannot be seen.
-        others = (routine for routine in routines if routine not in self._api)
-        self._can_tell = not any(knowledge.may_be_in(p.function, r) for r in others for p in parts)
+        self._can_tell = not knowledge.is_inlined(parts, besides=self._api)
         if self._can_tell:
             self._trace(Tracer(routines, pointers))
 

@@ -106,11 +106,12 @@ class Threads:
         control, _, size, entries, argument = (_beside(stack, one) for one in use.arguments)
         creator, is_table = plain_name(use.routine.function.name), entries != use.arguments[3]
         found = list(self._entries(entries))
+        may_repeat = self._repeats.may_repeat(use.chain)
         is_paired = len(found) == 1 or not (is_indexed or (has_rivals and not is_table))
         for entry, is_followed in found:
             thread = Thread(entry, constant_of(size), constant_of(control), constant_of(argument))
             thread.guessed_in = None if is_followed and is_paired else creator
-            thread.may_repeat = self._repeats.may_repeat(use.chain)
+            thread.may_repeat = may_repeat
             thread.table_in = creator if is_table else None
             yield thread
 
