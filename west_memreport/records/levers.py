@@ -44,6 +44,14 @@ class Lever:
     """The other options that Kconfig is estimated to change with it, and their new values."""
     loss: Loss | None = None
     """The step by which it is ranked. Null in a report from before there were six."""
+    saves_in_part: dict[str, int] | None = None
+    """Where `saves` is null because of some regions only, the estimate for each other region."""
+
+    def saves_in(self, region: str) -> int | None:
+        """Null if only a build can tell."""
+        if self.saves is None:
+            return (self.saves_in_part or {}).get(region)
+        return self.saves.get(region, 0)
 
     @property
     def step(self) -> Loss:

@@ -49,7 +49,8 @@ def spelt(settings: Mapping[str, str]) -> list[str]:
 
 def _saving(lever: Lever | Advice, region: str) -> str:
     if lever.saves is None:
-        return "unknown"
+        known = lever.saves_in(region) if isinstance(lever, Lever) else None
+        return "unknown" if known is None else f"~~{known:,}" * bool(known)
     if isinstance(lever, Advice):
         return f"~{lever.saves[region]:,}" if region in lever.saves else ""
     mark = "" if lever.measured else "~~" if lever.note else "~"
@@ -97,7 +98,7 @@ def _csv_table(shrink: Shrink) -> Table:
     rows = [
         (
             *(image.name, " ".join(spelt(lever.settings)), lever.harm, region),
-            None if lever.saves is None else lever.saves.get(region, 0),
+            lever.saves_in(region),
             *(_word(lever.measured), _word(bool(image.plan and lever in image.plan.levers))),
             *(lever.loses, _word(lever.automatic), lever.step),
         )

@@ -44,7 +44,9 @@ class Candidate:
     def record(self) -> Lever:
         if self.measured is None:
             return self.lever
-        return replace(self.lever, saves=self.measured, measured=True, note=None)
+        return replace(
+            self.lever, saves=self.measured, measured=True, note=None, saves_in_part=None
+        )
 
     @property
     def expected(self) -> dict[str, int]:

@@ -115,7 +115,8 @@ class Catalogue:
         if lever.note or (candidate.guess and not saves):
             lever, candidate.additive = replace(lever, note=lever.note or estimate.how), True
         elif saves is None:
-            lever, candidate.guess = replace(lever, note=estimate.how), lasting(estimate.seen)
+            lever = replace(lever, note=estimate.how, saves_in_part=estimate.in_part)
+            candidate.guess = lasting(estimate.seen)
             if is_known and max(candidate.guess.values(), default=0) < MIN_BYTES:
                 candidate.guess, candidate.additive = self._in_bytes(_UNSEEN), True
         else:

@@ -102,7 +102,7 @@ def _with_kconfig(
             cost, prompt=kconfig.prompt(name), selected_by=tuple(evaluator.selected_by(name))
         )
         if outcome := outcome_of(name):
-            saves, _, how, doubt, _, _ = outcome.estimate
+            saves, _, how, doubt, *_ = outcome.estimate
             steps = range(level_of(name, config) - 1, -1, -1)
             by_level = {str(n): lowered(estimator, name, n).estimate.saves for n in steps}
             cost = replace(

@@ -7,9 +7,10 @@ counted, and its instructions are reckoned from what a call with such arguments 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from ...ledger.references.graph import SectionNode
+from ...ledger.references.literals import Use
 from ...ledger.references.removal import Removal, bits
 from ...readers.c_source.text import split_outside
 from .guarded import GuardedCode, GuardedLines
@@ -22,14 +23,21 @@ _NO_MESSAGE, _NO_TEST, _NO_FILE = (f"CONFIG_ASSERT_NO_{x}_INFO" for x in ("MSG",
 _STRIPPED = "CONFIG_LOG_FMT_SECTION_STRIP"
 _FILTERING, _FILTER_TEST = "CONFIG_LOG_RUNTIME_FILTERING", 10
 """The bytes with which each log call loads, masks and compares its module's present level."""
+_FAILURE_TO_TEST = 2
+"""How many times as long as its test and its trap the calls of a failed assert are."""
 _MINIMAL_TEXT = len("%c: \n")
 OPTIONS = (_VERBOSE, _MINIMAL, _NO_MESSAGE, _NO_TEST, _NO_FILE, _STRIPPED)
 
 
 def trim_messages(
-    guarded: GuardedLines, changed: Mapping[str, str], values: Mapping[str, str], removal: Removal
+    guarded: GuardedLines,
+    failing: Iterable[Use],
+    changed: Mapping[str, str],
+    values: Mapping[str, str],
+    removal: Removal,
 ) -> bool:
-    """Adds to a removal that already has what goes whole. Whether there was anything to add."""
+    """Adds to a removal that already has what goes whole. Whether there was anything to add.
+    `failing` are the calls that a failed assert makes."""
     before = len(removal.uses), removal.trimmed.total()
     roles = {
         "format": changed.get(_VERBOSE) == "n",
@@ -37,8 +45,16 @@ def trim_messages(
         "test": changed.get(_VERBOSE) == "n" or changed.get(_NO_TEST) == "y",
         "file": changed.get(_NO_FILE) == "y",
     }
-    if any(roles.values()):
-        for node, mask in _joined(guarded.compiled("assert", values), removal).items():
+    if changed.get("CONFIG_ASSERT") == "n":
+        for node, mask in _failures(failing, removal.parts).items():
+            unseen = mask & ~removal.parts[node]
+            removal.parts[node] |= unseen
+            removal.trimmed[node] += unseen.bit_count() // _FAILURE_TO_TEST
+    elif any(roles.values()):
+        masks = _joined(guarded.compiled("assert", values), removal)
+        for node, mask in _failures(failing, masks).items():
+            masks[node] = masks.get(node, 0) | mask & ~removal.parts.get(node, 0)
+        for node, mask in masks.items():
             _trim_asserts(guarded, node, mask, roles, removal)
     if changed.get(_MINIMAL) == "y":
         for stretch in guarded.compiled("log", values):
@@ -53,6 +69,16 @@ def trim_messages(
                     _FILTER_TEST, (mask & ~removal.parts.get(node, 0)).bit_count() // 3
                 )
     return before != (len(removal.uses), removal.trimmed.total())
+
+
+def _failures(calls: Iterable[Use], known: Mapping[SectionNode, int]) -> dict[SectionNode, int]:
+    """The code of the asserts that no line leads to, such as the one in the head of Zephyr's loops
+    over a section. It is taken to be their calls, and the arguments before each."""
+    masks: dict[SectionNode, int] = {}
+    for node, at in calls:
+        if not known.get(node, 0) >> at & 1:
+            masks[node] = masks.get(node, 0) | bits(max(0, at - 5 * _ARGUMENT), at + _CALL)
+    return masks
 
 
 def _joined(stretches: Iterator[GuardedCode], removal: Removal) -> dict[SectionNode, int]:

@@ -20,6 +20,10 @@ class Removal:
     """References that go although their bytes are not in `parts`."""
     trimmed: Counter[SectionNode] = field(default_factory=Counter)
     """Bytes that go from no particular place."""
+    held: set[SectionNode] = field(default_factory=set)
+    """Sections that new code would refer to."""
+    kept: set[tuple[SectionNode, SectionNode]] = field(default_factory=set)
+    """Each section that still refers to another, although all the bytes that do so go."""
 
 
 class Loss(NamedTuple):
@@ -29,6 +33,8 @@ class Loss(NamedTuple):
     """Bytes by source file and region."""
     dangling: list[tuple[SectionNode, int, SectionNode]]
     """References from what stays to what was taken out."""
+    shrunk: dict[SectionNode, int]
+    """The bytes that each section loses, without the padding before it."""
 
 
 def bits(start: int, end: int) -> int:
@@ -54,9 +60,12 @@ class LossCounter:
             - {target for at, target, _ in node.uses if at not in offsets}
             for node, offsets in cut.items()
         }
-        gone = self._collector.leaving_with(removal.nodes, broken)
+        for node, target in removal.kept:
+            broken.get(node, set()).discard(target)
+        gone = self._collector.leaving_with(removal.nodes, broken, removal.held)
 
         sizes: dict[str | None, Counter[str]] = defaultdict(Counter)
+        shrunk = {node: node.row.size for node in gone if node.row}
         for node in gone - self.literals.held_by.keys():
             for region, size in node.sizes.items():
                 sizes[node.source][region] += size
@@ -65,6 +74,7 @@ class LossCounter:
             whole = node.section.size if node.section else 0
             if not whole:
                 continue
+            shrunk[node] = min(count, whole)
             for region, size in node.sizes.items():
                 # A linker that relaxes code makes a section smaller than its object has it.
                 sizes[node.source][region] += min(count, whole) * min(size, whole) // whole
@@ -78,7 +88,7 @@ class LossCounter:
         ]
         # Sets of nodes have no fixed order, and the first of these is named to the user.
         dangling.sort(key=lambda use: (use[0].object, use[0].name, use[1]))
-        return Loss(gone, sizes, dangling)
+        return Loss(gone, sizes, dangling, shrunk)
 
     def _with_pool(self, node: SectionNode, mask: int) -> int:
         """The line table gives a pool to the line before it, but a word goes with its loads."""

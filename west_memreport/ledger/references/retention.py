@@ -22,9 +22,10 @@ class Collector:
         self,
         removed: Set[SectionNode],
         broken: Mapping[SectionNode, Set[SectionNode]] | None = None,
+        held: Set[SectionNode] = frozenset(),
     ) -> set[SectionNode]:
         """The `removed` nodes, and those that no root reaches without them. `broken` has, for a
-        node that stays, the nodes that it no longer refers to."""
+        node that stays, the nodes that it no longer refers to. The `held` nodes count as roots."""
         broken = broken or {}
         # Only a node whose shortest chain to a root is cut can be lost.
         order = list(removed)
@@ -40,6 +41,7 @@ class Collector:
             node
             for node in doubted - removed
             if node.root
+            or node in held
             or any(
                 referrer not in doubted and node not in broken.get(referrer, ())
                 for referrer in self.referrers.get(node, ())

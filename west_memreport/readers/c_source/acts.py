@@ -32,19 +32,12 @@ _DECLARED = re.compile(
 _MAX_DEPTH = 8
 
 
-def parameters(macro: Macro) -> list[str]:
-    """Of a macro that takes arguments. The last ends in `...` if it takes all the rest."""
-    code = macro.file.code
-    listed = code[code.rfind("(", 0, macro.start) + 1 : macro.start - 1]
-    return ["__VA_ARGS__..." if p.strip() == "..." else p.strip() for p in listed.split(",")]
-
-
 def bound(macro: Macro, arguments: str) -> dict[str, str]:
     """The text of each parameter in one call."""
     given = split_outside(arguments, ",")
     return {
         name.rstrip(". "): ",".join(given[index : None if name.endswith("...") else index + 1])
-        for index, name in enumerate(parameters(macro))
+        for index, name in enumerate(macro.parameters)
     }
 
 

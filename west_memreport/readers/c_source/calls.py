@@ -7,6 +7,7 @@ import re
 from typing import Literal, NamedTuple
 
 from ..conditions import Condition, all_of, any_of, names_in, negated
+from .brackets import BRACES, PARENTHESES
 from .macros import Macro, Macros
 
 _LEVELS = {"ERR": 1, "WRN": 2, "INF": 3, "DBG": 4}
@@ -19,6 +20,8 @@ _EMPTY = re.compile(
     r"(?:[\s;{}]|do\b|while\s*\((?:0|false)\)|\(?\(void\)\s*\(?\w+\)*|ARG_UNUSED\(\w+\)|NULL)*"
 )
 _ACTS = re.compile(r"[^=!<>]=[^=]|\+\+|--|\b(?:return|goto|break|continue|asm|__asm__)\b")
+_STARTS_WITH_IF = re.compile(r"\s*(?:do\s*\{\s*)?if\s*")
+_BREAKS = re.compile(r"\{?\s*break\s*;")
 _MAX_DEPTH, _MAX_BODY = 6, 2000
 
 
@@ -123,6 +126,8 @@ class Calls:
             return _ALWAYS
         if macro.takes_arguments and not has_text and _EMPTY.fullmatch(body):
             return Effect(False)
+        if (test := self._test_around(body, path)) is not None:
+            return Effect(test)
         is_alias = not macro.takes_arguments and body.strip().isidentifier()
         names = [body.strip()] if is_alias else _CALL.findall(body)
         effects: list[Effect] = []
@@ -135,6 +140,19 @@ class Calls:
         if not effects or _ACTS.search(body):
             return _ALWAYS
         return _joined(any_of(effect.condition for effect in effects), effects)
+
+    def _test_around(self, body: str, path: str) -> Condition:
+        """The test of options that all of a macro's body stands under, if there is one."""
+        start = _STARTS_WITH_IF.match(body) if "CONFIG_" in body else None
+        if not start or not (test := PARENTHESES.match(body, start.end())):
+            return None
+        condition, rest = self._macros.test(test[0], path), body[test.end() :].lstrip()
+        if not any(names_in(condition)):
+            return None
+        if _BREAKS.match(rest):
+            return negated(condition)
+        block = BRACES.match(rest)
+        return condition if block and _EMPTY.fullmatch(rest, block.end()) else None
 
 
 def _joined(condition: Condition, effects: list[Effect]) -> Effect:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from ..conditions import Condition, all_of, any_of, holds, negated
-from .text import DEFINE, Branch, CFile, is_parenthesised, split_outside
+from .text import DEFINE, DIRECTIVE_LINE, Branch, CFile, is_parenthesised, split_outside
 
 _DEFINITION = re.compile(r"(\([^)]*\))?(.*)")
 _DEFINED = re.compile(r"defined\b\s*\(?\s*(\w+)\s*\)?")
@@ -34,6 +34,13 @@ class Macro(NamedTuple):
     start: int
     """Of the body."""
 
+    @property
+    def parameters(self) -> list[str]:
+        """If it takes arguments. The last ends in `...` if it takes all the rest."""
+        code = self.file.code
+        listed = code[code.rfind("(", 0, self.start) + 1 : self.start - 1]
+        return ["__VA_ARGS__..." if p.strip() == "..." else p.strip() for p in listed.split(",")]
+
 
 class Macros:
     """`path` in each method is the file that uses the name, whose own definitions come first."""
@@ -41,7 +48,7 @@ class Macros:
     def __init__(
         self, headers: Iterable[str], read: Callable[[str], str], config: Mapping[str, str]
     ) -> None:
-        self._read, self._config = read, config
+        self.read, self._config = read, config
         self._files: dict[str, CFile] = {}
         self._own: dict[str, set[str]] = {}
         self._homes: dict[str, list[str]] = defaultdict(list)
@@ -54,12 +61,12 @@ class Macros:
 
     def file(self, path: str) -> CFile:
         if path not in self._files:
-            self._files[path] = CFile(self._read(path))
+            self._files[path] = CFile(self.read(path))
         return self._files[path]
 
     def _names_in(self, path: str) -> set[str]:
         if path not in self._own:
-            self._own[path] = set(DEFINE.findall(self._read(path)))
+            self._own[path] = set(DEFINE.findall(self.read(path)))
         return self._own[path]
 
     def homes(self, name: str, path: str) -> list[str]:
@@ -94,6 +101,16 @@ class Macros:
         file = self.file(path)
         around = [b for b in file.branches_around(position) if not file.is_include_guard(b)]
         return holds(all_of(self.taken(branch, path) for branch in around), self._config)
+
+    def compiled_text(self, path: str, start: int, end: int, values: Mapping[str, str]) -> str:
+        """A part of a file, without its directives and the branches that the values leave out."""
+        file = self.file(path)
+        pieces, done = [], start
+        for branch in file.branches if "#" in file.code[start:end] else ():
+            if done < branch.start < end and holds(self.taken(branch, path), values) is False:
+                pieces.append(file.code[done : branch.start])
+                done = branch.end
+        return DIRECTIVE_LINE.sub(" ", "".join((*pieces, file.code[done:end])))
 
     def taken(self, branch: Branch, path: str) -> Condition:
         """When the preprocessor takes a branch that it reaches."""
@@ -150,6 +167,8 @@ class Macros:
     def _is_defined(self, name: str, path: str) -> Condition:
         if name.startswith("CONFIG_") and self._is_option(name, path):
             return ("set", name)
+        if name == "__DOXYGEN__":
+            return False
         if name.rstrip("_").endswith("_H"):
             return None
         macros = self.definitions(name, path)

@@ -17,6 +17,7 @@ _SPACE, _ELSE = re.compile(r"\s*"), re.compile(r"\s*else\b")
 _LEAVES = re.compile(r"(?:^|[;{}])\s*(?:return|goto|break|continue)\b[^;{}]*;\s*\}?$")
 _BLOCK_END = re.compile(r"[{}]|\n[ \t]*(?:case\b[^:;]*|\w+):(?!:)")
 _AND = re.compile(r"IS_ENABLED\s*\(\s*CONFIG_\w+\s*\)(?=\s*(&&|\?))")
+_LOCAL_FLAG = re.compile(r"bool (\w+) =\s*(!?IS_ENABLED\([^;]*);")
 _OPERAND_END = re.compile(r"[();,:?]|\|\|")
 _FLAG = re.compile(r"\(\s*CONFIG_\w+\s*,")
 _SWITCH = re.compile(r"\b(IF_(?:EN|DIS)ABLED|COND_CODE_[01]|SHELL_\w*COND_\w+)\s*$")
@@ -53,6 +54,7 @@ def guards_in(path: str, macros: Macros, config: Mapping[str, str]) -> Iterator[
         code = DIRECTIVE_LINE.sub(lambda match: " " * len(match[0]), code)
     if "CONFIG_" in code:
         yield from _ifs(code, path, macros)
+        yield from _ifs_of_flags(code, path, macros)
         yield from _operands(code, path, macros)
 
 
@@ -70,6 +72,23 @@ def _ifs(code: str, path: str, macros: Macros) -> Iterator[Guard]:
             yield Guard(end, _chain_end(code, other.end()), negated(condition), "statement")
         elif _LEAVES.search(code[test.end() : end]) and _starts_statement(code, keyword.start()):
             yield Guard(end, _block_end(code, end), negated(condition), "statement")
+
+
+def _ifs_of_flags(code: str, path: str, macros: Macros) -> Iterator[Guard]:
+    """What `if (flag)` guards after `bool flag = IS_ENABLED(CONFIG_X) && ...;`."""
+    for flag in _LOCAL_FLAG.finditer(code):
+        condition = macros.test(flag[2], path)
+        end = code.find("\n}", flag.end())
+        rest = code[flag.end() : end]
+        if end < 0 or re.search(rf"\b{flag[1]}\s*[|^]?=(?!=)|(?<!&)&{flag[1]}\b", rest):
+            continue
+        for keyword in _IF.finditer(code, flag.end(), end):
+            test = PARENTHESES.match(code, keyword.end())
+            if not test or split_outside(test[0][1:-1], "||")[1:]:
+                continue
+            is_needed = flag[1] in map(str.strip, split_outside(test[0][1:-1], "&&"))
+            if is_needed and (last := _statement_end(code, test.end())):
+                yield Guard(keyword.start(), last, condition, "statement")
 
 
 def _starts_statement(code: str, position: int) -> bool:
