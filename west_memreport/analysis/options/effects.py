@@ -107,7 +107,7 @@ class Effects:
         swapped = not VARIANTS.keys().isdisjoint(changed) and swap_printf(
             self._linked, changed, removal
         )
-        resized, unsized = self._redefinitions.apply(changed, removal)
+        resized, unsized = self._redefinitions.apply(changed, values, removal)
         for node, size in self._resizing.saved(changed, resized).items():
             removal.trimmed[node] += size
             resized.add(node)

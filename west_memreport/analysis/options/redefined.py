@@ -21,7 +21,6 @@ from ...readers.c_source.declarations import Array, Sizes, Structures, arrays_in
 from ...readers.c_source.expansion import ANY, Expansion, Tokens
 from ...readers.c_source.text import CFile
 from .guarded import GuardedLines
-from .switching import with_changes
 
 _SIGN = re.compile(r"[;({]")
 _CALL = re.compile(r"\s*[A-Z_]\w*\s*(?=\()")
@@ -40,15 +39,16 @@ class _Site:
     holders: list[tuple[SectionNode, int]]
     """Each variable, with a bit for each byte of the member in it, or 0 for all of it."""
     options: frozenset[str] = frozenset()
+    now: tuple[Tokens, Sizes] | None = None
     changes: dict[frozenset[tuple[str, str]], _Change] = field(default_factory=dict)
 
 
 class _Change(NamedTuple):
-    vanished: list[re.Pattern[str]]
+    vanished: set[str]
     """The names that are no longer in the text."""
-    unused: list[re.Pattern[str]]
+    unused: set[str]
     """Those that are still defined there, and no longer referred to."""
-    ratios: list[tuple[re.Pattern[str], Fraction | None]]
+    ratios: list[tuple[str, Fraction | None]]
     """By an array's name, its new size over its old. None if it changes by an unknown amount."""
 
 
@@ -64,7 +64,8 @@ class Redefinitions:
     def __init__(
         self, guarded: GuardedLines, config: Mapping[str, str], names: Mapping[SectionNode, str]
     ) -> None:
-        self._macros, self._config, self._names = guarded.macros, config, names
+        self._macros, self._names = guarded.macros, names
+        self._as_built = Expansion(guarded.macros, config)
         self._structures = Structures(guarded.macros, guarded.headers)
         self._sites: dict[str, list[_Site]] = defaultdict(list)
         for site in self._every_site(guarded):
@@ -93,23 +94,26 @@ class Redefinitions:
                     yield _Site(path, *_statement(file, line), holders)
 
     def apply(
-        self, changed: Mapping[str, str], removal: Removal
+        self, changed: Mapping[str, str], values: Mapping[str, str], removal: Removal
     ) -> tuple[set[SectionNode], list[Unsized]]:
         """Adds to a removal. Returns the variables that it gave a new size, and those that it
         could not."""
         resized, unsized = set(), []
+        other = Expansion(self._macros, values)
         for site in dict.fromkeys(site for name in changed for site in self._sites.get(name, ())):
             holders = [pair for pair in site.holders if pair[0] not in removal.nodes]
             if not holders:
                 continue
-            change = self._change(site, changed, holders[0][0])
+            change = self._change(site, changed, other)
             for node, mask in holders:
                 name = self._names.get(node, "")
                 if not mask:
                     self._cut(node, change, removal)
                 whole = (1 << node.section.size) - 1 if node.section else 0
                 size = ((mask or whole) & ~removal.parts.get(node, 0)).bit_count()
-                ratios = [ratio for array, ratio in change.ratios if mask or array.fullmatch(name)]
+                ratios = [
+                    ratio for array, ratio in change.ratios if mask or _is_among(name, [array])
+                ]
                 if size and ratios and ratios[0] is None:
                     unsized.append(Unsized(node, name or node.name, size))
                 elif size and ratios and ratios[0] is not None:
@@ -120,22 +124,24 @@ class Redefinitions:
     def _cut(self, node: SectionNode, change: _Change, removal: Removal) -> None:
         if _is_among(self._names.get(node, ""), change.vanished):
             removal.nodes.add(node)
-        if dropped := change.vanished + change.unused:
+        if dropped := change.vanished | change.unused:
             for offset, target, _ in node.uses:
                 if _is_among(self._names.get(target, ""), dropped):
                     removal.uses.add((node, offset))
 
-    def _change(self, site: _Site, changed: Mapping[str, str], node: SectionNode) -> _Change:
+    def _change(self, site: _Site, changed: Mapping[str, str], other: Expansion) -> _Change:
         key = frozenset((name, changed[name]) for name in site.options & changed.keys())
         if key not in site.changes:
-            pointer = 8 if node.member and node.member.is_64_bit else 4
-            sides = []
-            for values in (self._config, with_changes(self._config, dict(key))):
-                expansion = Expansion(self._macros, site.path, values)
-                tokens = expansion.between(site.path, site.start, site.end)
-                sides.append((tokens, Sizes(expansion, self._structures, site.path, pointer)))
-            site.changes[key] = _compare(*sides[0], *sides[1])
+            site.now = site.now or self._expanded(site, self._as_built)
+            site.changes[key] = _compare(*site.now, *self._expanded(site, other))
         return site.changes[key]
+
+    def _expanded(self, site: _Site, expansion: Expansion) -> tuple[Tokens, Sizes]:
+        member = site.holders[0][0].member
+        sizes = Sizes(
+            expansion, self._structures, site.path, 8 if member and member.is_64_bit else 4
+        )
+        return expansion.between(site.path, site.start, site.end), sizes
 
 
 def _compare(old: Tokens, before: Sizes, new: Tokens, after: Sizes) -> _Change:
@@ -152,10 +158,10 @@ def _compare(old: Tokens, before: Sizes, new: Tokens, after: Sizes) -> _Change:
                 first = before.product(pair[0] for pair in pairs)
                 second = after.product(pair[1] for pair in pairs)
                 ratio = Fraction(second, first) if first and second is not None else None
-                ratios.append((_pattern(name), ratio))
+                ratios.append((name, ratio))
     return _Change(
-        [_pattern(name) for name in was if name not in now],
-        [_pattern(name) for name in was if was[name] > now[name] == 1 or name in folded],
+        was.keys() - now.keys(),
+        folded | {name for name in was if was[name] > now[name] == 1},
         ratios,
     )
 
@@ -169,12 +175,9 @@ def _not_chosen(tokens: Tokens) -> set[str]:
     return set(_NOT_CHOSEN.findall(" ".join(tokens)))
 
 
-def _pattern(name: str) -> re.Pattern[str]:
-    return re.compile(name.replace(ANY, r"\w+"))
-
-
-def _is_among(name: str, patterns: Collection[re.Pattern[str]]) -> bool:
-    return any(pattern.fullmatch(name) for pattern in patterns)
+def _is_among(name: str, names: Collection[str]) -> bool:
+    patterns = (other.replace(ANY, r"\w+") for other in names if ANY in other)
+    return name in names or any(re.fullmatch(pattern, name) for pattern in patterns)
 
 
 def _statement(file: CFile, line: int) -> tuple[int, int]:

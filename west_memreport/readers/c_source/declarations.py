@@ -57,6 +57,7 @@ class Structures:
 
     def __init__(self, macros: Macros, headers: Iterable[str]) -> None:
         self._macros, self._headers, self._behind = macros, headers, OptionsBehind(macros)
+        self._starts: dict[str, dict[str, tuple[int, int]]] = {}
         self._options: dict[tuple[str, str], frozenset[str]] = {}
 
     @cached_property
@@ -68,9 +69,10 @@ class Structures:
         """Its file, where its definition starts, and where its semicolon is."""
         for home in filter(None, (path, self._homes.get(tag))):
             code = self._macros.file(home).code
-            for found in _STRUCTURE.finditer(code):
-                if found[1] == tag and (block := BRACES.match(code, found.end())):
-                    return home, found.start(), code.find(";", block.end())
+            if home not in self._starts:
+                self._starts[home] = {m[1]: m.span() for m in _STRUCTURE.finditer(code)}
+            if (span := self._starts[home].get(tag)) and (block := BRACES.match(code, span[1])):
+                return home, span[0], code.find(";", block.end())
         return None
 
     def options_in(self, text: str, path: str) -> frozenset[str]:
@@ -98,9 +100,12 @@ class Sizes:
     ) -> None:
         self._expansion, self._structures = expansion, structures
         self._path, self._pointer = path, pointer
+        self._spelt: dict[tuple[str, int, int], Tokens] = {}
 
-    def spelt_out(self, tokens: Sequence[str], depth: int = 0) -> Tokens:
+    def spelt_out(self, tokens: Tokens, depth: int = 0) -> Tokens:
         """With the members of each structure in place of its tag, unless it is pointed to."""
+        if "struct" not in tokens:
+            return tokens
         done: Tokens = []
         for before, token, after in zip(["", *tokens], tokens, [*tokens[1:], ""], strict=False):
             is_held = before == "struct" and after not in ("*", "{") and depth < _MAX_DEPTH
@@ -108,8 +113,11 @@ class Sizes:
             if not place:
                 done.append(token)
                 continue
-            definition = [t for t in self._expansion.between(*place)[1:] if t != token]
-            done += self.spelt_out(definition, depth + 1)
+            if place not in self._spelt:
+                definition = self._expansion.between(*place)[1:]
+                definition = [word for word in definition if word != token]
+                self._spelt[place] = self.spelt_out(definition, depth + 1)
+            done += self._spelt[place]
         return done
 
     def product(self, bounds: Iterable[Tokens]) -> int | None:

@@ -7,6 +7,7 @@ called for each node is expanded once.
 from __future__ import annotations
 
 import re
+import string
 from collections.abc import Iterator, Mapping, Sequence
 
 from ..conditions import holds, names_in
@@ -17,6 +18,7 @@ ANY = "@"
 Tokens = list[str]
 _TOKEN = re.compile(r"[\w@]+|##|<<|>>|[<>=!]=|&&|\|\||->|\S")
 _NAME = re.compile(r"\b[A-Z_]\w*")
+_FIRST_LETTERS = frozenset(string.ascii_uppercase + "_")
 _SIZEOF = re.compile(r"sizeof\s*\(\s*struct\s+(\w+)\s*\)")
 _OF_DEVICETREE = re.compile(r"DT_|Z_DEVICE_DT_|LISTIFY")
 _OPAQUE = re.compile(
@@ -36,8 +38,8 @@ _BUILT_IN = frozenset((*_JOINS, *_CHOICES, "IS_ENABLED"))
 _MAX_DEPTH, _MAX_CALLS = 24, 2000
 
 
-def _is_opaque(name: str) -> bool:
-    return bool(_OPAQUE.match(name)) and not name.startswith("PM_")
+def _is_followed(name: str) -> bool:
+    return not (name in _BUILT_IN or _OF_DEVICETREE.match(name) or _OPAQUE.match(name))
 
 
 class OptionsBehind:
@@ -60,8 +62,7 @@ class OptionsBehind:
     def _of_macro(self, name: str, path: str, home: str, depth: int) -> frozenset[str]:
         if (name, home) not in self._known:
             self._known[name, home] = frozenset()  # A macro may name itself.
-            is_skipped = name in _BUILT_IN or _OF_DEVICETREE.match(name) or _is_opaque(name)
-            if depth < _MAX_DEPTH and not is_skipped:
+            if depth < _MAX_DEPTH and _is_followed(name):
                 macros = self._macros.definitions(name, path)
                 found = self.of(" ".join(macro.body for macro in macros), home, depth + 1)
                 self._known[name, home] = found.union(*(names_in(m.when) for m in macros))
@@ -69,16 +70,17 @@ class OptionsBehind:
 
 
 class Expansion:
-    """For one set of values, in the file at `path`."""
+    """For one set of values."""
 
-    def __init__(self, macros: Macros, path: str, values: Mapping[str, str]) -> None:
-        self._macros, self._path, self._values = macros, path, values
-        self._calls = 0
+    def __init__(self, macros: Macros, values: Mapping[str, str]) -> None:
+        self._macros, self._values = macros, values
+        self._path, self._calls = "", 0
+        self._chosen: dict[tuple[str, str], Macro | None] = {}
 
     def between(self, path: str, start: int, end: int) -> Tokens:
         """Of a part of a file."""
         text = self._macros.compiled_text(path, start, end, self._values)
-        self._calls = 0
+        self._path, self._calls = path, 0
         return self._expand(_TOKEN.findall(text), ())
 
     def _expand(self, tokens: Sequence[str], open_macros: tuple[str, ...]) -> Tokens:
@@ -90,7 +92,11 @@ class Expansion:
             if name.startswith("CONFIG_") and name in self._values:
                 done.append("1" if self._values[name] == "y" else self._values[name])
                 continue
-            if not _NAME.match(name) or name in open_macros or len(open_macros) > _MAX_DEPTH:
+            if (
+                name[0] not in _FIRST_LETTERS
+                or name in open_macros
+                or len(open_macros) > _MAX_DEPTH
+            ):
                 done.append(name)
                 continue
             macro = self._definition(name)
@@ -106,14 +112,16 @@ class Expansion:
         return done
 
     def _definition(self, name: str) -> Macro | None:
-        if name in _BUILT_IN or _OF_DEVICETREE.match(name) or _is_opaque(name):
+        if not (homes := self._macros.homes(name, self._path)):
             return None
-        macros = self._macros.definitions(name, self._path)
-        for truth in (True, None):
-            for macro in macros:
-                if holds(decided(macro.when), self._values) is truth:
-                    return macro
-        return None
+        if (name, homes[0]) not in self._chosen:
+            macros = self._macros.definitions(name, self._path) if _is_followed(name) else []
+            if name.startswith("CONFIG_"):  # The generated header has this build's value.
+                macros = [macro for macro in macros if any(names_in(macro.when))]
+            truths = [(holds(decided(macro.when), self._values), macro) for macro in macros]
+            likeliest = (m for wanted in (True, None) for truth, m in truths if truth is wanted)
+            self._chosen[name, homes[0]] = next(likeliest, None)
+        return self._chosen[name, homes[0]]
 
     def _call(
         self, name: str, macro: Macro | None, given: list[Tokens], open_macros: tuple[str, ...]
