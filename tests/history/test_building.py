@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from tests.support.configurable import Product, part
 from tests.support.firmware import SCRIPT, linker_table
 from tests.support.needs import PROJECT, run, tool
 from tests.support.repository import REF, Repo, program, used_in
@@ -222,3 +223,20 @@ def test_a_builds_own_baseline_follows_the_revision(repo):
     assert "1 passed" in app.build()[1]
     repo.git("reset", "--soft", "HEAD~")
     assert app.build(check=False)[0]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs a shell script")
+def test_the_past_is_built_by_west_with_the_python_of_the_build(repo, tmp_path):
+    python, calls = tmp_path / "python", tmp_path / "calls.log"
+    python.write_text(f'#!/bin/sh\necho "$@" >> "{calls}"\nexec "{sys.executable}" "$@"\n')
+    python.chmod(0o755)
+    product = Product(repo.path, {"WATCHDOG": part("watchdog", 8)})
+    repo.git("add", "app", "os")
+    repo.commit("Start")
+    table, _ = product.build(f"-DWEST_PYTHON={python}")
+
+    done = product.run("history", "build", "HEAD")
+
+    assert done.returncode == 0, done.stderr
+    assert [used_in(commit["images"][0]) for commit in repo.history()["commits"]] == [table]
+    assert calls.read_text().count("-m west build") == 2

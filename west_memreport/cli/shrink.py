@@ -14,6 +14,7 @@ from ..base.messages import log
 from ..pipeline.levers import (
     BudgetedImage,
     LeverSurvey,
+    check_banks,
     check_options,
     estimate,
     idle_allowances,
@@ -46,6 +47,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--moves", action="store_true", help="let the plan move data to memory that lies idle"
+    )
+    parser.add_argument(
+        "--move-to",
+        action="append",
+        default=[],
+        metavar="BANK",
+        help="as --moves, and also use this bank, which is otherwise left to you",
     )
     parser.add_argument(
         "--keep", action="append", default=[], metavar="CONFIG_X", help="leave this option as it is"
@@ -97,7 +105,9 @@ def run(args: argparse.Namespace) -> int:
     status = 0
     if args.estimate:
         shrink = estimate(
-            path, args.image, targets, keep, allow, read_recorded, margin, with_moves=args.moves
+            *(path, args.image, targets, keep, allow, read_recorded, margin),
+            with_moves=args.moves or bool(args.move_to),
+            banks=args.move_to,
         )
     else:
         with contextlib.ExitStack() as stack:
@@ -142,6 +152,7 @@ def _search(
     readings = read_build(original.build_dir, args.image or original.named_image, read_recorded)
     reading, notices = _in_most_need(readings, targets)
     check_options(keep, allow, [reading])
+    check_banks(args.move_to, [reading])
     limits_of(targets, reading.image)
     users, build_dir = reading.files, original.build_dir
     folder = users.name if original.domains else ""
@@ -149,9 +160,9 @@ def _search(
         raise InputError(path, f"{users.name} is a child image, for which only --estimate works")
     stem = "-".join(filter(None, (build_dir.name, folder, "shrink.conf")))
     fragment = Fragment(args.output or build_dir.parent / stem, users, folder and f"{folder}_")
-    if args.moves and original.domains:
-        raise InputError(path, "is a sysbuild, whose moves are listed by --estimate but not built")
-    snippet = Snippet(fragment.path.with_suffix(".moves.cmake"), original) if args.moves else None
+    snippet = None
+    if args.moves or args.move_to:
+        snippet = Snippet(fragment.path.with_suffix(".moves.cmake"), original, folder)
     scratch = Scratch(args.scratch, original) if args.scratch else temporary()
     bench = Bench(original, scratch, folder, progress, read_recorded)
     interrupted = False
@@ -164,9 +175,9 @@ def _search(
             bench.set({})
             reading = bench.measure()
             bench.move_to(scratch)
-        survey = LeverSurvey(reading, targets, keep, users, allow, margin)
+        survey = LeverSurvey(reading, targets, keep, users, allow, margin, args.move_to)
         has_goal = not survey.shortfall.fits or bool(targets or margin)
-        moved = make_moves(survey, bench, args.builds) if snippet else None
+        moved = make_moves(survey, bench, folder, keep, args.builds) if snippet else None
         if moved and moved.reading:
             # The levers are those of the build that has the moves, whose files must stay as well.
             # Moves name object files, which LTO does away with.

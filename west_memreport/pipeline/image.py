@@ -234,11 +234,17 @@ class ImageAnalysis:
         from ..analysis.moves.banks import idle_banks
         from ..readers.devicetree import read_devicetree
 
-        return idle_banks(self.placed.image, read_devicetree(self.files.zephyr_file("zephyr.dts")))
+        root = read_devicetree(self.files.zephyr_file("zephyr.dts"))
+        return idle_banks(self.placed.image, root, self.files.config)
 
-    def moves(self, full: Collection[str], room: Mapping[str, int] | None = None) -> Moves:
-        """What could leave these regions for an idle bank. `room` is what limits leave of a bank.
-        It needs the references."""
+    def moves(
+        self,
+        full: Collection[str],
+        room: Mapping[str, int] | None = None,
+        admitted: Collection[str] = (),
+    ) -> Moves:
+        """What could leave these regions for an idle bank. `room` is what limits leave of a bank,
+        and `admitted` are the banks that the user vouches for. It needs the references."""
         from ..analysis.moves.movables import Moves
         from ..analysis.source_advice.addresses import AddressUses
 
@@ -252,7 +258,7 @@ class ImageAnalysis:
             bank._replace(free=min(bank.free, (room or {}).get(bank.name, bank.free)))
             for bank in (self.banks if full else ())
         ]
-        return Moves(linked, self.sources, banks, full, why_exposed)
+        return Moves(linked, self.sources, banks, full, why_exposed, admitted)
 
     @cached_property
     def remedy(self) -> Remedy | None:
@@ -262,7 +268,7 @@ class ImageAnalysis:
         if files.parent or not files.map:
             return None
         from ..records.levers import Remedy
-        from .remedies import best_advice, or_nothing, with_levers
+        from .remedies import best_advice, or_nothing, with_levers, with_moves
 
         has_options = bool(files.config and self.sources.at_hand)
 
@@ -274,10 +280,11 @@ class ImageAnalysis:
                 return bare
             over = {region.name for region in image.regions if region.overflowed_by}
             if any(item.kind == "bss" and item.region in over for item in image.items):
-                bare = replace(bare, idle={b.name: b.free for b in own.banks if b.kind != "flash"})
+                usable = (bank for bank in own.banks if bank.kind != "flash" and not bank.fault)
+                bare = replace(bare, idle={bank.name: bank.free for bank in usable})
             if bare.idle and own.references:
-                movable = or_nothing("moves are", lambda: (own.moves(over).most_bytes(),))
-                bare = replace(bare, movable=next(iter(movable), None))
+                counted = or_nothing("moves are", lambda: (with_moves(bare, own.moves(over)),))
+                bare = next(iter(counted), bare)
             whole = or_nothing("levers are", lambda: (with_levers(bare, image, own.levers()),))
             return next(iter(whole), bare)
 

@@ -122,7 +122,8 @@ def read_build(
 
 
 class LeverSurvey:
-    """The levers of one image. `users` is the user's own build of it, if this is a copy."""
+    """The levers of one image. `users` is the user's own build of it, if this is a copy.
+    `banks` are those that the user admits for moves."""
 
     def __init__(
         self,
@@ -132,7 +133,9 @@ class LeverSurvey:
         users: ImageFiles | None = None,
         allow: Collection[str] = (),
         margin: Margin | None = None,
+        banks: Collection[str] = (),
     ) -> None:
+        self._banks = banks
         self.reading, self.image = reading, reading.image
         self._users = users = users or reading.files
         if not (references := reading.analysis.references):
@@ -195,6 +198,7 @@ class LeverSurvey:
                 if short.get(region.name, 0) > 0 or (region.fraction or 0) >= _NEARLY_FULL
             ],
             {name: -over for name, over in short.items()},
+            self._banks,
         )
 
     def record(self, candidates: Sequence[Candidate]) -> ImageShrink:
@@ -206,6 +210,7 @@ class LeverSurvey:
             tuple(lasting({region.name: region.used or 0 for region in self.image.regions})),
             self.shortfall.unmet,
             moves=self.moves.listed(),
+            banks=self.moves.banks(),
             unmoved=tuple(self.moves.unmoved),
         )
 
@@ -254,6 +259,14 @@ def check_options(
         raise MemreportError(f"{both[0]} is given to both --keep and --allow")
 
 
+def check_banks(names: Collection[str], readings: Sequence[BudgetedImage]) -> None:
+    for name in names:
+        idle = list(dict.fromkeys(b.name for reading in readings for b in reading.analysis.banks))
+        if name not in idle:
+            others = f"the idle ones are {', '.join(idle)}" if idle else "it has none"
+            raise MemreportError(f"--move-to: {name} is not an idle bank of the build; {others}")
+
+
 def idle_allowances(allow: Collection[str], images: Sequence[ImageShrink]) -> list[Notice]:
     """A warning for each allowed option that no lever of the search changes."""
     levers = [lever for image in images for lever in image.levers if lever.automatic]
@@ -275,12 +288,14 @@ def estimate(
     margin: Margin | None = None,
     *,
     with_moves: bool = False,
+    banks: Collection[str] = (),
 ) -> Shrink:
     """The levers of each image. The targets are those of the first."""
     readings = read_build(path, only, read_revision)
     check_options(keep, allow, readings)
+    check_banks(banks, readings)
     surveys = [
-        LeverSurvey(r, targets if r is readings[0] else (), keep, allow=allow, margin=margin)
+        LeverSurvey(r, targets if r is readings[0] else (), keep, None, allow, margin, banks)
         for r in readings
     ]
     images = tuple(survey.estimated(with_moves=with_moves) for survey in surveys)

@@ -13,6 +13,7 @@ from ..records.report import Image
 
 if TYPE_CHECKING:
     from ..analysis.levers.catalogue import Catalogue
+    from ..analysis.moves.movables import Moves
 
 
 T = TypeVar("T")
@@ -41,6 +42,12 @@ def best_advice(image: Image, advice: Sequence[Advice]) -> tuple[Advice, ...]:
     reach = _reach(image)
     helpful = [one for one in advice if reach(one.saves or {}) > 0]
     return tuple(sorted(helpful, key=lambda one: -reach(one.saves or {}))[:_FEW])
+
+
+def with_moves(remedy: Remedy, moves: Moves) -> Remedy:
+    to_admit = (bank for bank in moves.banks() if not bank.automatic and bank.name in remedy.idle)
+    movable_to = {bank.name: bank.movable for bank in to_admit}
+    return replace(remedy, movable=moves.most_bytes(), movable_to=movable_to)
 
 
 def with_levers(remedy: Remedy, image: Image, catalogue: Catalogue) -> Remedy:

@@ -92,3 +92,5 @@ class Remedy:
     """The free bytes of each other bank of RAM, if it is RAM that is over."""
     movable: int | None = None
     """The bytes that `shrink --moves` could move there. Null if that was not worked out."""
+    movable_to: dict[str, int] = field(default_factory=dict)
+    """For each of those banks that is left to you, the bytes that `--move-to` could move there."""

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 from ..base.dataclasses import dataclass
 from .advice import Advice
 from .levers import Lever, SizedBuffer
 from .notice import Notice
+
+BankKind = Literal["coupled", "internal", "external", "flash"]
 
 
 @dataclass(frozen=True)
@@ -82,12 +86,27 @@ class Move:
     to: str
     bytes: int
     how: str
-    """The lines to add: to CMakeLists.txt, unless they say otherwise."""
+    """The lines to add to CMakeLists.txt."""
     risks: tuple[str, ...]
     measured: bool = False
     """It is in the plan, whose build has it in its new place."""
     automatic: bool = True
-    """`--moves` may take it. If not, it needs a change of source or a step that only you know."""
+    """A plan may take it. If not, its bank has to be given to `--move-to`."""
+
+
+@dataclass(frozen=True)
+class IdleBank:
+    """A memory that some of the moves could go to."""
+
+    name: str
+    kind: BankKind
+    free: int
+    movable: int
+    """The bytes of the moves that fit in it together, if no other bank is used."""
+    automatic: bool
+    """A plan may use it."""
+    doubt: str | None
+    """Why it is used only with `--move-to`, if it is."""
 
 
 @dataclass(frozen=True)
@@ -120,6 +139,8 @@ class ImageShrink:
     moves: tuple[Move, ...] = ()
     """For the regions that miss a target or are nearly full, largest first."""
     unmoved: tuple[Unmoved, ...] = ()
+    banks: tuple[IdleBank, ...] = ()
+    """How much of `moves` each bank can hold."""
 
 
 @dataclass(frozen=True, kw_only=True)

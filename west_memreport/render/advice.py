@@ -68,6 +68,12 @@ def idle_in_words(remedy: Remedy) -> str:
     banks = " and ".join(f"{name} has {size:,} B" for name, size in remedy.idle.items())
     if remedy.movable is None:
         return f"{banks} idle, which `shrink --moves` can try to use."
+    if remedy.movable_to and not remedy.movable:
+        bank, size = max(remedy.movable_to.items(), key=lambda pair: pair[1])
+        return (
+            f"{banks} idle. If you know that {bank} is safe to use, "
+            f"`shrink --move-to {bank}` can try to move {size:,} B there."
+        )
     if not remedy.movable:
         return f"{banks} idle, but nothing is known to be safe to move there."
     return f"{banks} idle, and `shrink --moves` can try to move {remedy.movable:,} B there."

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from ..records.advice import Advice
 from ..records.levers import LOSSES, Lever, SizedBuffer
 from ..records.serial import to_json
-from ..records.shrink import ImageShrink, Move, Outlook, Plan, Shrink
+from ..records.shrink import IdleBank, ImageShrink, Move, Outlook, Plan, Shrink
 from .advice import advice_blocks, among_levers, briefly
 from .document import Block, Cell, Heading, Table, to_csv, to_markdown, to_text
 
@@ -150,17 +150,28 @@ def _move_blocks(title: str, moves: Sequence[Move]) -> Iterator[Block]:
     yield from (f"  {risk}" for risk in dict.fromkeys(move.risks[0] for move in moves))
 
 
+def _bank_in_words(bank: IdleBank) -> str:
+    words = f"  {bank.name} has {bank.free:,} B free, and can take {bank.movable:,} B in all."
+    if bank.automatic:
+        return words
+    return f"{words} It takes --move-to {bank.name}, because {bank.doubt}."
+
+
 def _moves(image: ImageShrink, rows: int | None) -> Iterator[Block]:
     """Once a plan has moves, the others are of no more interest."""
     most = rows and min(rows, _MOVES)
     if made := [move for move in image.moves if move.measured]:
         yield from _move_blocks("Moves in the plan", made)
+        if not (image.plan and image.plan.fits):
+            yield from (_bank_in_words(bank) for bank in image.banks if not bank.automatic)
     elif image.moves:
         yield from _move_blocks("What could move to memory that lies idle", image.moves[:most])
         if most and image.moves[most:]:
             yield f"  and {len(image.moves) - most} more; --top 0 lists them"
+        yield from map(_bank_in_words, image.banks)
         is_given = image.outlook and image.outlook.moved is not None
-        hint = "" if is_given else " --moves lets a plan take them."
+        can_take = any(bank.automatic for bank in image.banks)
+        hint = " --moves lets a plan take them." if can_take and not is_given else ""
         yield f"  The lines go after project() in CMakeLists.txt.{hint}"
     if image.unmoved and not (made and image.plan and image.plan.fits):
         yield Heading("Not proposed for a move")

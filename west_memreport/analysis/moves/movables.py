@@ -4,33 +4,31 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ...ledger.references.graph import SectionNode
 from ...ledger.references.image_graph import ImageGraph
 from ...records.report import Image, Item
-from ...records.shrink import Move, Unmoved
+from ...records.shrink import IdleBank, Move, Unmoved
 from ..options.source_tree import SourceTree
-from ..source_advice.wording import few
 from . import recipes
 from .banks import Bank
-from .dma import why_dma_may_run
+from .groups import Group, can_filter, groups_in
+from .hazards import Hazards
 
-_SECTION = re.compile(r"\.(bss|data|noinit|rodata)\.")
-_STAYS = re.compile(r"zephyr/(kernel|arch|soc|drivers)/|build/|toolchain/|.*segger", re.I)
-"""The variables of these are needed before memory is set up, or are looked for by a debugger."""
-_SMALLEST, _SLACK = 256, 64
+_SLACK = 64
 _RISKS = {
     "coupled": "On most chips DMA cannot reach {0}, and no code can run from it.",
-    "internal": "{0} must be powered and clocked from reset, and unused by any other image or "
-    "core. Some DMA engines may not reach it, and a sleep mode may not keep it.",
-    "external": "{0} is slower, and is not ready until its controller has started. Nothing clears "
-    "it, so set the variable before its first use.",
-    "flash": "{0} must be mapped before the first read, and be programmed with the image. A signed "
-    "image or an update does not cover it.",
+    "internal": "{0} must be powered and clocked from reset, be unused by any other image or core, "
+    "and not be the main RAM at another address. Some DMA engines may not reach it, and a sleep "
+    "mode may not keep it.",
+    "external": "{0} is slower, may not take atomic operations, and may be lost in a sleep mode. "
+    "Its controller must start before the APPLICATION level ends, which is when the moved "
+    "variables are cleared. Use them only from main() and static threads.",
+    "flash": "{0} must be mapped before main() starts, and stay mapped. Program it from zephyr.hex "
+    "with a tool that can write there, since no zephyr.bin is made. Read the moved constants only "
+    "from main() and static threads.",
 }
 _BY_ADDRESS = "Only the CPU's own loads and stores reach it today. Do not hand it to DMA later."
 _BY_ABSENCE = (
@@ -45,28 +43,13 @@ class Movable(NamedTuple):
     items: tuple[Item, ...]
     settings: Mapping[str, str]
     rests_on_no_dma: bool
-
-
-class _Group(NamedTuple):
-    """The variables that can only move together."""
-
-    kind: str
-    source: str
-    items: list[Item]
-    nodes: list[SectionNode]
-
-    @property
-    def what(self) -> str:
-        largest_first = sorted(self.items, key=lambda item: -item.size)
-        return f"{few([item.name for item in largest_first])} ({self.source})"
-
-    @property
-    def size(self) -> int:
-        return sum(item.size for item in self.items)
+    set_up_by: str | None
+    """The function that clears or fills it, which the image must then have."""
 
 
 class Moves:
-    """For the `full` regions. `why_exposed` tells how a variable's address gets out of sight."""
+    """For the `full` regions. `why_exposed` tells how a variable's address gets out of sight.
+    `admitted` are the banks that the user vouches for."""
 
     def __init__(
         self,
@@ -75,85 +58,65 @@ class Moves:
         banks: Sequence[Bank],
         full: Collection[str],
         why_exposed: Callable[[SectionNode], str | None],
+        admitted: Collection[str] = (),
     ) -> None:
-        self._linked, self._tree, self._full = linked, tree, full
-        self._banks = [bank for bank in banks if bank.name not in full]
-        self._why_exposed = why_exposed
+        self._tree, self._full, self._admitted = tree, full, admitted
+        self._hazards = Hazards(linked, tree, why_exposed)
+        others = (bank for bank in banks if bank.name not in full)
+        self._banks = sorted(
+            (bank._replace(doubt=self._hazards.doubt_about(bank)) for bank in others),
+            key=lambda bank: not self._may_take(bank),
+        )
         self.unmoved: list[Unmoved] = []
         self._ways: list[list[Movable]] = []
-        """For each group, its move to each bank that has room for it."""
-        for group in sorted(self._groups() if self._banks else (), key=lambda g: -g.size):
+        """For each group, its move to each bank that can take it."""
+        groups = groups_in(full, linked, tree) if self._banks else ()
+        for group in sorted(groups, key=lambda group: -group.size):
             self._consider(group)
 
-    @cached_property
-    def _dma(self) -> str | None:
-        if not self._linked.complete:
-            return "not all of the image's code is known"
-        return why_dma_may_run(self._linked.image, self._tree)
+    def _may_take(self, bank: Bank) -> bool:
+        return not bank.doubt or bank.name in self._admitted
 
-    @cached_property
-    def _can_filter(self) -> bool:
-        """Before Zephyr 4.1, only a whole file's variables can be relocated."""
-        return (
-            "FILTER"
-            in self._tree.read(f"{self._tree.zephyr}/scripts/build/gen_relocate_app.py").upper()
-        )
-
-    def _groups(self) -> Iterator[_Group]:
-        members: dict[tuple[str, ...], list[tuple[Item, SectionNode]]] = defaultdict(list)
-        for item, node in zip(self._linked.image.items, self._linked.node_of, strict=True):
-            section = _SECTION.match(node.name) if node and not node.merged else None
-            if not (node and section and item.source in self._tree.paths and item.source):
-                continue
-            if item.region not in self._full or item.run_address is not None:
-                continue
-            kind = section[1]
-            if kind == "noinit" or not _STAYS.match(item.source):
-                # A stack's section is named by a counter, which any edit of its file can change.
-                alone = node.name if kind != "noinit" and self._can_filter else ""
-                members[kind, item.source, item.region, alone].append((item, node))
-        for (kind, source, _, _), pairs in members.items():
-            nodes = list(dict.fromkeys(node for _, node in pairs))
-            group = _Group(kind, source, [item for item, _ in pairs], nodes)
-            if group.size >= _SMALLEST:
-                yield group
-
-    def _consider(self, group: _Group) -> None:
-        if not (banks := [bank for bank in self._banks if _can_hold(bank, group)]):
+    def _consider(self, group: Group) -> None:
+        hazards, is_constant = self._hazards, group.kind == "rodata"
+        if not (banks := [b for b in self._banks if (b.kind == "flash") == is_constant]):
             return
-        config = self._tree.config
-        # What lies on a stack is reached through the stack pointer, without the stack's address.
-        exposed: str | None = "a stack, heap or pool can hold any buffer"
-        if group.kind != "noinit":
-            exposed = next(filter(None, map(self._why_exposed, group.nodes)), None)
-        reason = None
-        if config.get("CONFIG_USERSPACE") == "y" or config.get("CONFIG_MMU") == "y":
-            reason = "memory protection ties it to its place"
-        elif group.kind != "noinit" and config.get(recipes.CAN_RELOCATE) != "y":
-            reason = "Zephyr cannot relocate on this architecture"
-        elif exposed and self._dma:
-            reason = f"DMA may reach it: {exposed}, and {self._dma}"
-        elif not (banks := [bank for bank in banks if group.size + _SLACK <= bank.free]):
-            reason = "no idle bank has room for it"
-        if reason:
+        anywhere = hazards.anywhere(group)
+        reasons = {
+            bank: anywhere or hazards.in_bank(group, bank) or _lack_of_room(group, bank)
+            for bank in banks
+        }
+        if not (fit := [bank for bank in banks if not reasons[bank]]):
+            reason = "; ".join(dict.fromkeys(filter(None, reasons.values())))
+            self.unmoved.append(Unmoved(group.what, group.size, reason))
+        elif (exposed := hazards.exposure(group)) and hazards.dma:
+            reason = f"DMA may reach it: {exposed}, and {hazards.dma}"
             self.unmoved.append(Unmoved(group.what, group.size, reason))
         else:
-            self._ways.append([self._movable(group, bank, bool(exposed)) for bank in banks])
+            self._ways.append([self._movable(group, bank, bool(exposed)) for bank in fit])
 
-    def _movable(self, group: _Group, bank: Bank, is_exposed: bool) -> Movable:
-        settings: Mapping[str, str] = {}
-        if bank.kind == "external":
-            how = recipes.attribute(group.items[0].name, bank.name)
+    def _movable(self, group: Group, bank: Bank, is_exposed: bool) -> Movable:
+        owner, sections = group.nodes[0].object, [node.name for node in group.nodes]
+        if bank.kind == "flash":
+            recipe = recipes.second_flash(owner, sections, bank.name, self._tree.config)
+        elif bank.kind == "external":
+            recipe = recipes.external_ram(owner, sections, bank.name)
         elif group.kind == "noinit":
-            how = recipes.linker_snippet(group.nodes[0].object, bank.name)
+            recipe = recipes.buffers(owner, bank.name)
         else:
-            section = group.nodes[0].name if self._can_filter else None
-            how = recipes.relocation(self._file(group.source), group.kind, section, bank.name)
-            settings = {recipes.RELOCATION: "y"}
+            section = sections[0] if can_filter(self._tree) else None
+            recipe = recipes.relocation(self._file(group.source), group.kind, section, bank.name)
         risks = (_RISKS[bank.kind].format(bank.name), _BY_ABSENCE if is_exposed else _BY_ADDRESS)
-        region, automatic = group.items[0].region, bank.kind in ("coupled", "internal")
-        move = Move(group.what, region, bank.name, group.size, how, risks, automatic=automatic)
-        return Movable(move, tuple(group.items), settings, is_exposed)
+        move = Move(
+            group.what,
+            group.items[0].region,
+            bank.name,
+            group.size,
+            recipe.lines,
+            risks,
+            automatic=self._may_take(bank),
+        )
+        return Movable(move, tuple(group.items), recipe.settings, is_exposed, recipe.set_up_by)
 
     def _file(self, source: str) -> str:
         path, tree = self._tree.paths[source], self._tree
@@ -165,42 +128,74 @@ class Moves:
                 return f"${{{variable}}}/{recipes.quoted(posixpath.relpath(path, top))}"
         return recipes.quoted(path)
 
+    def every(self) -> list[Movable]:
+        return [movable for ways in self._ways for movable in ways]
+
     def listed(self, taken: Collection[Movable] = ()) -> tuple[Move, ...]:
         """Each thing once: where a plan has put it, or else in the first bank that can take it."""
         return tuple(next((m for m in ways if m in taken), ways[0]).move for ways in self._ways)
 
-    def most_bytes(self) -> int:
-        """How much a plan could move, if it took all that there is room for."""
-        everything = sum(ways[0].move.bytes for ways in self._ways)
-        return sum(m.move.bytes for m in self.choose(dict.fromkeys(self._full, everything)))
+    def banks(self) -> tuple[IdleBank, ...]:
+        """Those that anything could move to."""
+        return tuple(
+            IdleBank(bank.name, bank.kind, bank.free, most, self._may_take(bank), bank.doubt)
+            for bank in self._banks
+            if (most := self.most_bytes([bank.name]))
+        )
+
+    def most_bytes(self, banks: Collection[str] | None = None) -> int:
+        """How much fits in these banks at once, or in those that a plan may take."""
+        room = {b.name: b.free for b in self._banks if banks is None or b.name in banks}
+        everything = dict.fromkeys(self._full, sum(room.values()))
+        ways = [
+            [m for m in ways if (m.move.automatic if banks is None else m.move.to in banks)]
+            for ways in self._ways
+        ]
+        return sum(movable.move.bytes for movable in _packed(ways, room, everything))
 
     def choose(self, short: Mapping[str, int], refused: Collection[Movable] = ()) -> list[Movable]:
         """Few moves that take so many bytes from each region, or else all that there is room for.
-        Those that rest on the image having no DMA code come last."""
-        room, left = {bank.name: bank.free for bank in self._banks}, dict(short)
-        chosen: list[Movable] = []
-        for ways in sorted(self._ways, key=lambda ways: ways[0].rests_on_no_dma):
-            for movable in ways:
-                move = movable.move
-                is_wanted = (
-                    move.automatic and left.get(move.from_, 0) > 0 and movable not in refused
-                )
-                if is_wanted and move.bytes + _SLACK <= room[move.to]:
-                    room[move.to] -= move.bytes + _SLACK
-                    left[move.from_] -= move.bytes
-                    chosen.append(movable)
-                    break
+        Those that rest on the image having no DMA code come last, if that moves enough."""
+        room = {bank.name: bank.free for bank in self._banks}
+        largest_first = [
+            [movable for movable in ways if movable.move.automatic and movable not in refused]
+            for ways in self._ways
+        ]
+        safest_first = sorted(largest_first, key=lambda ways: any(m.rests_on_no_dma for m in ways))
+        packings = (_packed(ways, room, short) for ways in (safest_first, largest_first))
+        chosen = min(packings, key=lambda moves: _still_short(moves, short))
         for movable in chosen[::-1]:
-            if left[movable.move.from_] + movable.move.bytes <= 0:
-                left[movable.move.from_] += movable.move.bytes
-                chosen.remove(movable)
+            fewer = [other for other in chosen if other is not movable]
+            if _still_short(fewer, short) == _still_short(chosen, short):
+                chosen = fewer
         return chosen
 
 
-def _can_hold(bank: Bank, group: _Group) -> bool:
-    if bank.kind == "external":  # It takes an attribute in the source, and is not cleared.
-        return group.kind == "bss" and group.source.startswith("app/") and not group.items[1:]
-    return (bank.kind == "flash") == (group.kind == "rodata")
+def _lack_of_room(group: Group, bank: Bank) -> str | None:
+    return None if group.size + _SLACK <= bank.free else f"{bank.name} has no room for it"
+
+
+def _packed(
+    candidates: Iterable[Sequence[Movable]], room: Mapping[str, int], short: Mapping[str, int]
+) -> list[Movable]:
+    """In their order, each by the first of its ways that has room, while its region is short."""
+    room, left, chosen = dict(room), dict(short), []
+    for ways in candidates:
+        for movable in ways:
+            move = movable.move
+            if left.get(move.from_, 0) > 0 and move.bytes + _SLACK <= room[move.to]:
+                room[move.to] -= move.bytes + _SLACK
+                left[move.from_] -= move.bytes
+                chosen.append(movable)
+                break
+    return chosen
+
+
+def _still_short(chosen: Sequence[Movable], short: Mapping[str, int]) -> int:
+    return sum(
+        max(0, size - sum(m.move.bytes for m in chosen if m.move.from_ == region))
+        for region, size in short.items()
+    )
 
 
 def _names(items: Iterable[Item]) -> set[tuple[str | None, str | None]]:
@@ -209,14 +204,20 @@ def _names(items: Iterable[Item]) -> set[tuple[str | None, str | None]]:
 
 
 def misplaced(chosen: Sequence[Movable], before: Image, after: Image) -> list[Movable]:
-    """The moves that a build did not make, and all those to a bank that got something else too."""
+    """The moves that a build did not make or does not set up, and all those to a bank that got
+    something else too."""
+    linked = {None, *(name for item in after.items for name in (item.symbol, *item.aliases))}
     wrong = []
-    for bank in {movable.move.to for movable in chosen}:
+    for bank in dict.fromkeys(movable.move.to for movable in chosen):
         own = [movable for movable in chosen if movable.move.to == bank]
         earlier, now = (
             _names(i for i in image.items if i.region == bank and i.source)
             for image in (before, after)
         )
         has_strays = bool(now - earlier - _names(item for m in own for item in m.items))
-        wrong += [movable for movable in own if has_strays or not _names(movable.items) <= now]
+        wrong += [
+            movable
+            for movable in own
+            if has_strays or not _names(movable.items) <= now or movable.set_up_by not in linked
+        ]
     return wrong

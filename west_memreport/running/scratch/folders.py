@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -22,6 +22,7 @@ from ...readers.cmake_cache import names_given, read_cmake_cache
 from ...readers.kconfig import read_as_spelt
 from . import path_strings
 from .configuring import Configuring
+from .inclusion import Inclusion
 from .isolation import Isolation
 from .mirror import Mirror
 from .writes import Writes, is_within, real
@@ -96,11 +97,6 @@ class Original:
         with_west, is_module, _ = self.cache.get("WEST", "").partition(";-m;west")
         known = (self.cache.get("WEST_PYTHON"), is_module and with_west)
         return next((path for path in known if path and os.path.isfile(path)), None)
-
-    @property
-    def include_variable(self) -> str:
-        """CMake includes the file that this names after the application's `project()`."""
-        return f"CMAKE_PROJECT_{self.cache.get('CMAKE_PROJECT_NAME', '')}_INCLUDE"
 
     @cached_property
     def modules(self) -> list[str]:
@@ -275,18 +271,29 @@ class Scratch:
         if mirror := self._mirror:
             copies = {mirror.path: mirror.top}
             arguments += path_strings.for_zephyr(self._original.build_dir, copies, arguments)
-        if (script := self.path / _SCRIPT).exists():
-            arguments.append(f"-D{self._original.include_variable}={script.as_posix()}")
+        for folder, script in self._scripts.items():
+            if script.exists():
+                arguments.append(
+                    Inclusion(self._original.cache, folder).argument(script, self._twin)
+                )
         return arguments
 
-    def assign(self, assignments: Iterable[Assignment], cmake: str = "") -> None:
+    @property
+    def _scripts(self) -> dict[str, Path]:
+        return {folder: self.path / (folder + _SCRIPT) for folder in self._original.domains or [""]}
+
+    def assign(
+        self, assignments: Iterable[Assignment], cmake: Mapping[str, str] | None = None
+    ) -> None:
         """Make these the values that go on top of the original's. The last for a name counts.
-        `cmake` is run after the application's `project()`."""
-        # The cache goes on naming a script of an earlier run, so that is emptied and not removed.
-        if cmake or (self.path / _SCRIPT).exists():
-            theirs_too = self._original.cache.get(self._original.include_variable)
-            first = f"include([==[{self._twin(theirs_too)}]==])\n" if theirs_too else ""
-            write_atomic(self.path / _SCRIPT, first + cmake)
+        `cmake` has, by an image's folder, lines to run as if they were in its CMakeLists.txt."""
+        for folder, script in self._scripts.items():
+            # The cache goes on naming a script of an earlier run, so that is emptied, not removed.
+            if (text := (cmake or {}).get(folder, "")) or script.exists():
+                inclusion = Inclusion(self._original.cache, folder)
+                theirs_too = inclusion.displaced()
+                first = f"include([==[{self._twin(theirs_too)}]==])\n" if theirs_too else ""
+                inclusion.write(script, first + text)
         values = {(a.folder, a.name): a.value for a in assignments}
         for folder in self._original.folders:
             for stale in (self.path / folder).glob("*.conf"):

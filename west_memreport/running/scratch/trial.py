@@ -28,8 +28,8 @@ class Trial:
         self.environment: Mapping[str, str] = os.environ
         self.edits: list[Assignment] = []
         """What menuconfig changed in the original, once `adopt_edits` has looked."""
-        self.cmake = ""
-        """Lines that every build runs, as if they were in the application's CMakeLists.txt."""
+        self.cmake: dict[str, str] = {}
+        """By an image's folder, lines that every build runs as if its CMakeLists.txt had them."""
         self._before: dict[str, dict[str, str]] = {}
         self.changes: dict[tuple[str, str], str] = {}
         """The options whose value differs from the baseline's, by folder and name."""
