@@ -83,12 +83,12 @@ class Application:
         self._workspace.env["EXTRA_ZEPHYR_MODULES"] = str(PROJECT)
         self._image = folder / "build" / ("app" if sysbuild else "")
         write_files(folder / "app", {"CMakeLists.txt": PROJECT_FILE, **files})
-        kind = "--sysbuild" if sysbuild else "--no-sysbuild"
-        self.failed = self.build(kind, "-b", "mps2/an385", "app")
+        self._kind = "--sysbuild" if sysbuild else "--no-sysbuild"
+        self.failed = self.build("-b", "mps2/an385", "app")
         assert self.failed.returncode
 
     def build(self, *arguments):
-        return self._workspace.west("build", *arguments, check=False)
+        return self._workspace.west("build", self._kind, *arguments, check=False)
 
     def shrink_and_apply(self, *arguments):
         """The image of the JSON, once a build with its arguments has given its figures."""
