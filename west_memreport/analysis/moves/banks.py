@@ -174,7 +174,8 @@ def _flash_fault(root: DevicetreeNode, config: Mapping[str, str]) -> str | None:
     main = _labels_in(iter([root.child("chosen").properties.get("zephyr,flash", "")]))
     for node in root.walk():
         has_partitions = any("fixed-partitions" in c.strings("compatible") for c in node.children)
-        if has_partitions and node.enabled and main.isdisjoint(node.labels):
+        is_simulated = node.parent and "zephyr,sim-flash" in node.parent.strings("compatible")
+        if has_partitions and node.enabled and not is_simulated and main.isdisjoint(node.labels):
             return f"the partitions of {node.path} may lie over it"
     return None
 
