@@ -5,8 +5,9 @@
 Each BUILD is a finished Zephyr build directory, which is only read. A LEVER is one or more values,
 such as `ASSERT=n` or `LTO=y,ISR_TABLES_LOCAL_DECLARATION=y`, and is measured with `memreport try`,
 so a run takes one build a lever. With `--results`, the measurements are kept in a JSON file, and a
-later run makes only those that it lacks. Prints a Markdown table, and exits with 1 if a target is
-missed.
+later run makes only those that it lacks. Prints a Markdown table, and exits with 1 if the
+median error is over 10% or any error is over 30%. Every region counts in which the estimate or the
+rebuild saves more than 64 B.
 """
 
 from __future__ import annotations
@@ -20,11 +21,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from west_memreport.analysis.options.estimator import Estimator
+from west_memreport.analysis.options.estimator import Estimate, Estimator
 from west_memreport.base.errors import MemreportError
 from west_memreport.pipeline.inputs import open_input
 
-MAX_MEDIAN_ERROR, MAX_ERROR, NOTABLE = 0.15, 0.5, 1024
+MAX_MEDIAN_ERROR, MAX_ERROR = 0.1, 0.3
+TRIFLE = 64
+"""A region is not judged if neither the estimate nor the rebuild saves more there."""
 _CASE = re.compile(r"(.+?)((?::\w+=[^:]*)+)")
 
 
@@ -51,23 +54,25 @@ def estimator_of(build: Path) -> Estimator:
     sys.exit(f"{build}: is not a Zephyr build with its map and its sources")
 
 
-def compare(
-    title: str, saves: dict[str, int] | None, real: dict[str, int]
-) -> list[tuple[int, float]]:
-    """Prints the region that saves most, and any other that saves 1 KB or is estimated to. Returns
-    the estimate and the error of each, and nothing if the estimate is unknown."""
-    first, *others = sorted(real, key=lambda region: -abs(real[region]))
-    notable = [r for r in others if max(real[r], (saves or {}).get(r, 0)) >= NOTABLE]
-    found = []
-    for region in (first, *notable):
-        cells = f"unknown | {real[region]:,} | "
-        if saves is not None:
-            estimate = saves.get(region, 0)
-            error = (estimate - real[region]) / max(abs(real[region]), 1)
-            found.append((estimate, abs(error)))
-            cells = f"{estimate:,} | {real[region]:,} | {error:+.1%}"
+def compare(title: str, estimate: Estimate, real: dict[str, int]) -> list[float | None]:
+    """Prints each region that is judged, and returns its error, which is None where the estimate
+    is unknown. A lever that saves only trifles gets one row, with no error."""
+    saves = {region: estimate.saves_in(region) for region in real}
+    judged = [r for r in real if max(abs(real[r]), abs(saves[r] or 0)) > TRIFLE]
+    errors: list[float | None] = []
+    for region in judged or [max(real, key=lambda region: abs(real[region]))]:
+        guess, saved = saves[region], real[region]
+        if guess is None:
+            cells = f"unknown | {saved:,} | "
+            errors.append(None)
+        elif judged:
+            error = (guess - saved) / max(abs(saved), 1)
+            cells = f"{guess:,} | {saved:,} | {error:+.1%}"
+            errors.append(abs(error))
+        else:
+            cells = f"{guess:,} | {saved:,} | "
         print(f"| {title} | {region} | {cells} |", flush=True)
-    return found
+    return errors
 
 
 def main() -> int:
@@ -83,7 +88,7 @@ def main() -> int:
     results = json.loads(args.results.read_text()) if args.results and args.results.exists() else {}
 
     print("| Build | Lever | Region | Estimate | Rebuild | Error |\n|---|---|---|---:|---:|---:|")
-    errors, notable, unknown = [], [], 0
+    levers: list[list[float | None]] = []
     for case in cases:
         build = Path(case[1])
         estimator = estimator_of(build)
@@ -94,15 +99,17 @@ def main() -> int:
                     results[key] = saved_by_rebuild(build, lever, scratch)
                     if args.results:
                         args.results.write_text(json.dumps(results, indent=1))
-                saves = estimator.estimate(settings_of(lever)).saves
-                found = compare(f"{build.name} | `{lever}`", saves, results[key])
-                unknown += saves is None
-                errors += [error for _, error in found[:1]]
-                # A user knows only the estimate, so that is what chooses the rows.
-                notable += [error for estimate, error in found if estimate >= NOTABLE]
-    median, worst = statistics.median(errors or [1.0]), max(notable, default=0.0)
-    print(f"\n{len(errors)} levers estimated and {unknown} unknown; median error {median:.1%}")
-    print(f"worst error of an estimate of 1 KB or more: {worst:.1%}")
+                estimate = estimator.estimate(settings_of(lever))
+                levers.append(compare(f"{build.name} | `{lever}`", estimate, results[key]))
+    errors = [error for found in levers for error in found if error is not None]
+    unknown = [found for found in levers if None in found]
+    partly = sum(set(found) != {None} for found in unknown)
+    print(f"\n{len(levers)} levers: {len(unknown)} unknown, {partly} of those only in some regions")
+    if not errors:
+        print("no figure was judged")
+        return 1
+    median, worst = statistics.median(errors), max(errors)
+    print(f"{len(errors)} figures: median error {median:.1%}, worst {worst:.1%}")
     return 0 if median <= MAX_MEDIAN_ERROR and worst <= MAX_ERROR else 1
 
 

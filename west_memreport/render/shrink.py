@@ -57,11 +57,17 @@ def _saving(lever: Lever | Advice, region: str) -> str:
     return f"{mark}{lever.saves[region]:,}" if region in lever.saves else "0" * lever.measured
 
 
+def _is_touched(lever: Lever | Advice, region: str) -> bool:
+    if isinstance(lever, Lever) and lever.saves_in_part is not None:
+        return bool(lever.saves_in_part.get(region))
+    return region in (lever.saves or ())
+
+
 def lever_table(
     levers: Sequence[Lever | Advice], regions: Sequence[str], title: str = "Lever"
 ) -> Table:
     """A lever with several values takes a row for each."""
-    shown = [r for r in regions if any(r in (lever.saves or ()) for lever in levers)] or regions[:1]
+    shown = [r for r in regions if any(_is_touched(lever, r) for lever in levers)] or regions[:1]
     rows: list[list[Cell]] = []
     for lever in levers:
         if isinstance(lever, Advice):

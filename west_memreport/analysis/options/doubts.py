@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from functools import cached_property
 
 from ...ledger.paths import PathNames
@@ -33,7 +34,10 @@ at most this many times as large as the figure. Few lose more than an eighth of 
 
 
 class Doubts:
-    def __init__(self, linked: ImageGraph, mentions: OptionMentions, names: PathNames) -> None:
+    def __init__(
+        self, linked: ImageGraph, mentions: OptionMentions, names: PathNames, code_region: str
+    ) -> None:
+        self._code_region = code_region
         self._linked, self._mentions, self._names = linked, mentions, names
 
     def why_unknown(self, effect: Effect) -> str | None:
@@ -59,10 +63,10 @@ class Doubts:
         blind, path, name = self._mentions.without_lines(changed, gone)
         if blind > abs(total) * (_MAX_UNSEEN if total > _SMALL else 0):
             return f"{self._names.source(path)} tests {name}, and has no line table"
-        if abs(total) < _SMALL and not effect.resizes:
-            if mention := self._mentions.first(changed, gone, followed=False):
-                path, name = mention
-                return f"{self._names.source(path)} uses {name} in a way that is not followed"
+        has_variables = effect.resizes or total - effect.seen[self._code_region] > _TRIFLE
+        if abs(total) < _SMALL and not has_variables:
+            if loose := self._loose_use(changed, effect):
+                return loose
             if changed and not total and not self._mentions.names & changed.keys():
                 return "no source file tests it, so it acts on the build in some other way"
         if total < _SMALL and (lost := next((s.path for s in effect.off if s.is_lost), None)):
@@ -77,11 +81,23 @@ class Doubts:
             for region in variable.node.sizes:
                 unsized[region] += variable.size
                 largest[region] = variable.name
-        return {
+        unknown = {
             region: f"it changes the size of {largest[region]} by an amount that is not known"
             for region, size in unsized.items()
             if size > max(_TRIFLE, _MAX_UNSIZED * abs(effect.saves[region]))
         }
+        # A number that only sizes buffers leaves the code much as it is, and a switch may not.
+        switched = [name for name, value in effect.changed.items() if value in ("y", OFF)]
+        is_small = abs(effect.seen[self._code_region]) < _SMALL
+        if is_small and (loose := self._loose_use(switched, effect)):
+            unknown.setdefault(self._code_region, loose)
+        return unknown
+
+    def _loose_use(self, options: Collection[str], effect: Effect) -> str | None:
+        if not (mention := self._mentions.first(options, effect.loss.nodes, followed=False)):
+            return None
+        path, name = mention
+        return f"{self._names.source(path)} uses {name} in a way that is not followed"
 
     def why_rough(self, effect: Effect) -> str | None:
         if effect.unsized:

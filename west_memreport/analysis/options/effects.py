@@ -15,6 +15,7 @@ from ...ledger.references.literals import Use
 from ...ledger.references.removal import Loss, LossCounter, Removal
 from ...readers.conditions import holds, names_in
 from . import messages
+from .frame_pointers import FramePointers
 from .growth import Growth, NewCode
 from .guarded import GuardedCode, GuardedLines
 from .merged import MergedReferences
@@ -82,6 +83,7 @@ class Effects:
         self._wrapped_logs = WrappedLogs(self.guarded, tree)
         self._redefinitions = Redefinitions(self.guarded, tree.config, self._names)
         self._merged = MergedReferences(self.guarded, self._names)
+        self._frame_pointers = FramePointers(linked.graph.nodes)
         self._packing = Packing(linked)
 
     def of(self, changed: Mapping[str, str]) -> Effect:
@@ -104,6 +106,7 @@ class Effects:
         trimmed = messages.trim_messages(self.guarded, self._failing, changed, values, removal)
         if any("_LOG" in name for name in changed):
             trimmed |= self._wrapped_logs.trim(values, removal)
+        self._frame_pointers.free(removal)
         swapped = not VARIANTS.keys().isdisjoint(changed) and swap_printf(
             self._linked, changed, removal
         )
@@ -130,7 +133,7 @@ class Effects:
         for region, size in self._packing.gains(loss.shrunk).items():
             seen[region] = size
         saves = Counter(seen)
-        saves[self._code_region] -= sum(code.size for code in added)
+        saves[self.code_region] -= sum(code.size for code in added)
         resized -= loss.nodes
         methods = {
             "the files that would not be built": dropped,
@@ -174,7 +177,7 @@ class Effects:
         return [(node, at) for node in callers for at, target, _ in node.uses if target in ends]
 
     @cached_property
-    def _code_region(self) -> str:
+    def code_region(self) -> str:
         sizes: Counter[str] = Counter()
         for item in self._linked.image.items:
             sizes[item.region] += item.size if item.kind == "code" else 0

@@ -44,6 +44,9 @@ class Estimate(NamedTuple):
     in_part: dict[str, int] | None = None
     """If `saves` is unknown only for some regions, the figure of each other one."""
 
+    def saves_in(self, region: str) -> int | None:
+        return (self.in_part or {}).get(region) if self.saves is None else self.saves.get(region, 0)
+
 
 class Outcome(NamedTuple):
     """An estimate, with what it was made from."""
@@ -89,7 +92,12 @@ class Estimator:
 
     @cached_property
     def _doubts(self) -> Doubts:
-        return Doubts(self.linked, self._mentions, PathNames.of_build(self._tree.files))
+        return Doubts(
+            self.linked,
+            self._mentions,
+            PathNames.of_build(self._tree.files),
+            self._effects.code_region,
+        )
 
     def switches(self) -> list[str]:
         """The options that are on and have a prompt, and that files or lines depend on."""

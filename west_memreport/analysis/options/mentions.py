@@ -15,6 +15,8 @@ from .source_tree import SourceTree
 _OPTION = re.compile(r"CONFIG_\w+")
 _LISTS_ALL = ("/autoconf.h", "/misc/generated/configs.c")
 _TESTING_MACRO = re.compile(r"\b(?:IS_ENABLED|LOG_MODULE_\w+|BUILD_ASSERT)\b")
+_HANDED_ON = re.compile(r"(?:\breturn|(?<!bool)\s\w+ =)[\s(!]*IS_ENABLED\($")
+"""A test whose result decides something elsewhere. A `bool` is followed within its function."""
 _MODELLED = re.compile(r"CONFIG_(?:\w+_LOG_LEVEL|LOG_(?:DEFAULT|MAX)_LEVEL|ASSERT(?:_LEVEL)?)")
 """What these do in Zephyr's own macros is known without reading them."""
 _MIN_WITH_LINES = 0.75
@@ -73,6 +75,8 @@ class OptionMentions:
                 continue
             line_start = code.rfind("\n", 0, match.start()) + 1
             if keyword == "define" or not _TESTING_MACRO.search(code, line_start, match.end()):
+                return True
+            if _HANDED_ON.search(code, line_start, match.start()):
                 return True
         # A branch that chooses between macros acts wherever they are used.
         tested = (b for b in file.branches if any(name in test for test in b.tests))

@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 from ..conditions import Condition, all_of, any_of, holds, negated
@@ -178,6 +179,8 @@ class Macros:
         """The number or the option that a word stands for in this build."""
         for _ in range(_MAX_DEPTH):
             word = word.strip("() \t")
+            if word == "K_HEAP_MEM_POOL_SIZE" and self._is_heap_as_set:
+                return "CONFIG_HEAP_MEM_POOL_SIZE"
             if number := _NUMBER.fullmatch(word):
                 return number[1]
             if word.startswith("CONFIG_") and word.isidentifier() and self._is_option(word, path):
@@ -187,6 +190,13 @@ class Macros:
                 break
             word = bodies.pop()
         return None
+
+    @cached_property
+    def _is_heap_as_set(self) -> bool:
+        """Zephyr's CMake files define the heap's size, and raise it to what subsystems ask for."""
+        config = self._config
+        shares = (config[n] for n in config if n.startswith("CONFIG_HEAP_MEM_POOL_ADD_SIZE_"))
+        return "CONFIG_HEAP_MEM_POOL_IGNORE_MIN" in config or set(shares) <= {"0"}
 
     def _compare(self, first: str, sign: str, second: str, path: str) -> Condition:
         left, right = self.value(first, path), self.value(second, path)

@@ -1,0 +1,324 @@
+"""Options whose effect no line table shows, against rebuilds. The macros only have Zephyr's names."""
+
+from typing import ClassVar
+
+import pytest
+
+from tests.support.kconfig_program import KconfigProgram, estimate, settings_of
+
+SWITCHES = (
+    "WIDE OPAQUE LONG_NAMES BACKEND HISTORY ROWS DOCUMENTED ESCAPES COLOURS KEYS DEFERRED "
+    "ASSERT ASSERT_VERBOSE LOG CRUMB NAMED HANDED"
+)
+KCONFIG = "".join(f'config {n}\n\tbool "{n}"\n\tdefault y\n' for n in SWITCHES.split())
+KCONFIG += 'config LOG_MAX_LEVEL\n\tint "Level"\n\tdefault 4\n'
+KCONFIG += 'config HEAP_MEM_POOL_SIZE\n\tint "Heap"\n\tdefault 1024\n'
+
+
+def work(seed, steps=20):
+    return "".join(f"port = port * {seed + n} + {n};" for n in range(steps))
+
+
+def function(name, seed):
+    return f"__attribute__((noinline)) void {name}(int n) {{ port = n; {work(seed, 30)} }}\n"
+
+
+HEADER = """
+#include <stdbool.h>
+#include <stdint.h>
+#define _X1 _Y,
+#define IS_ENABLED(c) IS_1(c)
+#define IS_1(c) IS_2(_X##c)
+#define IS_2(x) IS_3(x 1, 0)
+#define IS_3(a, v, ...) v
+#define IF_ENABLED(c, code) IF_1(IS_ENABLED(c), code)
+#define IF_1(on, code) IF_2(on, code)
+#define IF_2(on, code) ONLY_##on code
+#define ONLY_1(...) __VA_ARGS__
+#define ONLY_0(...)
+#define __packed __attribute__((packed))
+#define DT_INST_FOREACH_STATUS_OKAY(each) each(0) each(1)
+extern volatile int port;
+void use(const volatile void *, ...);
+void assert_print(const char *, ...), assert_post_action(const char *, int);
+void z_log_msg_static_create(void *), escape(int), colour(int), left(int), format(int);
+
+struct head { uint32_t id; uint8_t flags; } __packed;
+struct narrow { uint8_t data[8]; };
+struct wide { uint16_t length; uint32_t data[16]; };
+#ifdef CONFIG_WIDE
+#define FRAME_SIZE (sizeof(struct head) + sizeof(struct wide))
+#else
+#define FRAME_SIZE (sizeof(struct head) + sizeof(struct narrow))
+#endif
+#define POOL_DEFINE(name, count, size) uint8_t pool_##name[count][size]
+
+typedef struct { int state[3]; } handle;
+#ifdef CONFIG_OPAQUE
+#define TOKEN_SIZE (8 * sizeof(handle))
+#else
+#define TOKEN_SIZE sizeof(handle)
+#endif
+
+#ifdef CONFIG_LONG_NAMES
+#define NAME_LENGTH 64U
+#else
+#define NAME_LENGTH 8U
+#endif
+struct record {
+    uint32_t time;
+    char name[NAME_LENGTH];
+};
+
+struct link {
+    int state;
+#if defined(CONFIG_DOCUMENTED) || defined(__DOXYGEN__)
+    int counts[50];
+#endif
+};
+struct thread {
+    int state;
+#ifdef CONFIG_NAMED
+    char name[200];
+#endif
+};
+#define NAMES (1 + IS_ENABLED(CONFIG_NAMED))
+
+#ifdef CONFIG_BACKEND
+#define BACKEND_DEFINE(name) static int name##_queue[100]
+#define BACKEND_OF(name) name##_queue
+#else
+#define BACKEND_DEFINE(name)
+#define BACKEND_OF(name) 0
+#endif
+#define CONSOLE_DEFINE(name) \\
+    BACKEND_DEFINE(name); \\
+    static int name##_history[60]; \\
+    void *const name[] = {BACKEND_OF(name), IS_ENABLED(CONFIG_HISTORY) ? &name##_history : 0}
+
+#define ESCAPE(n) do { if (!IS_ENABLED(CONFIG_ESCAPES) || port == 3) break; escape(n); } while (0)
+
+#ifdef CONFIG_ASSERT_VERBOSE
+#define PRINT(...) assert_print(__VA_ARGS__)
+#else
+#define PRINT(...)
+#endif
+#ifdef CONFIG_ASSERT
+#define CHECKED(t) ((t) ? 1 : ({ PRINT("ASSERTION FAIL [%s] %s:%d", #t, "app.h", __LINE__); \\
+    assert_post_action("app.h", __LINE__); __builtin_trap(); 0; }))
+#else
+#define CHECKED(t) 1
+#endif
+#define FOR_EACH_ROW(n) for (int i = 0; CHECKED(port != n), i < port; i++)
+
+#define LOG_WRN(n) do { if (2 <= CONFIG_LOG_MAX_LEVEL) { \\
+    int *m = __builtin_alloca(port); m[0] = n; m[1] = port; z_log_msg_static_create(m); } } while (0)
+"""
+DATA = f"""
+#include "app.h"
+#define K_HEAP_MEM_POOL_SIZE (CONFIG_HEAP_MEM_POOL_SIZE + 0)
+#define DEVICE(n) POOL_DEFINE(frames_##n, 10, FRAME_SIZE);
+DT_INST_FOREACH_STATUS_OKAY(DEVICE)
+POOL_DEFINE(tokens, 10, TOKEN_SIZE);
+POOL_DEFINE(records, 12, sizeof(struct record));
+struct record latest[4];
+struct link links[2];
+struct thread threads[2];
+CONSOLE_DEFINE(console);
+{function("optional_row", 70)}
+#define TABLE_DEFINE(name) const struct {{ void (*run)(int); int more[20]; }} name[] = {{ \\
+    {{left}}, IF_ENABLED(CONFIG_ROWS, ({{optional_row}},)) }}
+TABLE_DEFINE(table);
+#if K_HEAP_MEM_POOL_SIZE > 0
+char heap[K_HEAP_MEM_POOL_SIZE];
+{function("allocate", 90)}
+#endif
+void data(void)
+{{
+    use(pool_frames_0, pool_frames_1, pool_tokens, pool_records, latest, links, threads);
+    use(console, table, NAMES);
+#if K_HEAP_MEM_POOL_SIZE > 0
+    use(heap, allocate);
+#endif
+#ifdef CONFIG_OPAQUE
+    {work(110, 40)}
+#endif
+}}
+"""
+LOOPS = "".join(f"    FOR_EACH_ROW({n})\n        use(0, i);\n" for n in range(12))
+VALUES = [f"v{n}" for n in range(6)]
+MIXING = "".join(f"{a} += {b} ^ port;" for a in VALUES for b in VALUES[:4])
+STACKS = """
+#include "app.h"
+char first[256] __attribute__((aligned(256)));
+#ifdef CONFIG_CRUMB
+char crumb[8];
+#endif
+char second[256] __attribute__((aligned(256)));
+void main(void)
+{
+    use(first, second);
+#ifdef CONFIG_CRUMB
+    use(crumb);
+#endif
+}
+"""
+MAIN = f"""
+#include "app.h"
+void data(void), defer(int);
+__attribute__((noinline)) static void key(int code)
+{{
+    if (IS_ENABLED(CONFIG_KEYS) && code == 2) {{
+        {work(30, 40)}
+        left(1);
+        return;
+    }}
+    if (code == 7) {{
+        port = 0;
+        left(1);
+    }}
+}}
+__attribute__((noinline)) static void paint(void)
+{{
+    bool colours = IS_ENABLED(CONFIG_COLOURS) && port;
+    int handed = IS_ENABLED(CONFIG_HANDED) && port;
+    use(0);
+    if (handed) {{
+        {work(130)}
+    }}
+    if (colours) {{
+        colour(1);
+    }}
+}}
+__attribute__((noinline)) static void print(void)
+{{
+#ifdef CONFIG_DEFERRED
+    defer(port);
+#else
+    format(port);
+#endif
+}}
+__attribute__((noinline)) static void loops(void)
+{{
+{LOOPS}}}
+__attribute__((noinline)) static int busy(void)
+{{
+    int {", ".join(f"{name} = port" for name in VALUES)};
+    LOG_WRN(5);
+    {MIXING}
+    return {" ^ ".join(VALUES)};
+}}
+int main(void)
+{{
+    ESCAPE(1);
+    ESCAPE(2);
+    key(port);
+    paint();
+    print();
+    loops();
+    data();
+    return busy();
+}}
+"""
+LIBRARY = (
+    "volatile int port;\nvoid use(const volatile void *p, ...) { port = (int)p; }\n"
+    "void z_log_msg_static_create(void *m) { port = *(int *)m; }\n"
+    "void assert_print(const char *s, ...) { port = *s; }\n"
+    "void assert_post_action(const char *s, int n) { port = *s + n; }\n"
+    + "".join(function(name, 7 * n) for n, name in enumerate(("escape", "colour", "format")))
+    + f"void defer(int n) {{ format(n); {work(50)} }}\n"
+)
+
+
+class Program(KconfigProgram):
+    files: ClassVar = {
+        "app.h": HEADER,
+        "main.c": MAIN,
+        "data.c": DATA,
+        "library.c": LIBRARY,
+        "left.c": "extern volatile int port;\n" + function("left", 200),
+        "Kconfig": KCONFIG,
+        "CMakeLists.txt": "target_sources(app PRIVATE main.c data.c library.c left.c)",
+    }
+
+
+class AlignedProgram(KconfigProgram):
+    files: ClassVar = {
+        "app.h": HEADER,
+        "main.c": STACKS,
+        "library.c": LIBRARY,
+        "Kconfig": KCONFIG,
+        "CMakeLists.txt": "target_sources(app PRIVATE main.c library.c)",
+    }
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    return Program(tmp_path_factory.mktemp("program"))
+
+
+def rebuilt(program, folder, lever):
+    after = type(program)(folder, **settings_of(lever))
+    return {region: used - after.table[region] for region, used in program.table.items()}
+
+
+@pytest.mark.parametrize(
+    "lever",
+    [
+        pytest.param("WIDE=n", id="a macro chooses the structure that sizes each device's pool"),
+        pytest.param("LONG_NAMES=n", id="a macro sizes a member, and that sizes a pool"),
+        pytest.param("BACKEND=n", id="a macro inside another defines a variable"),
+        pytest.param("HISTORY=n", id="a macro refers to a variable only under the option"),
+        pytest.param("DOCUMENTED=n", id="a member is also there for Doxygen"),
+    ],
+)
+def test_the_ram_of_definitions_in_macros_is_what_a_rebuild_saves(program, tmp_path, lever):
+    real = rebuilt(program, tmp_path, lever)
+    assert real["RAM"] > 200
+    assert estimate(program, lever).saves_in("RAM") == real["RAM"]
+
+
+@pytest.mark.parametrize(
+    "lever",
+    [
+        pytest.param("ROWS=n", id="a macro leaves a row out of a table"),
+        pytest.param("ESCAPES=n", id="a macro's body starts with the test"),
+        pytest.param("COLOURS=n", id="a local variable holds the test"),
+        pytest.param("KEYS=n", id="the compiler merged a call with one that stays"),
+        pytest.param("DEFERRED=n", id="the other branch calls what the old one reached"),
+        pytest.param("ASSERT_VERBOSE=n", id="the text of asserts in the head of a loop"),
+        pytest.param("ASSERT=n", id="asserts in the head of a loop"),
+        pytest.param("LOG_MAX_LEVEL=1", id="a log call costs its function the frame pointer"),
+        pytest.param("HEAP_MEM_POOL_SIZE=0", id="the heap's code goes with its last byte"),
+    ],
+)
+def test_code_that_lines_do_not_show_is_near_what_a_rebuild_saves(program, tmp_path, lever):
+    real, saves = rebuilt(program, tmp_path, lever), estimate(program, lever).saves
+    assert real["FLASH"] > 64
+    assert {region: saves.get(region, 0) for region in real} == pytest.approx(real, rel=0.2)
+
+
+def test_a_few_bytes_can_free_all_the_padding_before_an_aligned_stack(tmp_path):
+    program = AlignedProgram(tmp_path / "before")
+    real = rebuilt(program, tmp_path / "after", "CRUMB=n")
+    assert estimate(program, "CRUMB=n").saves["RAM"] == real["RAM"] > 200
+
+
+def test_a_size_that_cannot_be_worked_out_makes_only_its_region_unknown(program, tmp_path):
+    real, found = rebuilt(program, tmp_path, "OPAQUE=n"), estimate(program, "OPAQUE=n")
+    assert real["RAM"] > 200
+    assert found.saves is None and found.saves_in("RAM") is None
+    assert "changes the size of pool_tokens" in found.how
+    assert found.saves_in("FLASH") == pytest.approx(real["FLASH"], rel=0.1)
+
+
+def test_a_use_that_is_not_followed_leaves_the_figure_of_the_variables(program, tmp_path):
+    real, found = rebuilt(program, tmp_path, "NAMED=n"), estimate(program, "NAMED=n")
+    assert found.saves_in("FLASH") is None and "is not followed" in found.how
+    assert found.saves_in("RAM") == real["RAM"]
+
+
+def test_a_test_whose_result_is_handed_on_is_unknown_and_no_small_figure(program, tmp_path):
+    assert rebuilt(program, tmp_path, "HANDED=n")["FLASH"] > 100
+    found = estimate(program, "HANDED=n")
+    assert found.saves is None and "main.c uses CONFIG_HANDED" in found.how
