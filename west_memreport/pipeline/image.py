@@ -83,6 +83,7 @@ class ImageAnalysis:
         self.files, self.name = files, files.name
         self._cache = ResultCache(files.state_dir and files.state_dir / CACHE, reuse, keep)
         self._json: dict[str, str | None] = {}
+        self._stacks: dict[tuple[tuple[Fact, ...], bool], StackFindings] = {}
 
     # What the link left.
 
@@ -327,10 +328,14 @@ class ImageAnalysis:
             from ..analysis.stacks.image import analyse
 
             found = analyse(own._link_with_code(), stated, with_calls=with_calls)
-            return StackFindings(found.stacks, tuple(found.notices), found.calls)
+            return StackFindings(found.stacks, tuple(found.notices), found.calls, found.heap)
 
-        question = (list(stated), with_calls)
-        return self._cached("stacks", StackFindings, work_out, question, always_reuse=True)
+        if (key := (tuple(stated), with_calls)) not in self._stacks:
+            question = (list(stated), with_calls)
+            self._stacks[key] = self._cached(
+                "stacks", StackFindings, work_out, question, always_reuse=True
+            )
+        return self._stacks[key]
 
     def _link_with_code(self) -> Link:
         if self.lacks_code:

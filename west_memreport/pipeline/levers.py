@@ -22,7 +22,6 @@ from ..analysis.levers.goals import (
 from ..analysis.levers.known import knowledge
 from ..analysis.levers.measured import above_measured_use, measured_levers
 from ..analysis.levers.outlook import outlook_of
-from ..analysis.levers.sizes import stack_levers
 from ..analysis.moves.movables import Moves
 from ..base.errors import InputError, MemreportError, did_you_mean
 from ..builds.image_files import ImageFiles
@@ -32,7 +31,7 @@ from ..records.budgets import BudgetResult
 from ..records.notice import Notice
 from ..records.report import Image, Report
 from ..records.shrink import ImageShrink, Shrink
-from ..records.stacks import Stack
+from ..records.stacks import HeapNeed, Stack
 from .budgeting import budgets_of_build
 from .image import ImageAnalysis
 from .inputs import RevisionReader, open_input, refuse_revision
@@ -86,6 +85,10 @@ class BudgetedImage:
             image, notices = self.analysis.with_stacks(image)
         image, _ = with_marks(image, self.analysis.measurements[0])
         return image.stacks, [notice for notice in notices if notice.code == "no-stacks"]
+
+    def heap_need(self) -> HeapNeed | None:
+        """Only for an image whose `stacks` are known."""
+        return self.analysis.stacks().heap
 
 
 def read_image(
@@ -184,7 +187,8 @@ class LeverSurvey:
         elif self.wants_ram:
             self.stacks, notices = self.reading.stacks()
             self.notices += notices
-            found += self.catalogue.assess(stack_levers(self.stacks or (), config))
+            if self.stacks is not None:
+                found = self.catalogue.with_bounded(found, self.stacks, self.reading.heap_need())
         return in_order(found)
 
     @cached_property
@@ -238,9 +242,10 @@ class LeverSurvey:
                 short[move.to] += move.bytes
         if taken:  # Moves name object files, which LTO does away with.
             candidates = [c for c in candidates if "CONFIG_LTO" not in c.lever.settings]
-        outlook = outlook_of(short, candidates, self.catalogue)
+        outlook, worth = outlook_of(short, candidates, self.catalogue)
         outlook = replace(outlook, moved=moved if with_moves else None)
-        return replace(record, outlook=outlook, moves=self.moves.listed(taken))
+        moves = self.moves.listed(taken)
+        return replace(record, outlook=outlook, moves=moves, worth_allowing=worth)
 
 
 def check_options(

@@ -10,7 +10,7 @@ from ..base.dataclasses import dataclass, replace
 from ..builds.image_files import ImageFiles
 from ..builds.layout import images_beside
 from ..records.notice import Notice
-from ..records.stacks import Fact, IndirectCall, Stack
+from ..records.stacks import Fact, HeapNeed, IndirectCall, Stack
 
 _UPPER_LIMITS = ("depth", "dynamic", "outside")
 
@@ -20,6 +20,7 @@ class StackFindings:
     stacks: tuple[Stack, ...]
     warnings: tuple[Notice, ...]
     calls: tuple[IndirectCall, ...] | None = None
+    heap: HeapNeed | None = None
 
 
 def facts_of(files: ImageFiles, given: Path | None = None) -> list[Fact]:

@@ -141,6 +141,9 @@ class ImageShrink:
     unmoved: tuple[Unmoved, ...] = ()
     banks: tuple[IdleBank, ...] = ()
     """How much of `moves` each bank can hold."""
+    worth_allowing: tuple[Lever, ...] = ()
+    """Levers that are left to you, and take only what may well be unused. By estimate, a plan with
+    them loses a whole step less, or fits where none does now."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -184,3 +184,15 @@ class Fact:
     file: str | None = None
     """The name of the source file that the function must be in."""
     image: str | None = None
+
+
+@dataclass(frozen=True)
+class HeapNeed:
+    """What the code can take from the system heap."""
+
+    size: int
+    """A heap of this size serves every allocation, however the blocks come to lie."""
+    most_held: int
+    """The bytes that can be allocated at once."""
+    functions: tuple[str, ...]
+    """Those that allocate."""

@@ -67,7 +67,9 @@ def lever_table(
     levers: Sequence[Lever | Advice], regions: Sequence[str], title: str = "Lever"
 ) -> Table:
     """A lever with several values takes a row for each."""
-    shown = [r for r in regions if any(_is_touched(lever, r) for lever in levers)] or regions[:1]
+    shown = [r for r in regions if any(_is_touched(lever, r) for lever in levers)]
+    if not shown or any(lever.saves is None for lever in levers):
+        shown = list(dict.fromkeys([*regions[:1], *shown]))
     rows: list[list[Cell]] = []
     for lever in levers:
         if isinstance(lever, Advice):
@@ -144,6 +146,15 @@ def _image(image: ImageShrink, rows: int | None) -> Iterator[Block]:
         could_move = image.outlook.moved is None and any(move.automatic for move in image.moves)
         if could_move and not image.outlook.reachable:
             yield "  This counts no move to idle memory; --moves lets the plan take those above."
+        yield from _worth_allowing(image, fits=image.outlook.reachable is not False)
+
+
+def _worth_allowing(image: ImageShrink, *, fits: bool) -> Iterator[Block]:
+    if image.worth_allowing:
+        gain = "a plan that loses less" if fits else "a plan that fits"
+        yield Heading(f"If your product can do without these, {gain} looks possible")
+        yield lever_table(image.worth_allowing, image.regions)
+        yield f"  To try that, add --allow {','.join(v.option for v in image.worth_allowing)}"
 
 
 def _move_blocks(title: str, moves: Sequence[Move]) -> Iterator[Block]:
@@ -281,6 +292,7 @@ def _plan(plan: Plan, image: ImageShrink) -> Iterator[Block]:
         return
     for number, other in enumerate(image.alternatives, 1):
         yield from _alternative(number, other, image.regions)
+    yield from _worth_allowing(image, fits=plan.fits)
     if plan.levers:
         title = f"Plan, which at worst loses {_worst_loss(plan)}"
         yield Heading(title if plan.fits else "The nearest that was found")

@@ -181,4 +181,4 @@ def test_the_heap_goes_by_itself_only_if_nothing_allocates(tmp_path, call, expec
     levers = [(*v.settings.values(), v.automatic, v.loss) for v in image.levers]
     assert levers == [expected]
     (image,) = estimate(product.build_dir, None, (), (), ["CONFIG_HEAP_MEM_POOL_SIZE"]).images
-    assert [(v.automatic, v.loss) for v in image.levers] == [(True, expected[2])]
+    assert [(v.automatic, v.loss) for v in image.levers] == [(True, "unused")]

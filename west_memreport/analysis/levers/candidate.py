@@ -37,6 +37,10 @@ class Candidate:
     """What may change with it, as `zephyr.yaml` spells that."""
     accepted: frozenset[str] = frozenset()
     """The options and files whose change needs no account: it is proved, or the user allowed it."""
+    doubts: frozenset[str] = frozenset()
+    """The options and files for whose change it is left to the user."""
+    may_be_spare: bool = False
+    """It is left to the user only because we cannot show that what it takes is unused."""
     measured: dict[str, int] | None = None
     """What a build with it alone saved."""
 

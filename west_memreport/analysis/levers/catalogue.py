@@ -5,18 +5,21 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ...ledger.references.image_graph import ImageGraph
 from ...readers.kconfig import config_int
 from ...records.owners import is_own
+from ...records.stacks import HeapNeed, Stack
 from ..budgets.paths import path_pattern
 from ..options.estimator import Estimate, Estimator
 from ..options.source_tree import SourceTree
 from ..source_advice.wording import few
 from .candidate import LAST_RESORT, MIN_BYTES, Candidate, lasting, proposal, settings_of
+from .idle_drivers import IdleDrivers
 from .known import KnownLever, knowledge
+from .sizes import HEAP, heap_lever, stack_levers
 from .usage import SourceUsage
 from .vetting import Vetting
 
@@ -25,8 +28,7 @@ _UNSEEN = {"FLASH": "300"}
 _OF_MACROS = re.compile(r"_LOG(_|$)|_ASSERT")
 """Of the known levers, those that act through the macros for logging and assertions."""
 _BEHIND_MACROS = re.compile(r"/(log_(msg|core|minimal)|assert|spinlock_validate)\.c$")
-_OF_A_HAL = re.compile(r"(^|/)(modules/)?hal[/_]")
-_HEAP, _LEAST_HEAP = "CONFIG_HEAP_MEM_POOL_SIZE", 256
+_LEAST_HEAP = 256
 _ALLOCATORS = ("k_malloc", "k_calloc", "k_realloc", "k_aligned_alloc", "z_thread_malloc")
 _LEVELS = {2: "WRN", 1: "ERR"}
 
@@ -52,11 +54,14 @@ class Catalogue:
         self._listed = {name for known in self._known.levers for name in known.settings}
         self._vetting = Vetting(tree, self.estimator, self._usage, allow)
         self._after = self.estimator.evaluator.after
+        self._idle = IdleDrivers(tree, self._usage, self._after)
 
     def known(self) -> list[Candidate]:
         """The levers of the data file that this build would take."""
         listed = self.assess(filter(None, map(self._of_known, self._known.levers)), is_known=True)
-        return [*listed, *self.assess(self._pools())]
+        settable = filter(self.estimator.evaluator.can_be_set, self._usage.options_of_sensors())
+        sensors = self._idle.inner_sensors(n for n in settable if n not in self._keep)
+        return [*listed, *self.assess([*self._pools(), *filter(None, [sensors])])]
 
     def every(self) -> list[Candidate]:
         switches = (self._switch(n) for n in self.estimator.switches() if n not in self._listed)
@@ -64,6 +69,19 @@ class Catalogue:
             *self.known(),
             *self.assess([*filter(None, switches), *self._log_levels(), *self._heap()]),
         ]
+
+    def with_bounded(
+        self, found: Iterable[Candidate], stacks: Sequence[Stack], heap: HeapNeed | None
+    ) -> list[Candidate]:
+        """With the levers that rest on an analysis of the linked code. A size that the user would
+        have to vouch for is no longer offered if one as small is shown to do."""
+        users = self._usage.callers_of(["_system_heap"]) if heap else []
+        is_whole = all(user.startswith("zephyr/subsys/shell/") for user in users)
+        smaller = heap_lever(heap, self.config) if heap and is_whole else None
+        bounded = self.assess([*stack_levers(stacks, self.config), *filter(None, [smaller])])
+        shown = {c.lever.option: sum(c.expected.values()) for c in bounded if c.lever.automatic}
+        kept = (c for c in found if sum(c.expected.values()) > shown.get(c.lever.option, -math.inf))
+        return [*kept, *bounded]
 
     def forbidden(
         self, changed: Mapping[str, str], candidates: Collection[Candidate]
@@ -216,7 +234,7 @@ class Catalogue:
         if known.unless_linked and self._usage.may_link(known.unless_linked):
             return None
         if known.bus:
-            if (own := self._idle_bus(known.bus, self._after(settings))) is None:
+            if (own := self._idle.of_bus(known.bus, settings)) is None:
                 return None
             found.accepted = own
         found.lever = replace(found.lever, note=known.blind)
@@ -225,30 +243,17 @@ class Catalogue:
             found.guess = found.guess or self._in_bytes(known.lines)
         return found
 
-    def _idle_bus(self, bus: str, changed: Mapping[str, str]) -> frozenset[str] | None:
-        """The options and HAL files that belong to a bus's drivers, if nothing uses those."""
-        leaving = self._usage.leaving(changed)
-        drivers = {source for source in leaving if source.startswith(f"zephyr/drivers/{bus}/")}
-        hal = {source for source in leaving if _OF_A_HAL.search(source)}
-        if leaving - drivers - hal or not self._usage.has_devices(drivers):
-            return None
-        if self._usage.has_chips_on(bus) or not self._usage.are_idle(leaving):
-            return None
-        name = bus.upper()
-        # Only an option of the bus itself, or one by which its driver brings in a HAL's file.
-        own = re.compile(rf"CONFIG_({name}_|(USE_STM32_(LL|HAL)_|NRFX_)({name}|TWI|SAADC))")
-        return frozenset((*hal, *filter(own.match, changed)))
-
     def _heap(self) -> Iterator[Candidate]:
         """No code tells how much of it is needed, so a smaller one is the user's to allow."""
-        size = config_int(self.config, _HEAP) or 0
+        size = config_int(self.config, HEAP) or 0
         if size >= 4 * _LEAST_HEAP and (users := self._usage.callers_of(_ALLOCATORS)):
             loses = (
                 f"Three quarters of the system heap, which {few(users)} can allocate from. If more "
                 "is needed, an allocation fails; `memreport snapshot` measures the need."
             )
-            value = str(size // 4)
-            yield proposal({_HEAP: value}, "feature", loses, 2, automatic=False)
+            found = proposal({HEAP: str(size // 4)}, "feature", loses, 2, automatic=False)
+            found.may_be_spare = True
+            yield found
 
     def _pools(self) -> Iterator[Candidate]:
         for pool in self._known.pools:
@@ -300,5 +305,5 @@ class Catalogue:
                 "are no longer set up at boot, and the shell no longer finds them."
             )
         found = proposal({name: "n"}, "feature", loses, weight, automatic=False)
-        found.is_understood = False
+        found.is_understood, found.may_be_spare = False, weight < LAST_RESORT
         return found

@@ -34,7 +34,7 @@ def _heap_levers(profile: Profile, config: Mapping[str, str]) -> Iterator[Candid
                 "A snapshot cannot see requests that the heap refused."
             )
             found = proposal({option: str(least)}, "feature", loses, 2, automatic=False)
-            found.accepted = frozenset([option])
+            found.accepted, found.may_be_spare = frozenset([option]), True
             found.guess = {"RAM": value - least}
             yield found
 

@@ -13,6 +13,7 @@ from .candidate import Candidate, in_order
 from .catalogue import Catalogue
 from .choosing import Chooser
 from .forecast import Choice, Forecast
+from .milder import worth_allowing
 
 _SIZES = re.compile("SIZE|COUNT|BUF|STACK|HEAP|POOL")
 """Other options, such as the number of CPUs, have a part in a size but are no lever."""
@@ -26,7 +27,8 @@ def forecast_of(short: Mapping[str, int], catalogue: Catalogue) -> Forecast:
 
 def outlook_of(
     short: Mapping[str, int], candidates: Sequence[Candidate], catalogue: Catalogue
-) -> Outlook:
+) -> tuple[Outlook, tuple[Lever, ...]]:
+    """With the levers that are worth allowing."""
     forecast = forecast_of(short, catalogue)
     chooser = Chooser(forecast, 0)
     usable = [c for c in candidates if c.lever.automatic]
@@ -36,7 +38,8 @@ def outlook_of(
         choice, reachable = guessed, None
         estimated = frozenset(c for c in guessed if c.lever.saves is not None)
     left = _left(forecast, estimated)
-    return Outlook(reachable, _levers(choice), left, largest_buffers(short, catalogue))
+    outlook = Outlook(reachable, _levers(choice), left, largest_buffers(short, catalogue))
+    return outlook, worth_allowing(forecast, candidates, choice, fits=reachable is not False)
 
 
 def few_levers(

@@ -11,11 +11,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from ...records.levers import Lever
 from ...records.report import Image
 from .candidate import Candidate
 from .choosing import Chooser, cost_of, dearest_first, worst_tier
 from .forecast import Choice, Forecast, Savings
 from .goals import Shortfall
+from .milder import worth_allowing
 
 _CAUTION = 0.5
 """In standard deviations: the first aim is a set that fits, so that there is one to keep."""
@@ -48,7 +50,7 @@ class Search:
     ) -> None:
         self._margin = margin or {}
         self._tries_at_alternatives = 0
-        self._candidates = [c for c in candidates if c.lever.automatic]
+        self._candidates = list(candidates)
         self._forecast = Forecast(shortfall.short, savings)
         self.results = [Result(frozenset(), image, shortfall)]
         self.dropped: dict[Candidate, str] = {}
@@ -98,7 +100,7 @@ class Search:
 
     @property
     def _usable(self) -> list[Candidate]:
-        return [candidate for candidate in self._candidates if candidate not in self.dropped]
+        return [c for c in self._candidates if c.lever.automatic and c not in self.dropped]
 
     def _choose(self, usable: Sequence[Candidate], caution: float) -> Choice:
         """With the margin, unless that takes a worse step of loss."""
@@ -109,8 +111,14 @@ class Search:
         roomy = chooser.choose([c for c in usable if c.tier <= worst_tier(bare)])
         return bare if chooser.gap(roomy) else roomy
 
-    def add(self, candidates: Iterable[Candidate]) -> None:
-        self._candidates += candidates
+    def offer(self, candidates: Iterable[Candidate]) -> None:
+        """In place of those that there were."""
+        self._candidates = list(candidates)
+
+    def worth_allowing(self) -> tuple[Lever, ...]:
+        best, left = self.best, [c for c in self._candidates if c not in self.dropped]
+        fits = not any(over > 0 for over in best.shortfall.short.values())
+        return worth_allowing(self._forecast, left, best.choice, fits=fits)
 
     def built(self, choice: Choice, image: Image, shortfall: Shortfall, *, valid: bool) -> None:
         """A result that is not `valid` tells what the levers save, and is never the plan."""

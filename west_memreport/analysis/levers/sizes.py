@@ -1,4 +1,4 @@
-"""Levers that lower the size of stacks which are above their bound."""
+"""Levers that lower the size of stacks, and of the system heap, which are above their bound."""
 
 from __future__ import annotations
 
@@ -7,9 +7,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ...readers.kconfig import config_int
 from ...records.levers import Harm
-from ...records.stacks import Stack
+from ...records.stacks import HeapNeed, Stack
+from ..source_advice.wording import few
 from ..stacks.measured import most_needed, size_with_margin
 from .candidate import Candidate, proposal
+
+HEAP = "CONFIG_HEAP_MEM_POOL_SIZE"
 
 
 def _by_option(stacks: Iterable[Stack]) -> dict[str, list[Stack]]:
@@ -44,9 +47,24 @@ def stack_levers(stacks: Sequence[Stack], config: Mapping[str, str]) -> Iterator
             )
         harm: Harm = "feature" if assumed else "nothing"
         found = proposal({option: str(size)}, harm, loses, 4, automatic=not assumed)
-        found.accepted = frozenset([option])
+        found.accepted, found.may_be_spare = frozenset([option]), bool(assumed)
         found.stack, found.guess = True, {"RAM": (value - size) * len(group)}
         yield found
+
+
+def heap_lever(need: HeapNeed, config: Mapping[str, str]) -> Candidate | None:
+    """Zephyr does not go below what its subsystems ask for."""
+    asked = (name for name in config if name.startswith("CONFIG_HEAP_MEM_POOL_ADD_SIZE_"))
+    size = max(need.size, sum(config_int(config, name) or 0 for name in asked))
+    if size >= (value := config_int(config, HEAP) or 0):
+        return None
+    loses = (
+        f"Room in the system heap that this code cannot use: it holds at most {need.most_held:,} B "
+        f"at once, in {few(need.functions)}. Raise it again if you add an allocation."
+    )
+    found = proposal({HEAP: str(size)}, "nothing", loses, 4, loss="unused")
+    found.accepted, found.guess = frozenset([HEAP]), {"RAM": value - size}
+    return found
 
 
 def unproven(candidates: Iterable[Candidate], stacks: Sequence[Stack]) -> list[Candidate]:

@@ -8,9 +8,8 @@
 stakes:
   # Where a known lever loses more than usual
   - options: >-
-      *_SHELL SHELL_CMDS SHELL_HELP SHELL_WILDCARD SHELL_MINIMAL LOG_CMDS KERNEL_THREAD_SHELL*
-      GPIO_NRFX
-      DEVICE_DT_METADATA
+      *_SHELL *_SHELL_*_CMD SHELL_CMDS* SHELL_HELP SHELL_WILDCARD SHELL_MINIMAL LOG_CMDS
+      KERNEL_THREAD_SHELL* GPIO_NRFX DEVICE_DT_METADATA
     with: MCUMGR_GRP_SHELL
     code: '\bshell_execute_cmd\b'
     because: >-
@@ -139,6 +138,10 @@ harmless: >-
   k_work_*busy_get sys_?list_is_empty sys_?list_len sys_?list_peek_* sys_kernel_version_get
   ring_buf_is_empty ring_buf_size_get ring_buf_space_get ring_buf_capacity_get
   device_is_ready *_is_ready_dt pm_device_state_str crc[0-9]* log_strdup
+  counter_get_frequency counter_get_top_value counter_get_max_top_value counter_get_num_of_channels
+  counter_ticks_to_us counter_us_to_ticks counter_is_counting_up can_get_bitrate_m??
+  adc_ref_internal flash_get_write_block_size flash_area_align flash_area_get_device eeprom_get_size
+  sys_clock_cycle_get_* k_mem_slab_max_used_get
   sensor_value_to_* sensor_ms2_to_* sensor_rad_to_* can_dlc_to_bytes can_bytes_to_dlc
   bt_*_str bt_hex bt_addr_*cmp bt_addr_*eq bt_addr_le_is_* bt_conn_get_dst bt_conn_index
   bt_conn_get_security bt_conn_enc_key_size bt_gatt_get_mtu bt_gatt_attr_get_handle

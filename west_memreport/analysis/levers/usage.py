@@ -11,10 +11,8 @@ from functools import cached_property
 
 from ...base import observed
 from ...ledger.paths import PathNames, normalise
-from ...ledger.references.graph import SectionNode
 from ...ledger.references.image_graph import ImageGraph
 from ...readers.conditions import holds, names_in
-from ...readers.devicetree import read_devicetree
 from ...records.owners import is_own
 from ..options.source_tree import SourceTree
 from ..options.switching import with_changes
@@ -122,11 +120,11 @@ class SourceUsage:
         return self._matched[pattern]
 
     @cached_property
-    def _devices(self) -> dict[str, list[SectionNode]]:
+    def _devices(self) -> dict[str, list[str]]:
         devices = defaultdict(list)
         for item, node in zip(self._linked.image.items, self._linked.node_of, strict=True):
-            if node and item.source and (item.symbol or "").startswith("__device_"):
-                devices[item.source].append(node)
+            if node and item.source and item.symbol and item.symbol.startswith("__device_"):
+                devices[item.source].append(item.symbol)
         return devices
 
     def may_link(self, functions: Collection[str]) -> bool:
@@ -147,11 +145,16 @@ class SourceUsage:
         names = {s.removeprefix("shell_cmd_") for s in symbols if s.startswith("shell_cmd_")}
         return [f"`{name}` command" for name in sorted(names)]
 
-    def has_chips_on(self, bus: str) -> bool:
-        """Whether an enabled controller has a child or a chip select, or that is not known."""
-        root = read_devicetree(self._tree.files.zephyr_file("zephyr.dts"))
-        nodes = [n for n in root.walk() if n.name.startswith(bus) and n.enabled] if root else []
-        return not nodes or any(node.children or "cs-gpios" in node.properties for node in nodes)
+    def options_of_sensors(self) -> list[str]:
+        """Those that are on, and on which a file with a sensor's device depends."""
+        drivers = {source for source in self._devices if "/drivers/sensor/" in source}
+        named = (name for name, files in self._files_of.items() if not drivers.isdisjoint(files))
+        return sorted(name for name in named if self._tree.config.get(name) == "y")
+
+    def ordinals_of(self, sources: Collection[str]) -> list[str]:
+        """By which the devicetree knows these files' devices."""
+        symbols = (symbol for source in sources for symbol in self._devices.get(source, ()))
+        return [symbol.removeprefix("__device_dts_ord_") for symbol in symbols]
 
     def has_devices(self, sources: Collection[str]) -> bool:
         return any(source in self._devices for source in sources)

@@ -66,13 +66,15 @@ class Vetting:
         if held:
             sentences.append(f"It keeps {_few(list(held))} as before.")
         is_known = lever.automatic and all(name in self._allow for name in doubts)
+        candidate.doubts = frozenset(doubts)
         if automatic := is_known or lever.option in self._allow:
-            candidate.accepted |= doubts.keys()
+            candidate.accepted |= candidate.doubts
         candidate.lever = replace(
             lever,
             settings=settings,
             loses=" ".join(sentences),
             automatic=automatic,
+            loss="unused" if automatic and candidate.may_be_spare else lever.loss,
             also_changes={n: value for n, value in changed.items() if n not in settings},
         )
 

@@ -299,9 +299,16 @@ levers:
     weight: 3
     loses: The use of stacks can no longer be measured, and the shell no longer lists threads.
     takes: $thread_commands
+  - set: THREAD_ANALYZER_AUTO=n
+    harm: diagnostics
+    loss: convenience
+    weight: 4
+    loses: The thread that prints each thread's stack and CPU use at intervals.
+    takes: THREAD_ANALYZER_AUTO_INTERVAL THREAD_ANALYZER_AUTO_STACK_SIZE
   - set: THREAD_ANALYZER=n
     harm: diagnostics
-    weight: 2
+    loss: convenience
+    weight: 6
     loses: >-
       The reports on each thread's stack and CPU use, and the threads' records that were kept for
       them.
@@ -367,6 +374,11 @@ levers:
     weight: 4
     loses: The shell's `device` command.
     takes: DEVICE_SHELL_INIT_CMD
+  - set: DEVICE_SHELL_INIT_CMD=n
+    harm: diagnostics
+    loss: convenience
+    weight: 1
+    loses: The shell's `device init` command.
   - set: DEVMEM_SHELL=n
     harm: diagnostics
     loss: convenience
@@ -414,6 +426,21 @@ levers:
     weight: 5
     loses: The shell's `gpio` command.
     takes: GPIO_SHELL_BLINK_CMD GPIO_SHELL_INFO_CMD GPIO_SHELL_TOGGLE_CMD
+  - set: GPIO_SHELL_INFO_CMD=n
+    harm: diagnostics
+    loss: convenience
+    weight: 2
+    loses: The shell's `gpio info` command.
+  - set: GPIO_SHELL_BLINK_CMD=n
+    harm: diagnostics
+    loss: convenience
+    weight: 1
+    loses: The shell's `gpio blink` command.
+  - set: GPIO_SHELL_TOGGLE_CMD=n
+    harm: diagnostics
+    loss: convenience
+    weight: 1
+    loses: The shell's `gpio toggle` command.
   - set: I2C_SHELL=n
     harm: diagnostics
     loss: convenience
@@ -500,6 +527,11 @@ levers:
     loss: convenience
     weight: 1
     loses: The shell's `resize` command.
+  - set: SHELL_CMDS_RETURN_VALUE=n
+    harm: feature
+    loss: convenience
+    weight: 1
+    loses: The shell's `retval` command.
   - set: SHELL_WILDCARD=n
     harm: feature
     loss: convenience
@@ -527,6 +559,11 @@ levers:
     weight: 7
     loses: Completion with the Tab key.
     takes: SHELL_TAB_AUTOCOMPLETION
+  - set: SHELL_TAB_AUTOCOMPLETION=n
+    harm: feature
+    loss: convenience
+    weight: 4
+    loses: The Tab key lists the commands that match, but no longer completes one.
   - set: SHELL_HISTORY=n
     harm: feature
     loss: convenience

@@ -18,10 +18,11 @@ from ...ledger.names import Names
 from ...ledger.paths import PathNames
 from ...readers.debug_info.units import DamagedDebugInfoError, DebugInfo
 from ...records.notice import Notice
-from ...records.stacks import Assumption, Fact, IndirectCall, Stack
+from ...records.stacks import Assumption, Fact, HeapNeed, IndirectCall, Stack
 from .bounds import Bounds, name_interrupt_stacks
 from .calls import indirect_calls
 from .code.program import Program, architecture_of
+from .kernel.allocations import Allocations
 from .kernel.knowledge import unmatched
 from .kernel.memories import Memories, StackMemory
 from .kernel.stated import StatedFacts
@@ -41,6 +42,7 @@ class Analysed(NamedTuple):
     stacks: tuple[Stack, ...]
     notices: list[Notice]
     calls: tuple[IndirectCall, ...] | None = None
+    heap: HeapNeed | None = None
 
 
 def analyse(link: Link, facts: Sequence[Fact] = (), *, with_calls: bool = False) -> Analysed:
@@ -93,7 +95,21 @@ def _analyse(
         if not memories.named(fact.subject or ""):
             stated.warn(fact, f"there is no stack or variable {fact.subject!r}")
     notices = [*stated.notices, *_lacking(bounds, debug, config)]
-    return Analysed(stacks, notices, indirect_calls(naming) if with_calls else None)
+    calls = indirect_calls(naming) if with_calls else None
+    return Analysed(stacks, notices, calls, _heap_need(bounds))
+
+
+def _heap_need(bounds: Bounds) -> HeapNeed | None:
+    """LTO can inline an allocator, whose calls are then not seen."""
+    if bounds.config.get("CONFIG_LTO") == "y" or not bounds.knowledge.playing("allocates"):
+        return None
+    levels = bounds.target.levels.values()
+    handlers = [one.start for level in levels for one in level.handlers]
+    try:
+        parts = (bounds.routines, bounds.pointers, bounds.knowledge, bounds.stacks, handlers)
+        return Allocations(*parts).need()
+    except (TooMuchWorkError, RecursionError):
+        return None
 
 
 def _given_up(memories: Memories, names: Names, doing: str) -> Analysed:

@@ -10,7 +10,7 @@ from pathlib import Path
 from ...base.errors import InputError
 from ...base.messages import log
 from ...pipeline.inputs import RevisionReader
-from ...pipeline.levers import read_build
+from ...pipeline.levers import BudgetedImage, read_build
 from ...readers.kconfig import config_int
 from .bench import Bench, Progress
 from .folders import Original, Scratch
@@ -18,6 +18,13 @@ from .trial import BuildError
 
 _SIZES = ("CONFIG_FLASH_SIZE", "CONFIG_SRAM_SIZE")
 """In KiB."""
+
+
+def more_memory(reading: BudgetedImage) -> dict[str, str]:
+    """The Kconfig values with which it should link."""
+    over = max((region.overflowed_by or 0 for region in reading.image.regions), default=0)
+    sizes = {name: config_int(reading.files.config, name) for name in _SIZES}
+    return {name: str(2 * size + 2 * over // 1024) for name, size in sizes.items() if size}
 
 
 @contextmanager
@@ -29,9 +36,7 @@ def with_room(
     original = Original(path)
     readings = read_build(original.build_dir, image or original.named_image, read_revision)
     reading = next((one for one in readings if one.files.failed), readings[0])
-    over = max((region.overflowed_by or 0 for region in reading.image.regions), default=0)
-    sizes = {name: config_int(reading.files.config, name) for name in _SIZES}
-    larger = {name: str(2 * size + 2 * over // 1024) for name, size in sizes.items() if size}
+    larger = more_memory(reading)
     log.info("-- memreport: the link overflowed; building a copy with more memory for its stacks")
     with tempfile.TemporaryDirectory(
         prefix="memreport-stack-", ignore_cleanup_errors=True

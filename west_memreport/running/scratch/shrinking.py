@@ -10,25 +10,23 @@ from functools import cached_property
 from ...analysis.levers.candidate import Candidate, in_order, lasting, settings_of
 from ...analysis.levers.forecast import Choice
 from ...analysis.levers.search import Result, Search
-from ...analysis.levers.sizes import stack_levers, unproven
+from ...analysis.levers.sizes import unproven
 from ...analysis.levers.stack_risks import Excesses, excesses, made_worse, newly_too_small
 from ...base.messages import log
 from ...pipeline.levers import BudgetedImage, LeverSurvey
-from ...readers.kconfig import config_int
 from ...records.notice import Notice
 from ...records.report import Image
 from ...records.shrink import Dropped, ImageShrink, Plan, PlannedRegion
-from ...records.stacks import Stack
+from ...records.stacks import HeapNeed, Stack
 from ...render.document import printable
 from ...render.shrink import sizes_in_words
 from .bench import Bench
+from .roomy import more_memory
 from .trial import BuildError
 
 USUAL_BUILDS = 8
 MOST_BUILDS = 16
 """The search goes on past the usual number only while it has found nothing that fits."""
-_RAM_SIZE = "CONFIG_SRAM_SIZE"
-_FLASH_SIZE = "CONFIG_FLASH_SIZE"
 
 
 def _say(text: str) -> None:
@@ -51,7 +49,6 @@ class Shrinking:
         )
         self._has_stacks = survey.stacks is not None or not survey.wants_ram
         self._at_risk: dict[Choice, Excesses] = {}
-        self._knows_stacks_before = survey.image.status == "ok"
         self._unchecked = {Choice(): survey.reading.unchecked}
         self._is_sound = False
         self._finished = False
@@ -61,13 +58,14 @@ class Shrinking:
         return self._bench.builds < (self._most or usual)
 
     def search(self) -> None:
+        if not self._has_stacks and (self._most or USUAL_BUILDS) > self._bench.builds + 1:
+            _ = self._stacks_before  # Smaller stacks and heaps may spare every other loss.
         while True:
             self._finished = False
-            while (choice := self._search.next_choice()) is not None or self._probe_stacks():
+            while (choice := self._search.next_choice()) is not None:
                 if not self._may_build():
                     return
-                if choice is not None:
-                    self._attempt(choice)
+                self._attempt(choice)
             self._finished = True
             if not self._may_build() or (choice := self._search.next_alternative()) is None:
                 return
@@ -179,14 +177,14 @@ class Shrinking:
         if reading.image.status != "ok" or not matters:
             return True
         stacks = reading.stacks()[0] or ()
-        self._offer_stacks(stacks)
+        self._offer_bounded(stacks or None, None)  # A lever may have taken an allocation away.
         if doubtful := unproven(choice, stacks):
             for candidate in doubtful:
                 self._drop(candidate, "with the other levers, the stack is no longer shown to hold")
             return False
         at_risk = self._at_risk[choice] = excesses(stacks)
         suspects = [candidate for candidate in choice if candidate.deepens]
-        new = newly_too_small(self._at_risk_before, at_risk) if at_risk else []
+        new = newly_too_small(excesses(self._stacks_before or ()), at_risk) if at_risk else []
         if suspects and new:
             reason = f"in the set that has it, these stacks can overflow: {', '.join(new)}"
             self._drop(max(suspects, key=lambda c: (c.cost, c.name)), reason)
@@ -194,53 +192,29 @@ class Shrinking:
         return True
 
     @cached_property
-    def _at_risk_before(self) -> Excesses:
-        """The stacks that are known to be too small without any lever. An image that does not link
-        is built as if the chip had more memory, to learn that."""
-        survey = self._survey
+    def _stacks_before(self) -> Sequence[Stack] | None:
+        """Without any lever. An image that does not link is built as if the chip had more memory,
+        which also gives the levers that rest on its code."""
+        survey, bench = self._survey, self._bench
         if survey.image.status == "ok":
-            return excesses(survey.stacks or survey.reading.stacks()[0] or ())
-        sizes = {n: config_int(self._catalogue.config, n) for n in (_FLASH_SIZE, _RAM_SIZE)}
-        larger = {name: str(2 * size) for name, size in sizes.items() if size}
-        if not (larger and self._may_build()):
-            return {}
-        _say(f"build {self._bench.builds + 1}: with more memory, only to learn the stacks' bounds")
+            return survey.stacks or survey.reading.stacks()[0]
+        if not ((larger := more_memory(survey.reading)) and self._may_build()):
+            return None
+        _say(f"build {bench.builds + 1}: with more memory, only to learn the stacks' bounds")
         try:
-            self._bench.set(larger)
-            stacks = self._bench.measure().stacks()[0]
+            bench.set(larger)
+            reading = bench.measure()
         except BuildError:
-            return {}
-        self._knows_stacks_before = stacks is not None
-        return excesses(stacks or ())
+            return None
+        stacks = reading.stacks()[0]
+        self._offer_bounded(stacks, None if stacks is None else reading.heap_need())
+        return stacks
 
-    def _offer_stacks(self, stacks: Sequence[Stack]) -> None:
-        if not self._has_stacks:
+    def _offer_bounded(self, stacks: Sequence[Stack] | None, heap: HeapNeed | None) -> None:
+        if stacks is not None and not self._has_stacks:
             self._has_stacks = True
-            more = self._catalogue.assess(stack_levers(stacks, self._catalogue.config))
-            self.candidates += more
-            self._search.add(more)
-
-    def _probe_stacks(self) -> bool:
-        """If no build has linked for want of RAM, link one as if the chip had more, to learn the
-        bounds. Returns whether there is more to try."""
-        size = config_int(self._catalogue.config, _RAM_SIZE)
-        best = self._search.best
-        over = [region for region in best.image.regions if region.overflowed_by]
-        if (
-            self._has_stacks
-            or not size
-            or [r.name for r in over] != ["RAM"]
-            or not self._may_build()
-        ):
-            return False
-        _say(f"build {self._bench.builds + 1}: with more RAM, only to learn the stacks' bounds")
-        larger = size + 2 * ((over[0].overflowed_by or 0) // 1024 + 1)
-        try:
-            self._bench.set({**settings_of(best.choice), _RAM_SIZE: str(larger)})
-            self._offer_stacks(self._bench.measure().stacks()[0] or ())
-        except BuildError:
-            self._has_stacks = True
-        return True
+            self.candidates = self._catalogue.with_bounded(self.candidates, stacks, heap)
+            self._search.offer(self.candidates)
 
     def _plan(self, result: Result) -> Plan:
         return Plan(
@@ -256,8 +230,7 @@ class Shrinking:
 
     def _worse_stacks(self, choice: Choice) -> list[str]:
         at_risk = self._at_risk.get(choice, {})
-        before = self._at_risk_before if at_risk and self._knows_stacks_before else {}
-        return made_worse(before, at_risk)
+        return made_worse(excesses(self._stacks_before or ()), at_risk) if at_risk else []
 
     def result(self) -> tuple[ImageShrink, list[Notice]]:
         """What has been found so far."""
@@ -282,10 +255,11 @@ class Shrinking:
                 f"with this plan the worst case is above the size of these stacks: "
                 f"{', '.join(worse)}; see `memreport stack` after you apply it"
             )
-            text += " (it may have been before, too)" * (not self._knows_stacks_before)
+            text += " (it may have been before, too)" * (self._stacks_before is None)
             notices.append(Notice("stack-at-risk", text, survey.image.name))
         alternatives = tuple(map(self._plan, others))
-        return replace(self._record, levers=levers, plan=plan, alternatives=alternatives), notices
+        record = replace(self._record, levers=levers, plan=plan, alternatives=alternatives)
+        return replace(record, worth_allowing=search.worth_allowing()), notices
 
 
 def _changes(before: Mapping[str, str], after: Mapping[str, str]) -> dict[str, str]:

@@ -42,6 +42,11 @@ class Branches:
         self._following: dict[int, set[int]] = {}
         self._conditions: dict[int, Condition] = {}
         self._is_whole = True
+        self._null_tests: dict[int, tuple[Value, int]] = {}
+        """By block, the result that it compares with 0, and where it goes on if that is not 0."""
+        self.returning: set[int] = set()
+        self.skippable: set[int] = set()
+        """The blocks that end in a conditional call or return."""
 
     def add(self, block: int, following: int) -> None:
         self._following.setdefault(block, set()).add(following)
@@ -54,9 +59,14 @@ class Branches:
         self._is_whole = False
 
     def note(self, block: int, relation: str, left: Value, right: Value, jump: Instruction) -> None:
-        """Only a parameter that is compared with a constant or with another one is of use."""
+        """Of use are a parameter that is compared with a constant or with another one, and a
+        call's result that is compared with 0."""
+        after = jump.address + jump.size
+        if relation in ("eq", "ne") and _is_result(left) and values.only(right) == 0:
+            self._null_tests[block] = left, after if relation == "eq" else jump.target
+        else:
+            self._null_tests.pop(block, None)
         if _is_plain(left) and _is_plain(right):
-            after = jump.address + jump.size
             self._conditions[block] = Condition(relation, left, right, jump.target, after)
         else:
             self._conditions.pop(block, None)
@@ -81,6 +91,20 @@ class Branches:
             after += self._following.get(later, set()).difference(after)
         return block in after or not self._is_whole
 
+    def always_passes(self, start: int, ends: set[int], leaving: set[int], result: Value) -> bool:
+        """Whether every way on from a block, on which `result` is not 0, comes to the call in one
+        of `ends` before it returns, is back at the start, or comes to one of `leaving`."""
+        pending = list(self._following.get(start, ()))
+        for block in pending:
+            if block == start or block in self.returning or block in leaving:
+                return False
+            if block in ends and block not in self.skippable:
+                continue
+            following = self._following.get(block, set())
+            tested, if_set = self._null_tests.get(block, (None, 0))
+            pending += (following & {if_set} if tested == result else following) - {*pending}
+        return self._is_whole and bool(pending)
+
     def reachable(self, known: Callable[[Value], int | None]) -> set[int]:
         """`known` gives the number that a value is, or None."""
         found, pending = set(self._entries), list(self._entries)
@@ -98,3 +122,7 @@ class Branches:
 def _is_plain(value: Value) -> bool:
     is_parameter = len(value) == 1 and all(t.kind == PARAMETER and not t.stride for t in value)
     return is_parameter or values.only(value) is not None
+
+
+def _is_result(value: Value) -> bool:
+    return len(value) == 1 and next(iter(value)).kind == values.RESULT

@@ -246,6 +246,7 @@ class Routine:
         if last.test and last.test.since >= start:
             return self._branch(last, last.test, state, follow)
         if last.conditional and last.flow:
+            self.branches.skippable.add(start)
             self._go(last, last.address + last.size, passing, follow)
         if last.flow == op.JUMP:
             return self._go(last, last.target, state, follow)
@@ -329,6 +330,7 @@ class Routine:
             yield from self._call(last, state)
 
     def _return(self, state: State) -> None:
+        self.branches.returning.add(self._machine.block)
         for index, register in enumerate(self._architecture.arguments[:2]):
             self.results[index] |= state[register]
 

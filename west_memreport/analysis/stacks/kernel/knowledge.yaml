@@ -189,6 +189,14 @@ kernel:
   - {role: submits, function: k_work_schedule, arguments: [dwork], reason: "It is for k_sys_work_q."}
   - {role: submits, function: k_work_reschedule, arguments: [dwork], reason: "It is for k_sys_work_q."}
 
+  - {role: allocates, function: k_malloc, arguments: [size], reason: "It uses the system heap."}
+  - {role: allocates, function: k_calloc, arguments: [nmemb, size], reason: "It uses the system heap."}
+  - {role: allocates, function: k_aligned_alloc, arguments: [align, size], reason: "It uses the system heap."}
+  - {role: allocates unseen, function: k_realloc, reason: "A block can grow at any time."}
+  - {role: allocates unseen, function: z_thread_malloc, reason: "A thread's pool may be the system heap."}
+  - {role: allocates unseen, function: z_thread_aligned_alloc, reason: "A thread's pool may be the system heap."}
+  - {role: releases, function: k_free, reason: "It gives a block back."}
+
 uncopied:
   - {structure: mayfly, reason: "Each is a variable of its own, which is queued by its address."}
 
