@@ -389,3 +389,46 @@ def test_an_overflow_s_summary_is_short_and_says_if_its_levers_are_not_enough(ov
     assert "NOT enough: they leave FLASH" in summary and len(summary.splitlines()) <= 25
     page = (product.build_dir / "memreport.html").read_text(encoding="utf-8")
     assert page.index("What could make it fit") < page.index("Largest subsystems")
+
+
+def test_a_stack_that_a_lever_deepens_is_given_room_and_the_lever_stays(tmp_path):
+    parts = {**PARTS, "WATCHDOG": part("watchdog", 1000, more=WORKER)}
+    kconfig = 'config LTO\n\tbool "LTO"\nconfig WORKER_STACK_SIZE\n\tint "Stack"\n\tdefault 768\n'
+    main = DEEPER_WITH_LTO.replace("[512]", "[CONFIG_WORKER_STACK_SIZE]")
+    product = product_of(tmp_path, 18, parts, kconfig=kconfig, main=main)
+    (tmp_path / "app/memreport.yaml").write_text("stacks: [{stack: worker_stack, entry: main}]")
+    assert product.build()[1]
+
+    plan = product.shrink()[0]["plan"]
+
+    assert plan["fits"] and set(plan["settings"]) == {"CONFIG_LTO", "CONFIG_WORKER_STACK_SIZE"}
+    assert product.build(*plan["cmake_arguments"])[1] == 0
+    (image,) = json.loads(product.run("stack", "--format=json").stdout)["images"]
+    (worker,) = (stack for stack in image["stacks"] if stack["symbol"] == "worker_stack")
+    assert 900 < worker["bound"] <= worker["size"] < 1100
+
+
+HEAP = """
+char heap[CONFIG_HEAP_MEM_POOL_SIZE];
+void *k_malloc(int size) { return heap + size; }
+"""
+
+
+def test_a_heap_that_only_the_user_can_judge_is_named_and_goes_first_once_allowed(tmp_path):
+    kconfig = 'config HEAP_MEM_POOL_SIZE\n\tint "Heap"\n\tdefault 4096\n'
+    main = "char *k_malloc(int); volatile int n; int main(void) { return *k_malloc(n); }"
+    parts = {**PARTS, "WATCHDOG": part("watchdog", 100, more=HEAP)}
+    product = product_of(tmp_path, 64, parts, kconfig=kconfig, main=main)
+    table, _ = product.build()
+    target = f"--target=RAM={table['RAM'] - 1500}"
+
+    done = product.run("shrink", target, "--builds", "1")
+    assert "CONFIG_SHELL_HISTORY=n" in done.stdout.partition("Plan, which")[2]
+    assert "add --allow CONFIG_HEAP_MEM_POOL_SIZE\n" in done.stdout
+    assert names(product.shrink("--estimate", target)[0]["worth_allowing"]) == [
+        "HEAP_MEM_POOL_SIZE"
+    ]
+
+    image, _ = product.shrink(target, "--allow", "HEAP_MEM_POOL_SIZE")
+    assert image["plan"]["settings"] == {"CONFIG_HEAP_MEM_POOL_SIZE": "1024"}
+    assert image["worth_allowing"] == []

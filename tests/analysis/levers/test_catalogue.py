@@ -168,9 +168,15 @@ HEAP = "char heap[CONFIG_HEAP_MEM_POOL_SIZE + 1]; void *k_malloc(int n) { return
 
 @pytest.mark.parametrize(
     ("call", "expected"),
-    [("0", ("0", True, "unused")), ("!k_malloc(4)", ("1024", False, "feature"))],
+    [
+        ("0", ("0", True, "unused")),
+        ("!k_malloc(4)", ("320", True, "unused")),
+        ("!k_malloc(*(volatile int *)0x40000000)", ("1024", False, "feature")),
+    ],
 )
-def test_the_heap_goes_by_itself_only_if_nothing_allocates(tmp_path, call, expected):
+def test_the_heap_is_cut_by_itself_only_as_far_as_the_code_shows_it_unused(
+    tmp_path, call, expected
+):
     kconfig = 'config HEAP_MEM_POOL_SIZE\n\tint "Heap"\n\tdefault 4096\n'
     main = f"void *k_malloc(int); int main(void) {{ return {call}; }}"
     kernel = part("kernel", 8, more=HEAP).replace("kernel_state[i];", "heap[i];")

@@ -96,7 +96,9 @@ levers:
     weight: 9
     guess: FLASH=8%
     blind: it changes how every file is compiled
-    loses: No function, but links take longer, and inlining across files changes stack use.
+    loses: >-
+      No function, but links take longer, and inlining across files changes stack use. `memreport
+      stack` and `why` can tell less about such a build.
     deepens: true
   - set: BT_CTLR_OPTIMIZE_FOR_SIZE=y
     also: BT_CTLR_ADVANCED_FEATURES=y

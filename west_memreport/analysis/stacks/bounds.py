@@ -18,6 +18,7 @@ from .kernel.overheads import Overheads
 from .kernel.roles import WorkQueues, init_roles
 from .kernel.threads import Threads, static_entries
 from .pointers.pointers import Pointers, ThreadInterface
+from .precedent import Precedent
 from .targets.cortex_m import CortexM, vector_tables
 from .targets.handlers import Handler, Level
 from .targets.riscv import RiscV
@@ -70,6 +71,7 @@ class Bounds:
         memories: Memories,
         config: Mapping[str, str],
         stated: Iterable[Fact],
+        precedent: Precedent | None = None,
     ) -> None:
         self.program, self.memories, self.config, work = program, memories, config, Work()
         self.routines = routines = Routines(program, work, (p.function for p in kernel("ends")))
@@ -79,12 +81,13 @@ class Bounds:
         if self._starters:
             for routine in knowledge.playing("reenters"):
                 routines.add_restart(routine, self._starters[0])
-        self.pointers = pointers = Pointers(routines, self._kernel())
+        self.pointers = pointers = Pointers(routines, self._kernel(), precedent)
         self.overheads = Overheads(program, config)
         roles = mayfly_roles(routines, pointers, knowledge, config)
         self._graph = Graph(routines, pointers, knowledge, self.overheads.saved_registers, roles)
         kind = CortexM if program.architecture.code_bit else RiscV
         self.target = kind(routines, pointers, knowledge, self.overheads, config)
+        self.target.priorities.update(precedent.priorities if precedent else {})
         self.target.find_handlers()
         self.rounds = knowledge.by_function("depth")
 

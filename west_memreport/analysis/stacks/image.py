@@ -27,6 +27,7 @@ from .kernel.knowledge import unmatched
 from .kernel.memories import Memories, StackMemory
 from .kernel.stated import StatedFacts
 from .naming import Naming
+from .precedent import Precedent
 from .sizing import Sizings
 from .verdicts import Verdicts, name_of, without_bound
 from .work import MOST_STEPS, TooMuchWorkError
@@ -43,20 +44,28 @@ class Analysed(NamedTuple):
     notices: list[Notice]
     calls: tuple[IndirectCall, ...] | None = None
     heap: HeapNeed | None = None
+    precedent: Precedent | None = None
 
 
-def analyse(link: Link, facts: Sequence[Fact] = (), *, with_calls: bool = False) -> Analysed:
-    """Raises UnsupportedError for an ELF of another architecture or without symbols."""
+def analyse(
+    link: Link,
+    facts: Sequence[Fact] = (),
+    *,
+    with_calls: bool = False,
+    precedent: Precedent | None = None,
+) -> Analysed:
+    """The result has `calls` and a `precedent` of its own only `with_calls`. Raises
+    UnsupportedError for an ELF of another architecture or without symbols."""
     assert link.elf
     architecture_of(link.elf)
     with _without_collection():
         debug = DebugInfo(link.elf)
         try:
             if not debug.damaged:
-                return _analyse(link, debug, facts, with_calls)
+                return _analyse(link, debug, facts, with_calls, precedent)
         except DamagedDebugInfoError:
             pass
-        found = _analyse(link, None, facts, with_calls)
+        found = _analyse(link, None, facts, with_calls, None)
     found.notices.insert(0, Notice("bad-dwarf", f"the debug information is damaged, {_LOOSER}"))
     return found
 
@@ -76,7 +85,11 @@ def _without_collection() -> Iterator[None]:
 
 
 def _analyse(
-    link: Link, debug: DebugInfo | None, facts: Sequence[Fact], with_calls: bool
+    link: Link,
+    debug: DebugInfo | None,
+    facts: Sequence[Fact],
+    with_calls: bool,
+    precedent: Precedent | None,
 ) -> Analysed:
     assert link.elf
     program, names = Program(link.elf, debug), Names(link)
@@ -85,7 +98,7 @@ def _analyse(
         config["NUM_IRQ_PRIO_BITS"] = bits
     stated, memories = StatedFacts(program, names.symbol), Memories(program, lambda: _regions(link))
     try:
-        bounds = Bounds(program, memories, config, list(stated.checked(facts)))
+        bounds = Bounds(program, memories, config, list(stated.checked(facts)), precedent)
         naming = Naming(bounds, names.symbol, _paths(link.files, program, debug).source)
         sizings = Sizings(naming, _prompts(link.files))
         stacks = tuple(Verdicts(naming, sizings.of).stacks())
@@ -95,8 +108,14 @@ def _analyse(
         if not memories.named(fact.subject or ""):
             stated.warn(fact, f"there is no stack or variable {fact.subject!r}")
     notices = [*stated.notices, *_lacking(bounds, debug, config)]
-    calls = indirect_calls(naming) if with_calls else None
-    return Analysed(stacks, notices, calls, _heap_need(bounds))
+    found = Analysed(stacks, notices, heap=_heap_need(bounds))
+    if with_calls:
+        targets = {call: one.functions for call, one in bounds.pointers.targets.items()}
+        own = Precedent.of(
+            bounds.routines, targets, bounds.pointers.taken, bounds.target.priorities
+        )
+        found = found._replace(calls=indirect_calls(naming), precedent=own)
+    return found
 
 
 def _heap_need(bounds: Bounds) -> HeapNeed | None:

@@ -10,8 +10,6 @@ from functools import cached_property
 from ...analysis.levers.candidate import Candidate, in_order, lasting, settings_of
 from ...analysis.levers.forecast import Choice
 from ...analysis.levers.search import Result, Search
-from ...analysis.levers.sizes import unproven
-from ...analysis.levers.stack_risks import Excesses, excesses, made_worse, newly_too_small
 from ...base.messages import log
 from ...pipeline.levers import BudgetedImage, LeverSurvey
 from ...records.notice import Notice
@@ -22,6 +20,7 @@ from ...render.document import printable
 from ...render.shrink import sizes_in_words
 from .bench import Bench
 from .roomy import more_memory
+from .stack_watch import Findings, StackWatch
 from .trial import BuildError
 
 USUAL_BUILDS = 8
@@ -48,7 +47,9 @@ class Shrinking:
             survey.wished_margin,
         )
         self._has_stacks = survey.stacks is not None or not survey.wants_ram
-        self._at_risk: dict[Choice, Excesses] = {}
+        self._watch = StackWatch(survey, self.candidates, self._link_with_room)
+        self._rooms = {Choice(): Choice()}
+        """The larger stacks that each set was built with."""
         self._unchecked = {Choice(): survey.reading.unchecked}
         self._is_sound = False
         self._finished = False
@@ -58,8 +59,8 @@ class Shrinking:
         return self._bench.builds < (self._most or usual)
 
     def search(self) -> None:
-        if not self._has_stacks and (self._most or USUAL_BUILDS) > self._bench.builds + 1:
-            _ = self._stacks_before  # Smaller stacks and heaps may spare every other loss.
+        if not self._has_stacks:
+            self._learn_stacks()  # Smaller stacks and heaps may spare every other loss.
         while True:
             self._finished = False
             while (choice := self._search.next_choice()) is not None:
@@ -82,7 +83,10 @@ class Shrinking:
 
     def _attempt(self, choice: Choice) -> None:
         search, bench = self._search, self._bench
-        names = [c.name.replace("CONFIG_", "") for c in in_order(choice)]
+        if any(candidate.deepens for candidate in choice):
+            self._learn_stacks()
+        rooms = self._rooms[choice] = self._watch.rooms_for(choice)
+        names = [c.name.replace("CONFIG_", "") for c in in_order(choice | rooms)]
         _say(f"build {bench.builds + 1}: {', '.join(names)}")
         try:
             if not self._configure(choice):
@@ -95,19 +99,25 @@ class Shrinking:
         shortfall = reading.shortfall(self._survey.limits)
         used = lasting({region.name: region.used or 0 for region in reading.image.regions})
         _say(f"{sizes_in_words(used)}: {'; '.join(shortfall.unmet) or 'fits'}")
-        self._note_saving(choice, reading.image)
+        self._note_saving(choice | rooms, reading.image)
         self._unchecked[choice] = reading.unchecked
         if blinded := self._no_longer_checked(reading):
             self._failed(choice, f"with it, {blinded}")
             return
-        proven = self._check_stacks(choice, reading, fits=shortfall.fits)
+        findings = self._check_stacks(choice, reading, fits=shortfall.fits)
+        for candidate, reason in findings.dropped.items():
+            self._drop(candidate, reason)
+        if findings.is_mended and self._may_build():
+            _say("a stack needs more room with this set")
+            return self._attempt(choice)
         # The rest of an image is large, and of no more use.
         image = replace(reading.image, items=(), sections=())
-        search.built(choice, image, shortfall, valid=proven)
+        search.built(choice, image, shortfall, valid=not (findings.dropped or findings.is_mended))
 
     def _configure(self, choice: Choice) -> bool:
         """Whether Kconfig took the set, and left alone what has to stay."""
-        refused = self._bench.set(settings_of(choice))
+        whole = choice | self._rooms[choice]
+        refused = self._bench.set(settings_of(whole))
         if culprits := [c for c in choice if not refused.keys().isdisjoint(c.lever.settings)]:
             for candidate in culprits:
                 self._drop(
@@ -115,13 +125,13 @@ class Shrinking:
                 )
             return False
         after = self._bench.settings
-        if not self._catalogue.forbidden(_changes(self._survey.settings, after), choice):
+        if not self._catalogue.forbidden(_changes(self._survey.settings, after), whole):
             return True
         # What differs in the scratch build without any lever is not the levers' doing.
-        if name := self._catalogue.forbidden(_changes(self._plain_settings, after), choice):
+        if name := self._catalogue.forbidden(_changes(self._plain_settings, after), whole):
             self._failed(choice, f"Kconfig changes {name} with it, and no lever accounts for that")
             return False
-        self._bench.set(settings_of(choice))
+        self._bench.set(settings_of(whole))
         return True
 
     @cached_property
@@ -167,48 +177,31 @@ class Shrinking:
             saves = {r.name: before.get(r.name, 0) - (r.used or 0) for r in image.regions}
             candidate.measured = lasting(saves)
 
-    def _check_stacks(self, choice: Choice, reading: BudgetedImage, *, fits: bool) -> bool:
-        """Other levers change what runs on a stack, so bounds are worked out again in the result.
-        Returns whether each stack that the set lowers still holds, and it overflows no other."""
-        lowers = any(candidate.stack for candidate in choice)
-        deepens = any(candidate.deepens for candidate in choice)
+    def _check_stacks(self, choice: Choice, reading: BudgetedImage, *, fits: bool) -> Findings:
+        """Other levers change what runs on a stack, so the bounds are worked out again."""
+        changes_them = any(candidate.stack or candidate.deepens for candidate in choice)
         is_plan = fits and not self._survey.shortfall.fits
-        matters = lowers or deepens or is_plan or not self._has_stacks
+        matters = changes_them or is_plan or not self._has_stacks
         if reading.image.status != "ok" or not matters:
-            return True
-        stacks = reading.stacks()[0] or ()
-        self._offer_bounded(stacks or None, None)  # A lever may have taken an allocation away.
-        if doubtful := unproven(choice, stacks):
-            for candidate in doubtful:
-                self._drop(candidate, "with the other levers, the stack is no longer shown to hold")
-            return False
-        at_risk = self._at_risk[choice] = excesses(stacks)
-        suspects = [candidate for candidate in choice if candidate.deepens]
-        new = newly_too_small(excesses(self._stacks_before or ()), at_risk) if at_risk else []
-        if suspects and new:
-            reason = f"in the set that has it, these stacks can overflow: {', '.join(new)}"
-            self._drop(max(suspects, key=lambda c: (c.cost, c.name)), reason)
-            return False
-        return True
+            return Findings({})
+        stacks = reading.stacks()[0]
+        self._offer_bounded(stacks, None)  # No heap: a lever may have taken an allocation away.
+        return self._watch.check(choice, reading, stacks or ())
 
-    @cached_property
-    def _stacks_before(self) -> Sequence[Stack] | None:
-        """Without any lever. An image that does not link is built as if the chip had more memory,
-        which also gives the levers that rest on its code."""
-        survey, bench = self._survey, self._bench
-        if survey.image.status == "ok":
-            return survey.stacks or survey.reading.stacks()[0]
-        if not ((larger := more_memory(survey.reading)) and self._may_build()):
+    def _link_with_room(self) -> BudgetedImage | None:
+        if not ((larger := more_memory(self._survey.reading)) and self._may_build()):
             return None
-        _say(f"build {bench.builds + 1}: with more memory, only to learn the stacks' bounds")
+        _say(f"build {self._bench.builds + 1}: with more memory, only to learn the stacks' bounds")
         try:
-            bench.set(larger)
-            reading = bench.measure()
+            self._bench.set(larger)
+            return self._bench.measure()
         except BuildError:
             return None
-        stacks = reading.stacks()[0]
-        self._offer_bounded(stacks, None if stacks is None else reading.heap_need())
-        return stacks
+
+    def _learn_stacks(self) -> None:
+        """For an image that does not link this takes a build, but never the last one."""
+        if self._bench.builds + 1 < (self._most or MOST_BUILDS):
+            self._offer_bounded(self._watch.before.stacks, self._watch.before.heap)
 
     def _offer_bounded(self, stacks: Sequence[Stack] | None, heap: HeapNeed | None) -> None:
         if stacks is not None and not self._has_stacks:
@@ -217,20 +210,17 @@ class Shrinking:
             self._search.offer(self.candidates)
 
     def _plan(self, result: Result) -> Plan:
+        whole = result.choice | self._rooms[result.choice]
         return Plan(
-            settings_of(result.choice),
+            settings_of(whole),
             result.shortfall.fits,
             self._bench.builds,
             _regions(self._survey.image, result.image, result.shortfall.short),
-            tuple(candidate.record for candidate in in_order(result.choice)),
+            tuple(candidate.record for candidate in in_order(whole)),
             result.shortfall.unmet,
             finished=self._finished,
             unchecked=tuple(self._unchecked[result.choice].values()),
         )
-
-    def _worse_stacks(self, choice: Choice) -> list[str]:
-        at_risk = self._at_risk.get(choice, {})
-        return made_worse(excesses(self._stacks_before or ()), at_risk) if at_risk else []
 
     def result(self) -> tuple[ImageShrink, list[Notice]]:
         """What has been found so far."""
@@ -242,11 +232,13 @@ class Shrinking:
             if candidate not in best.choice
         )
         plan = replace(self._plan(best), dropped=dropped)
-        worse = self._worse_stacks(best.choice)
+        worse = self._watch.made_worse(best.choice)
         # The warning on stacks is the plan's, so no alternative may need more of one.
-        others = (r for r in search.alternatives if set(self._worse_stacks(r.choice)) <= set(worse))
+        others = (
+            r for r in search.alternatives if set(self._watch.made_worse(r.choice)) <= set(worse)
+        )
         levers = tuple(candidate.record for candidate in in_order(self.candidates))
-        notices = [n for n in survey.notices if n.code != "no-stacks" or not self._at_risk]
+        notices = [n for n in survey.notices if n.code != "no-stacks" or not self._watch.has_looked]
         notices += (
             Notice("budget-not-checked", t, best.image.name) for t in best.shortfall.unchecked
         )
@@ -255,7 +247,7 @@ class Shrinking:
                 f"with this plan the worst case is above the size of these stacks: "
                 f"{', '.join(worse)}; see `memreport stack` after you apply it"
             )
-            text += " (it may have been before, too)" * (self._stacks_before is None)
+            text += " (it may have been before, too)" * (self._watch.before.stacks is None)
             notices.append(Notice("stack-at-risk", text, survey.image.name))
         alternatives = tuple(map(self._plan, others))
         record = replace(self._record, levers=levers, plan=plan, alternatives=alternatives)

@@ -12,6 +12,7 @@ from ..code import values
 from ..code.routine import Call, Routine
 from ..code.routines import Routines
 from ..code.values import ADDRESS, LOADED, NUMBER, PART, UPPER, Term, Value
+from ..precedent import Precedent
 from . import marks
 from .account import Account
 from .escapes import Escapes
@@ -57,7 +58,10 @@ class Targets(NamedTuple):
 
 
 class Pointers:
-    def __init__(self, routines: Routines, kernel: ThreadInterface) -> None:
+    def __init__(
+        self, routines: Routines, kernel: ThreadInterface, precedent: Precedent | None = None
+    ) -> None:
+        self._precedent = precedent
         self._routines, self._program, self._kernel = routines, routines.program, kernel
         self._entries = Holder()
         handed: dict[int, dict[int, Holder | None]] = {
@@ -274,6 +278,12 @@ class Pointers:
             for kind, part in parts.items():
                 found.update(dict.fromkeys(self.marks.functions_in(part), kind))
             self._routines.work.spend(len(found), "following pointers")
+            if self._precedent:
+                guessed = [start for start, kind in found.items() if kind != "pointer"]
+                for start in self._precedent.ruled_out(
+                    self._routines, routine, call.address, guessed
+                ):
+                    del found[start]
             held = (bits | parts["member"]) & (marks.OUTSIDE | marks.ANYTHING)
             is_outside = held == marks.OUTSIDE or any(
                 self._is_outside(routine, term, 0) for term in call.pointer

@@ -76,7 +76,8 @@ class CortexM(Target):
         for table in tables[1:]:
             words = (words + [0] * _FIRST_IRQ)[:_FIRST_IRQ]
             words += (program.word(at) or 0 for at in table)
-        priorities, listed = self._priorities(), set[int | None]()
+        self.priorities |= self._priorities()
+        priorities, listed = self.priorities, set[int | None]()
         for number, word in enumerate(words):
             start, irq = program.pointee(word), number - _FIRST_IRQ
             if start is None or number < _NMI:

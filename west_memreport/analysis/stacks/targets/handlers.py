@@ -58,6 +58,8 @@ class Target:
             if routine.start in self.wrappers
             for target in targets.functions
         } - self.system_calls
+        self.priorities: dict[int, Hashable] = {}
+        """By interrupt, where they are known."""
         self.faults: list[Handler] = []
         self.levels: dict[Hashable, Level] = {}
         self.assumptions: list[Assumption] = []
