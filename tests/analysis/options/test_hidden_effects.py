@@ -8,7 +8,7 @@ from tests.support.kconfig_program import KconfigProgram, estimate, settings_of
 
 SWITCHES = (
     "WIDE OPAQUE LONG_NAMES BACKEND HISTORY ROWS DOCUMENTED ESCAPES COLOURS KEYS DEFERRED "
-    "ASSERT ASSERT_VERBOSE LOG CRUMB NAMED HANDED"
+    "ASSERT ASSERT_VERBOSE LOG CRUMB NAMED HANDED ROOMY DEEP NESTED"
 )
 KCONFIG = "".join(f'config {n}\n\tbool "{n}"\n\tdefault y\n' for n in SWITCHES.split())
 KCONFIG += 'config LOG_MAX_LEVEL\n\tint "Level"\n\tdefault 4\n'
@@ -76,6 +76,23 @@ struct link {
     int counts[50];
 #endif
 };
+struct queue {
+#ifdef CONFIG_DEEP
+    int slots[100];
+#else
+    int slots[90];
+#endif
+};
+struct channel {
+    int state;
+#ifdef CONFIG_NESTED
+    int counts[20];
+#endif
+};
+struct adapter {
+    int state;
+    struct channel channels[4];
+};
 struct thread {
     int state;
 #ifdef CONFIG_NAMED
@@ -123,6 +140,13 @@ POOL_DEFINE(tokens, 10, TOKEN_SIZE);
 POOL_DEFINE(records, 12, sizeof(struct record));
 struct record latest[4];
 struct link links[2];
+struct queue queue;
+struct adapter adapter;
+#ifdef CONFIG_ROOMY
+static char room[400];
+#else
+static char room[360];
+#endif
 struct thread threads[2];
 CONSOLE_DEFINE(console);
 {function("optional_row", 70)}
@@ -136,7 +160,7 @@ char heap[K_HEAP_MEM_POOL_SIZE];
 void data(void)
 {{
     use(pool_frames_0, pool_frames_1, pool_tokens, pool_records, latest, links, threads);
-    use(console, table, NAMES);
+    use(&queue, &adapter, room, console, table, NAMES);
 #if K_HEAP_MEM_POOL_SIZE > 0
     use(heap, allocate);
 #endif
@@ -269,6 +293,7 @@ def rebuilt(program, folder, lever):
         pytest.param("LONG_NAMES=n", id="a macro sizes a member, and that sizes a pool"),
         pytest.param("BACKEND=n", id="a macro inside another defines a variable"),
         pytest.param("HISTORY=n", id="a macro refers to a variable only under the option"),
+        pytest.param("NESTED=n", id="a member of each element of an array in a structure"),
         pytest.param("DOCUMENTED=n", id="a member is also there for Doxygen"),
     ],
 )
@@ -322,3 +347,9 @@ def test_a_test_whose_result_is_handed_on_is_unknown_and_no_small_figure(program
     assert rebuilt(program, tmp_path, "HANDED=n")["FLASH"] > 100
     found = estimate(program, "HANDED=n")
     assert found.saves is None and "main.c uses CONFIG_HANDED" in found.how
+
+
+@pytest.mark.parametrize("lever", ["ROOMY=n", "DEEP=n"])
+def test_an_array_that_another_replaces_is_not_counted_as_saved(program, tmp_path, lever):
+    assert rebuilt(program, tmp_path, lever)["RAM"] == 40
+    assert estimate(program, lever).saves_in("RAM") is None

@@ -25,7 +25,7 @@ _IN_MACROS = ("CONFIG_ASSERT", "CONFIG_LOG", "CONFIG_PRINTK", *messages.OPTIONS)
 _FORMATTER = re.compile(r"vfi?printf|cbvprintf_impl")
 _SMALL = 256
 """A saving below this is unknown if the option also acts in a way that is not followed."""
-_MAX_GROWTH, _MAX_UNSEEN = 0.4, 2.5
+_MAX_GROWTH, _MAX_UNSEEN = 0.25, 2.5
 """As multiples of the saving: the most new code that a change may bring in, and the most code that
 may test the option without having a line table. Beyond either, the saving is unknown."""
 _TRIFLE, _MAX_UNSIZED = 64, 2
@@ -86,6 +86,9 @@ class Doubts:
             for region, size in unsized.items()
             if size > max(_TRIFLE, _MAX_UNSIZED * abs(effect.saves[region]))
         }
+        if path := next((code.path for code in effect.added if code.has_buffer), None):
+            why = f"other variables would come with it, in {self._names.source(path)}"
+            unknown |= dict.fromkeys(self._regions_of_variables, why)
         # A number that only sizes buffers leaves the code much as it is, and a switch may not.
         switched = [name for name, value in effect.changed.items() if value in ("y", OFF)]
         is_small = abs(effect.seen[self._code_region]) < _SMALL
@@ -105,6 +108,10 @@ class Doubts:
         if mention := self._mentions.first(effect.changed, effect.loss.nodes, followed=True):
             return f"{self._names.source(mention[0])} tests {mention[1]}"
         return None if self._linked.complete else "some of the image's references are not known"
+
+    @cached_property
+    def _regions_of_variables(self) -> set[str]:
+        return {item.region for item in self._linked.image.items if item.kind == "bss"}
 
     @cached_property
     def _has_formatter(self) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -69,6 +69,22 @@ def nodes_by_source(linked: ImageGraph) -> dict[str | None, list[SectionNode]]:
     return nodes
 
 
+def _replaced_members(
+    off: list[GuardedCode], on: list[GuardedCode]
+) -> Iterator[tuple[SectionNode, int]]:
+    """The members of structures for which the other branch of their `#if` has an array."""
+    arrays = [stretch for stretch in on if "[" in stretch.text]
+    for stretch in (stretch for stretch in off if stretch.members):
+        others = (other for other in arrays if other.path == stretch.path)
+        if any(_follows(o, stretch) or _follows(stretch, o) for o in others):
+            yield from stretch.members
+
+
+def _follows(branch: GuardedCode, other: GuardedCode) -> bool:
+    """Whether only a directive lies between them."""
+    return branch.first[0] == other.last[0] + 1
+
+
 class Effects:
     """For an image whose references are known."""
 
@@ -111,6 +127,9 @@ class Effects:
             self._linked, changed, removal
         )
         resized, unsized = self._redefinitions.apply(changed, values, removal)
+        for node, mask in _replaced_members(off, on):
+            removal.parts[node] &= ~mask
+            unsized.append(Unsized(node, self._names.get(node, node.name), mask.bit_count()))
         for node, size in self._resizing.saved(changed, resized).items():
             removal.trimmed[node] += size
             resized.add(node)

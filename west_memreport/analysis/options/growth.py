@@ -16,6 +16,11 @@ BYTES_PER_STATEMENT = 8
 """About what a statement of C takes on a 32-bit processor, when optimised for size."""
 _OPTION = re.compile(r"CONFIG_\w+")
 _TEST = re.compile(r"(?:if|_ifndef)\s*\([^)]*")
+_BUFFER = re.compile(
+    r"(?:^(?=\w)|\bstatic\b)(?![^\n;(=]*\b(?:const|extern|typedef)\b)[^\n;(){}=]*\["
+    r"|\b(?:K_\w*(?:STACK|THREAD|HEAP|SLAB|MSGQ)|RING_BUF|NET_BUF_POOL)\w*_DE(?:FINE|CLARE)",
+    re.M,
+)
 _OTHERWISE = re.compile(r"\belse|\bNOT\b|_ifndef")
 
 
@@ -27,6 +32,11 @@ class NewCode(NamedTuple):
     @property
     def size(self) -> int:
         return BYTES_PER_STATEMENT * (self.text.count(";") - self.text.count("ARG_UNUSED"))
+
+    @property
+    def has_buffer(self) -> bool:
+        """Whether it defines an array, a stack or a pool that lasts."""
+        return bool(_BUFFER.search(self.text))
 
 
 class Growth:

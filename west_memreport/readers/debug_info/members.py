@@ -11,6 +11,7 @@ _BYTE_SIZE, _OFFSET = 0x0B, 0x38
 _ARRAY, _MEMBER, _STRUCTURES = 0x01, 0x0D, (0x02, 0x13)
 _WRAPPERS = (_ARRAY, 0x16, 0x26, 0x35, 0x47)  # typedef, const, volatile, atomic
 _MEMBERS, _MAX_DEPTH, _SMALLEST = frozenset((_MEMBER,)), 6, 16
+_MAX_ELEMENTS = 16
 
 
 class DeclaredMember(NamedTuple):
@@ -30,7 +31,7 @@ class Layouts:
 
     def of(self, values: Values, depth: int = 0) -> tuple[int, list[DeclaredMember]]:
         """The size and members of an entry's structure, or of its array's elements. Members of
-        members are included, for the first element only if they are in an array."""
+        members are included, for each element if they are in an array."""
         unit = self._unit
         for _ in range(12):
             if TYPE not in values or depth > _MAX_DEPTH:
@@ -60,6 +61,7 @@ class Layouts:
                 members.append(
                     DeclaredMember(start, end, values[DECL_FILE][1], values[DECL_LINE][1])
                 )
-                inner = self.of(values, depth + 1)[1] if end - start >= _SMALLEST else []
-                members += [DeclaredMember(start + a, start + b, *at) for a, b, *at in inner]
+                step, inner = self.of(values, depth + 1) if end - start >= _SMALLEST else (0, [])
+                for first in range(start, end - step + 1, step)[:_MAX_ELEMENTS] if step else ():
+                    members += [DeclaredMember(first + a, first + b, *at) for a, b, *at in inner]
         return members
