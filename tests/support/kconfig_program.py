@@ -26,6 +26,9 @@ class KconfigProgram:
     """A subclass gives the application's `files`, and says which of them are `compiled`."""
 
     files: ClassVar[dict[str, str]]
+    script = SCRIPT
+    archived: tuple[str, ...] = ()
+    """The sources whose objects are linked from an archive."""
 
     def compiled(self, settings):
         return [name for name in self.files if name.endswith(".c")]
@@ -36,7 +39,7 @@ class KconfigProgram:
         write_files(folder, {"base/CMakeLists.txt": "project(base)"})
         cache = {"ZEPHYR_BASE": folder / "base", "APPLICATION_SOURCE_DIR": app}
         cache |= {"CMAKE_CACHEFILE_DIR": self.build, "KCONFIG_ROOT": app / "Kconfig"}
-        script = SCRIPT.replace("64K", flash).replace("*(.bss*)", "*(.bss* .sbss*)")
+        script = self.script.replace("64K", flash).replace("*(.bss*)", "*(.bss* .sbss*)")
         lines = "".join(f"{key}:PATH={path.as_posix()}\n" for key, path in cache.items())
         write_files(self.build, {"CMakeCache.txt": lines, "fw.ld": script, "zephyr/.config": ""})
         kconfig = kconfiglib.Kconfig(str(app / "Kconfig"), warn=False)
@@ -56,7 +59,11 @@ class KconfigProgram:
             )
         (self.build / "compile_commands.json").write_text(json.dumps(commands))
         link = ("-Tfw.ld", "-Map=fw.map", "--print-memory-usage", "--gc-sections", "-o", "fw.elf")
-        objects = (f"{name}.o" for name in names)
+        objects = [f"{name}.o" for name in names if name not in self.archived]
+        if self.archived:
+            members = (f"{name}.o" for name in self.archived)
+            run(tool("arm-none-eabi-ar"), "rc", "libparts.a", *members, cwd=self.build)
+            objects.append("libparts.a")
         done = run(tool(linker), *emulation, *link, *objects, cwd=self.build, check=False)
         self.failed, self.table = bool(done.returncode), linker_table(done.stdout)
 

@@ -4,11 +4,12 @@ from typing import ClassVar
 
 import pytest
 
+from tests.support.firmware import SCRIPT
 from tests.support.kconfig_program import KconfigProgram, estimate, settings_of
 
 SWITCHES = (
     "WIDE OPAQUE LONG_NAMES BACKEND HISTORY ROWS DOCUMENTED ESCAPES COLOURS KEYS DEFERRED "
-    "ASSERT ASSERT_VERBOSE LOG CRUMB NAMED HANDED ROOMY DEEP NESTED"
+    "ASSERT ASSERT_VERBOSE LOG CRUMB NAMED HANDED ROOMY DEEP NESTED TRACE WORK"
 )
 KCONFIG = "".join(f'config {n}\n\tbool "{n}"\n\tdefault y\n' for n in SWITCHES.split())
 KCONFIG += 'config LOG_MAX_LEVEL\n\tint "Level"\n\tdefault 4\n'
@@ -113,6 +114,11 @@ struct thread {
     static int name##_history[60]; \\
     void *const name[] = {BACKEND_OF(name), IS_ENABLED(CONFIG_HISTORY) ? &name##_history : 0}
 
+#ifdef CONFIG_TRACE
+#define TRACE(n) use(0)
+#else
+#define TRACE(n)
+#endif
 #define ESCAPE(n) do { if (!IS_ENABLED(CONFIG_ESCAPES) || port == 3) break; escape(n); } while (0)
 
 #ifdef CONFIG_ASSERT_VERBOSE
@@ -170,6 +176,9 @@ void data(void)
 }}
 """
 LOOPS = "".join(f"    FOR_EACH_ROW({n})\n        use(0, i);\n" for n in range(12))
+TRACES = "".join(
+    f"    if ((n * {n} & 0x1234) == {n}) {{\n        TRACE(n);\n    }}\n" for n in range(4, 200, 4)
+)
 VALUES = [f"v{n}" for n in range(6)]
 MIXING = "".join(f"{a} += {b} ^ port;" for a in VALUES for b in VALUES[:4])
 STACKS = """
@@ -232,6 +241,10 @@ __attribute__((noinline)) static int busy(void)
     {MIXING}
     return {" ^ ".join(VALUES)};
 }}
+__attribute__((noinline)) static void traced(int n)
+{{
+{TRACES}    port = n;
+}}
 int main(void)
 {{
     ESCAPE(1);
@@ -240,6 +253,7 @@ int main(void)
     paint();
     print();
     loops();
+    traced(port);
     data();
     return busy();
 }}
@@ -276,13 +290,28 @@ class AlignedProgram(KconfigProgram):
     }
 
 
+class ArchivedProgram(KconfigProgram):
+    """An entry in a kept table holds the queue's stack, but only while something names `submit`."""
+
+    script = SCRIPT.replace("*(.rodata*)", "*(.rodata*) KEEP(*(.inits))")
+    archived = ("queue.c",)
+    files: ClassVar = {
+        "main.c": "void submit(void);\nint main(void)\n{\n#ifdef CONFIG_WORK\n    submit();\n#endif\n"
+        "    return 0;\n}\n#ifdef CONFIG_KEYS\nvoid unused(void)\n{\n    submit();\n}\n#endif\n",
+        "queue.c": "volatile char stack[1024];\nvoid submit(void) { stack[1] = 1; }\n"
+        'volatile char *const start __attribute__((section(".inits"))) = stack;\n',
+        "Kconfig": KCONFIG,
+        "CMakeLists.txt": "target_sources(app PRIVATE main.c queue.c)",
+    }
+
+
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
     return Program(tmp_path_factory.mktemp("program"))
 
 
-def rebuilt(program, folder, lever):
-    after = type(program)(folder, **settings_of(lever))
+def rebuilt(program, folder, lever, base=""):
+    after = type(program)(folder, **settings_of(f"{base} {lever}"))
     return {region: used - after.table[region] for region, used in program.table.items()}
 
 
@@ -309,6 +338,7 @@ def test_the_ram_of_definitions_in_macros_is_what_a_rebuild_saves(program, tmp_p
         pytest.param("ROWS=n", id="a macro leaves a row out of a table"),
         pytest.param("ESCAPES=n", id="a macro's body starts with the test"),
         pytest.param("COLOURS=n", id="a local variable holds the test"),
+        pytest.param("TRACE=n", id="a test goes with the one call that it guards"),
         pytest.param("KEYS=n", id="the compiler merged a call with one that stays"),
         pytest.param("DEFERRED=n", id="the other branch calls what the old one reached"),
         pytest.param("ASSERT_VERBOSE=n", id="the text of asserts in the head of a loop"),
@@ -353,3 +383,11 @@ def test_a_test_whose_result_is_handed_on_is_unknown_and_no_small_figure(program
 def test_an_array_that_another_replaces_is_not_counted_as_saved(program, tmp_path, lever):
     assert rebuilt(program, tmp_path, lever)["RAM"] == 40
     assert estimate(program, lever).saves_in("RAM") is None
+
+
+@pytest.mark.parametrize(("base", "saved"), [("KEYS=n", 1024), ("KEYS=y", 0)])
+def test_an_archive_s_member_goes_unless_even_dead_code_names_it(tmp_path, base, saved):
+    program = ArchivedProgram(tmp_path / "before", **settings_of(base))
+    real = rebuilt(program, tmp_path / "after", "WORK=n", base)
+    assert real["RAM"] == pytest.approx(saved, abs=4)
+    assert estimate(program, "WORK=n").saves_in("RAM") == pytest.approx(real["RAM"], abs=4)

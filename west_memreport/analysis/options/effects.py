@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
 from ...ledger.lines import Lines
+from ...ledger.references.archives import Archives
 from ...ledger.references.graph import SectionNode
 from ...ledger.references.image_graph import ImageGraph
 from ...ledger.references.literals import Use
@@ -100,6 +101,7 @@ class Effects:
         self._redefinitions = Redefinitions(self.guarded, tree.config, self._names)
         self._merged = MergedReferences(self.guarded, self._names)
         self._frame_pointers = FramePointers(linked.graph.nodes)
+        self._archives = Archives(linked)
         self._packing = Packing(linked)
 
     def of(self, changed: Mapping[str, str]) -> Effect:
@@ -140,11 +142,15 @@ class Effects:
         # What new code keeps can have new lines of its own.
         for _ in range(_ROUNDS):
             added = [*files, *self._growth.new_lines(on, off, loss.nodes, paths, values)]
-            held = self._named_in(added, loss.nodes) - removal.nodes
+            named = self._named_in(added)
+            held = (named & loss.nodes) - removal.nodes
             if not (held or is_stale):
                 break
             removal.held |= held
             loss, is_stale = self._losses.loss(removal), False
+        if unasked := self._archives.left_out(removal, loss, dropped, named):
+            removal.nodes |= unasked
+            loss = self._losses.loss(removal)
 
         seen = Counter[str]()
         for sizes in loss.sizes.values():
@@ -175,17 +181,15 @@ class Effects:
             swapped,
         )
 
-    def _named_in(
-        self, added: Iterable[NewCode], gone: Collection[SectionNode]
-    ) -> set[SectionNode]:
-        """Those of the sections that go which new code names."""
+    def _named_in(self, added: Iterable[NewCode]) -> set[SectionNode]:
+        """The sections that new code names."""
         named = set()
         for path, text in added:
             words = set(_WORD.findall(text))
             named |= {node for word in words if (node := self._linked.graph.defined(word))}
             if lines := self.guarded.lines.files.get(path):
                 named |= {n for _, n, _ in lines.definitions if self._names.get(n) in words}
-        return {node for node in named if node in gone}
+        return named
 
     @cached_property
     def _failing(self) -> list[Use]:

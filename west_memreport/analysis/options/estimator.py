@@ -131,7 +131,9 @@ class Estimator:
         """`changed` is all that Kconfig would change."""
         if not self.linked.measures:
             why = "too many of the image's references are not known"
-            return Outcome(Estimate(None, {}, why, None, changed, ()), Loss(set(), {}, [], {}), [])
+            return Outcome(
+                Estimate(None, {}, why, None, changed, ()), Loss(set(), {}, [], {}, {}), []
+            )
         effect = self._effects.of(changed)
         doubts, loss = self._doubts, effect.loss
         referrers = {

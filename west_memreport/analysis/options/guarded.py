@@ -14,7 +14,7 @@ from ...ledger.references.removal import Removal, bits
 from ...readers.c_source.brackets import PARENTHESES
 from ...readers.c_source.calls import Calls
 from ...readers.c_source.macros import Macros
-from ...readers.c_source.statements import Guard, guards_in
+from ...readers.c_source.statements import Guard, guards_in, if_around
 from ...readers.c_source.text import STRING, CFile
 from ...readers.conditions import Condition, holds, names_in
 from ...readers.elf import SHF_EXECINSTR
@@ -193,7 +193,10 @@ class GuardScanner:
                 continue
             for start, opening in calls.items():
                 if arguments := PARENTHESES.match(code, opening):
-                    yield Guard(start, arguments.end(), effect.condition, effect.kind)
+                    guard = Guard(start, arguments.end(), effect.condition, effect.kind)
+                    yield guard
+                    if test := if_around(code, guard):
+                        yield test
 
 
 class GuardedLines:

@@ -23,6 +23,7 @@ class ImageGraph:
         self.image, self.graph = image, ReferenceGraph(link)
         self.node_of = weigh(self.graph, link, image.items)
         self.objects = link.objects
+        self.map_preamble = link.map.preamble if link.map else ""
         self._has_script = link.script is not None
 
     @cached_property

@@ -35,6 +35,8 @@ class Loss(NamedTuple):
     """References from what stays to what was taken out."""
     shrunk: dict[SectionNode, int]
     """The bytes that each section loses, without the padding before it."""
+    cut: dict[SectionNode, set[int]]
+    """The offsets of the references that go from each section."""
 
 
 def bits(start: int, end: int) -> int:
@@ -88,7 +90,7 @@ class LossCounter:
         ]
         # Sets of nodes have no fixed order, and the first of these is named to the user.
         dangling.sort(key=lambda use: (use[0].object, use[0].name, use[1]))
-        return Loss(gone, sizes, dangling, shrunk)
+        return Loss(gone, sizes, dangling, shrunk, dict(cut))
 
     def _with_pool(self, node: SectionNode, mask: int) -> int:
         """The line table gives a pool to the line before it, but a word goes with its loads."""

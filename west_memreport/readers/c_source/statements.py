@@ -18,6 +18,8 @@ _LEAVES = re.compile(r"(?:^|[;{}])\s*(?:return|goto|break|continue)\b[^;{}]*;\s*
 _BLOCK_END = re.compile(r"[{}]|\n[ \t]*(?:case\b[^:;]*|\w+):(?!:)")
 _AND = re.compile(r"IS_ENABLED\s*\(\s*CONFIG_\w+\s*\)(?=\s*(&&|\?))")
 _LOCAL_FLAG = re.compile(r"bool (\w+) =\s*(!?IS_ENABLED\([^;]*);")
+_ENDS_BLOCK = re.compile(r"\s*;\s*\}(?!\s*else\b)")
+_DOES_MORE = re.compile(r"\b[a-z]\w*\s*\(|[^=!<>]=[^=]|\+\+|--")
 _OPERAND_END = re.compile(r"[();,:?]|\|\|")
 _FLAG = re.compile(r"\(\s*CONFIG_\w+\s*,")
 _SWITCH = re.compile(r"\b(IF_(?:EN|DIS)ABLED|COND_CODE_[01]|SHELL_\w*COND_\w+)\s*$")
@@ -89,6 +91,17 @@ def _ifs_of_flags(code: str, path: str, macros: Macros) -> Iterator[Guard]:
             is_needed = flag[1] in map(str.strip, split_outside(test[0][1:-1], "&&"))
             if is_needed and (last := _statement_end(code, test.end())):
                 yield Guard(keyword.start(), last, condition, "statement")
+
+
+def if_around(code: str, call: Guard) -> Guard | None:
+    """The `if` that holds nothing but a call, and so goes with it, unless it calls a function."""
+    if not _ENDS_BLOCK.match(code, call.end):
+        return None
+    keyword = code.rfind("if (", max(0, call.start - 400), call.start)
+    test = PARENTHESES.match(code, keyword + len("if ")) if keyword >= 0 else None
+    if not test or code[test.end() : call.start].strip() != "{" or _DOES_MORE.search(test[0]):
+        return None
+    return Guard(keyword, test.end(), call.condition, "statement")
 
 
 def _starts_statement(code: str, position: int) -> bool:
