@@ -1,9 +1,10 @@
 """Whether the plan of `shrink` loses anything that a milder set could have kept.
 
-    python benchmarks/mildest.py BUILD_DIR... [--scratch DIR] [--plan FILE]
+    python benchmarks/mildest.py BUILD_DIR... [--cut PERCENT] [--scratch DIR] [--plan FILE]
 
-Each BUILD_DIR is a finished Zephyr build, whose FLASH and RAM are cut by a tenth. `firmware/` has
-two applications for it. Then rival sets are built, which are chosen without the search's code:
+Each BUILD_DIR is a finished Zephyr build, whose FLASH and RAM are cut, by default by 10%.
+`firmware/` has two applications for it. Then rival sets are built, which are chosen without the
+search's code:
 
 - For each lever of the plan that loses something of use: the plan without it, and with every lever
   of a milder step.
@@ -91,10 +92,10 @@ def rivals(survey: LeverSurvey, known: Levers, plan: Levers) -> Iterator[tuple[s
         yield f"with only {', '.join(c.name for c in chosen)}", with_all(survey, chosen, milder)
 
 
-def check(build: Path, scratch: Path, saved: Path | None) -> bool:
+def check(build: Path, cut: int, scratch: Path, saved: Path | None) -> bool:
     reading = read_build(build, None)[0]
     before = {r.name: r.used or 0 for r in reading.image.regions if r.name in ("FLASH", "RAM")}
-    targets = [f"{name}={used * 9 // 10}" for name, used in before.items()]
+    targets = [f"{name}={used * (100 - cut) // 100}" for name, used in before.items()]
     survey = LeverSurvey(reading, [parse_target(target) for target in targets])
     place = ("-d", build, "--scratch", scratch / "build")
     options = (*(f"--target={target}" for target in targets), "--output", scratch / "plan.conf")
@@ -129,13 +130,14 @@ def main() -> int:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("builds", nargs="+", type=Path, metavar="BUILD_DIR")
+    parser.add_argument("--cut", type=int, default=10, metavar="PERCENT")
     parser.add_argument("--scratch", type=Path, metavar="DIR")
     parser.add_argument("--plan", type=Path, metavar="FILE")
     args = parser.parse_args()
     results = []
     for build in args.builds:
         with tempfile.TemporaryDirectory() as folder:
-            results.append(check(build, args.scratch or Path(folder), args.plan))
+            results.append(check(build, args.cut, args.scratch or Path(folder), args.plan))
     return 0 if all(results) else 1
 
 

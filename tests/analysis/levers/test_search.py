@@ -150,3 +150,10 @@ def test_a_flash_lever_is_built_for_its_few_bytes_of_ram_only_if_they_may_do(ove
     banner = lever("BANNER", 217, "convenience", ram=20)
     search, builds = shrunk([banner], {"FLASH": -9000, "RAM": over})
     assert (builds, len(search.best.choice)) == (expected, expected)
+
+
+@pytest.mark.parametrize(("over", "count"), [(2000, 1), (6000, 2)])
+def test_dead_weight_goes_before_lto(over, count):
+    levers = [lever("SPI", 3000, "unused"), lever("LTO", 8000, "nothing", deepens=True)]
+    search, builds = shrunk(levers, {"FLASH": over})
+    assert (search.best.choice, builds) == (set(levers[:count]), 1)

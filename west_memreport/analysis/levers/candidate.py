@@ -66,6 +66,12 @@ class Candidate:
         return self.tier > _STEPS.index("unused")
 
     @property
+    def turn(self) -> tuple[int, bool]:
+        """When it is tried. LTO loses nothing, but dead weight goes before code is made anew."""
+        is_late = self.deepens and not self.is_harmful
+        return (_STEPS.index("unused") if is_late else self.tier), is_late
+
+    @property
     def cost(self) -> int:
         """Any number of levers of one tier cost less than one of the next."""
         return int(round(self.weight) * 1000**self.tier)

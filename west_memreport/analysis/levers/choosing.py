@@ -45,16 +45,16 @@ class Chooser:
     def choose(self, candidates: Sequence[Candidate]) -> Choice:
         """If no set is enough, the one that comes nearest."""
         choice: Choice = frozenset()
-        for tier in sorted({candidate.tier for candidate in candidates}):
+        for turn in sorted({candidate.turn for candidate in candidates}):
             if self.gap(choice):
-                choice = self._grown(choice, [c for c in candidates if c.tier <= tier])
+                choice = self._grown(choice, [c for c in candidates if c.turn <= turn])
         return self._without_trifles(self._pruned(choice))
 
     def few(self, candidates: Sequence[Candidate], most: int) -> Choice:
         """The mildest set of at most so many that is enough, or else the nearest."""
         choice: Choice = frozenset()
-        for tier in sorted({candidate.tier for candidate in candidates}):
-            choice, left = frozenset(), [c for c in candidates if c.tier <= tier]
+        for turn in sorted({candidate.turn for candidate in candidates}):
+            choice, left = frozenset(), [c for c in candidates if c.turn <= turn]
             while len(choice) < most and self.gap(choice):
                 sets = (choice | {c} for c in left if not any(map(c.excludes, choice)))
                 best = min(sets, key=lambda s: (self.gap(s), cost_of(s)), default=choice)
@@ -108,9 +108,10 @@ class Chooser:
         return choice
 
     def _pruned(self, choice: Choice) -> Choice:
-        """Dead weight stays in a set that also has to lose something of use."""
+        """Dead weight stays in a set that also has to lose something of use, or needs LTO."""
         for candidate in dearest_first(choice):
-            if candidate.lever.step == "unused" and any(other.is_harmful for other in choice):
+            is_dead = candidate.lever.step == "unused"
+            if is_dead and any(other.turn > candidate.turn for other in choice):
                 continue
             if self.gap(choice - {candidate}) <= self.gap(choice):
                 choice -= {candidate}
