@@ -253,8 +253,10 @@ class ImageAnalysis:
         linked = self.references
         assert linked
 
+        uses = AddressUses(self.parts.program)
+
         def why_exposed(node: SectionNode) -> str | None:
-            return AddressUses(self.parts.program).why_exposed(node, linked)
+            return uses.why_exposed(node, linked)
 
         banks = [
             bank._replace(free=min(bank.free, (room or {}).get(bank.name, bank.free)))

@@ -78,7 +78,9 @@ _ASKS_A_CONTROLLER = re.compile(
 _TURNS_DMA_OFF = re.compile(r"\bdmacr\s*=\s*0U?;")
 _TOUCHES_REGISTERS = re.compile(
     r"\b(nrfx?|NRF|HAL|LL)_\w|\bsys_(write|out)\d+\b|\(\s*volatile\b[^()]*\*"
-    r"|\b0[xX][45][0-9a-fA-F]{7}[uUlL]*\b|\b[A-Z][A-Z0-9_]+\s*->|_hw\s*->"
+    # A peripheral's address is cast to a pointer or given a name. Other numbers are arithmetic.
+    r"|(\*\s*[)>]|\bdefine[ \t]+\w+|(?i:base|addr\w*)\s*=)[\s(]*0[xX][45][0-9a-fA-F]{7}[uUlL]*\b"
+    r"|\b[A-Z][A-Z0-9_]+\s*->|_hw\s*->"
     r"|\bDEVICE_MMIO|DT_\w*_ADDR\b"
 )
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*[<"]([^">\n]+)', re.M)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ...ledger.references.graph import LTO, SectionNode
@@ -65,7 +66,7 @@ class AddressUses:
             return "the object files may have changed since the link"
         return None
 
-    @property
+    @cached_property
     def _has_offset_table(self) -> bool:
         """Code then loads addresses from that table, and no relocation shows where they go."""
         if not (link_map := self._program.link.map):

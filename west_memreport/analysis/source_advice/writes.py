@@ -21,6 +21,8 @@ from ...readers.machine_code.operations import Instruction, Operation
 from .object_code import Callee, ObjectCode, Routine, Signature
 
 _MOST_STEPS, _DEEPEST = 100_000, 24
+_MOST_STEPS_PAST_STORES = 20_000
+"""A store ends no such search, and the report of every overflow waits for it."""
 _WRITE_ONLY_THE_FIRST = re.compile(
     r"(__aeabi_)?mem(cpy|move|set|clr)[48]?|strn?(cpy|cat)|v?sn?print[fk]"
     r"|__(mem(cpy|move|set)|strn?(cpy|cat)|sn?printf)_chk"
@@ -80,6 +82,7 @@ class _Search:
     ) -> None:
         assert variable.member
         self.may_store = may_store
+        self.most_steps = _MOST_STEPS_PAST_STORES if may_store else _MOST_STEPS
         self.variable, self._linked = variable, linked
         self.code = ObjectCode(linked.graph, variable.member)
         self.signature_of = cache(signature_of)
@@ -155,7 +158,7 @@ class _Walk:
             offset, state = waiting.pop()
             self._search.steps += 1
             instruction = self._routine.instructions.get(offset)
-            if not instruction or self._search.steps > _MOST_STEPS:
+            if not instruction or self._search.steps > self._search.most_steps:
                 raise Doubt("the code of {} could not be followed", self._node)
             for step in self._successors(instruction, state):
                 if step not in seen:
