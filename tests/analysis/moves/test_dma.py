@@ -22,6 +22,8 @@ HEADERS = {"probe.h": "#include <zephyr/drivers/i2c.h>", "chip.h": "#include <so
         (SENSOR, '#include "probe.h"\n#include <errno.h>\nint mask = SecondMask;', False),
         (SENSOR, '#include "chip.h"', True),
         (SENSOR, "int base = DT_INST_REG_ADDR(0);", True),
+        ("zephyr/boards/acme/pins.c", "void set_up(void) { GPIO0->MODE = 1; }", False),
+        ("zephyr/boards/acme/splash.c", "void show(char *p) { DMA2D->FGMAR = p; }", True),
         ("zephyr/subsys/logging/log_core.c", PLAIN, False),
         ("zephyr/subsys/bluetooth/controller/ll_sw/nordic/hal/nrf5/radio/radio.c", PLAIN, True),
         ("modules/hal/nordic/nrfx/drivers/src/nrfx_twi.c", PLAIN, False),

@@ -115,6 +115,8 @@ def may_use_dma(source: str, path: str, read: Callable[[str], str]) -> bool:
         # Another version of Zephyr may have given it DMA of its own.
         code = _TURNS_DMA_OFF.sub("", CFile(text).code)
         return bool(_NAMES_DMA.search(code)) and not _ASKS_A_CONTROLLER.search(code)
+    if source.startswith("zephyr/boards/"):  # It sets registers up, but may start a transfer too.
+        return bool(_NAMES_DMA.search(CFile(text).code))
     if source.startswith("zephyr/drivers/"):
         return not (_MAY_USE_ONLY_A_BUS.match(source) and _is_portable(path, read, set()))
     return "/hal" in source or _has_signs(CFile(text).code)
