@@ -247,6 +247,7 @@ def test_a_second_run_keeps_the_values_that_the_build_has_from_the_first(tmp_pat
     plan = product.shrink("--target", "FLASH=12K", "--allow", "TELEMETRY")[0]["plan"]
 
     assert plan["cmake_arguments"] == arguments
+    assert (tmp_path / "build-shrink.conf").read_text().count("A build with these values") == 1
     assert product.build(*arguments)[0] == {r["name"]: r["used"] for r in plan["regions"]}
 
 

@@ -119,14 +119,14 @@ def test_moves_alone_mend_an_overflow_and_a_second_one_and_the_result_runs(tmp_p
         "src/more.c": "",
     }
     app = Application(tmp_path, files)
-    assert "`shrink --move-to BANK2` can try to move" in app.failed.output
+    assert "`shrink --moves`" in app.failed.output
 
-    assert app.shrink_and_apply("--move-to", "BANK2")["plan"]["levers"] == []
+    assert app.shrink_and_apply("--moves")["plan"]["levers"] == []
     assert "sum 12, stack in bank 21" in app.run()
 
     write_files(tmp_path / "app", {"src/more.c": MORE})
     assert app.build().returncode
-    again = app.shrink_and_apply("--move-to", "BANK2")
+    again = app.shrink_and_apply("--moves")
     assert (moved(again), again["plan"]["levers"]) == ({"recent": "BANK2"}, [])
     assert "sum 112, stack in bank 21" in app.run()
 
@@ -140,7 +140,7 @@ def test_moves_and_levers_together_mend_an_image_of_a_sysbuild(tmp_path):
     }
     app = Application(tmp_path, files, sysbuild=True)
 
-    image = app.shrink_and_apply("--move-to", "BANK2", "--builds", "4")
+    image = app.shrink_and_apply("--moves", "--builds", "4")
 
     assert moved(image) == {"history": "BANK2", "gains": "BANK2"} and image["plan"]["levers"]
     assert "sum 12, stack in bank 20" in app.run()

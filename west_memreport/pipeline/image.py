@@ -233,11 +233,12 @@ class ImageAnalysis:
     @cached_property
     def banks(self) -> list[Bank]:
         """The devicetree's other memories that have room."""
-        from ..analysis.moves.banks import idle_banks
+        from ..analysis.moves.banks import idle_banks, regions_of_overlays
         from ..readers.devicetree import read_devicetree
 
         root = read_devicetree(self.files.zephyr_file("zephyr.dts"))
-        return idle_banks(self.placed.image, root, self.files.config)
+        declared = regions_of_overlays(self.files.cache)
+        return idle_banks(self.placed.image, root, self.files.config, declared)
 
     def moves(
         self,

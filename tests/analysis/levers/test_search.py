@@ -3,6 +3,7 @@ estimate misses. What the search should find is worked out by trying every set."
 
 import random
 from collections import Counter
+from dataclasses import replace
 from itertools import combinations
 
 import pytest
@@ -123,6 +124,14 @@ def test_each_alternative_keeps_what_the_better_plans_lose():
     search, builds = shrunk(levers, {"FLASH": 3000}, alternatives=True)
     plans = [search.best, *search.alternatives]
     assert ([plan.choice for plan in plans], builds) == ([{c} for c in levers[:3]], 3)
+
+
+def test_a_lever_that_is_left_to_the_user_is_not_taken_although_it_is_offered_later():
+    search, _ = shrunk([], {"FLASH": 500})
+    left = lever("STACK", 9000)
+    left.lever = replace(left.lever, automatic=False)
+    search.offer([left])
+    assert search.next_choice() is None
 
 
 def test_dead_weight_goes_before_anything_of_use_does():

@@ -2,7 +2,7 @@
 
 import pytest
 
-from west_memreport.analysis.moves.banks import idle_banks
+from west_memreport.analysis.moves.banks import idle_banks, regions_of_overlays
 from west_memreport.readers.devicetree import read_devicetree
 from west_memreport.records.report import Image, Region
 
@@ -19,12 +19,12 @@ def bank(label="a", compatible="mmio-sram", more=""):
     return BANK % (label, compatible, more)
 
 
-def banks_of(folder, nodes, options="", origin=0x10000000, shares_with=()):
+def banks_of(folder, nodes, options="", origin=0x10000000, shares_with=(), declared=()):
     (folder / "zephyr.dts").write_text(f"/dts-v1/;\n/ {{\n{nodes}\n}};\n")
     region = Region("B", origin, 4096, 0, 4096, 0, shares_with=shares_with)
     image = Image("app", "app", None, None, "ok", (region,))
     config = {f"CONFIG_{name}": "y" for name in options.split()}
-    return idle_banks(image, read_devicetree(folder / "zephyr.dts"), config)
+    return idle_banks(image, read_devicetree(folder / "zephyr.dts"), config, declared)
 
 
 @pytest.mark.parametrize(
@@ -90,3 +90,13 @@ def test_only_a_bank_that_is_known_to_work_is_taken_unasked(tmp_path, nodes, opt
 def test_a_bank_that_cannot_work_says_why(tmp_path, nodes, options, origin, words):
     (found,) = banks_of(tmp_path, nodes, f"CPU_CORTEX_M {options}", origin)
     assert words in found.fault if words else found.fault is None
+
+
+@pytest.mark.parametrize(("label", "is_taken"), [("a", True), ("sdram1", False)])
+def test_ram_on_the_chip_that_the_application_s_overlay_declares_is_taken(
+    tmp_path, label, is_taken
+):
+    (tmp_path / "own.overlay").write_text(f"/ {{ {bank(label)} }};")
+    cache = {"APPLICATION_SOURCE_DIR": str(tmp_path), "EXTRA_DTC_OVERLAY_FILE": "none;own.overlay"}
+    (found,) = banks_of(tmp_path, bank(label), declared=regions_of_overlays(cache))
+    assert (found.doubt is None) == is_taken

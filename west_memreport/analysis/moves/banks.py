@@ -1,15 +1,18 @@
 """The memories of the devicetree that have room, and that nothing else has a claim on.
 
 The devicetree does not say whether a bank is clocked at reset, or whether it is another core's or a
-radio's. So a bank is taken unasked only if Zephyr or the kind of chip vouches for it.
+radio's. So a bank is taken unasked only if Zephyr, the kind of chip or the application's own
+overlay vouches for it.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
 from typing import NamedTuple
 
+from ...base.files import read_optional
 from ...readers.devicetree import DevicetreeNode
 from ...readers.kconfig import config_int
 from ...records.report import Image, Region
@@ -28,6 +31,8 @@ _SET_ASIDE = re.compile(
     re.I,
 )
 _OWN_CHOICES = ("zephyr,ccm", "zephyr,dtcm")
+_OVERLAYS = ("DTC_OVERLAY_FILE", "EXTRA_DTC_OVERLAY_FILE")
+_DECLARED = re.compile(r'zephyr,memory-region\s*=\s*"(\w+)"')
 _LEAST_ROOM = 256
 _AS_RAM, _AS_FLASH = (1 << 20, 1 << 21), 1 << 22
 """The values of `zephyr,memory-attr` that ask Arm's MPU for ordinary memory, and for no more."""
@@ -55,13 +60,28 @@ class Bank(NamedTuple):
         return self.kind in ("external", "flash")
 
 
-def idle_banks(image: Image, root: DevicetreeNode | None, config: Mapping[str, str]) -> list[Bank]:
-    """Those that need no word from the user come first, and those off the chip last."""
-    banks = _banks(image, root, config) if root else ()
+def regions_of_overlays(cache: Mapping[str, str]) -> set[str]:
+    """The names of the linker's regions that the application's own overlays declare."""
+    names = (name for variable in _OVERLAYS for name in cache.get(variable, "").split(";") if name)
+    paths = (Path(cache.get("APPLICATION_SOURCE_DIR", ""), name) for name in names)
+    return {name for path in paths for name in _DECLARED.findall(read_optional(path))}
+
+
+def idle_banks(
+    image: Image,
+    root: DevicetreeNode | None,
+    config: Mapping[str, str],
+    declared: Collection[str] = (),
+) -> list[Bank]:
+    """Those that need no word from the user come first, and those off the chip last. The
+    application itself has `declared` some."""
+    banks = _banks(image, root, config, declared) if root else ()
     return sorted(banks, key=lambda bank: (bool(bank.doubt), bank.starts_late, -bank.free))
 
 
-def _banks(image: Image, root: DevicetreeNode, config: Mapping[str, str]) -> Iterator[Bank]:
+def _banks(
+    image: Image, root: DevicetreeNode, config: Mapping[str, str], declared: Collection[str]
+) -> Iterator[Bank]:
     properties = [pair for node in root.walk() for pair in node.properties.items()]
     chosen = _labels_in(value for name, value in properties if name in _OWN_CHOICES)
     referred = _labels_in(value for name, value in properties if name not in _OWN_CHOICES)
@@ -86,7 +106,7 @@ def _banks(image: Image, root: DevicetreeNode, config: Mapping[str, str]) -> Ite
             region.free or 0,
             span,
             tuple(node.labels),
-            _doubt(kind, config, is_known=is_known),
+            _doubt(kind, config, is_known=is_known or region.name in declared),
             _fault(node, kind, span, root, config),
             is_simple or kind == "internal",
         )

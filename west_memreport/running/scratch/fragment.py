@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import textwrap
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -16,6 +17,8 @@ from ...render.document import printable
 from ...render.shrink import saving_words, verdict_words
 
 _MARK = "# Written by `memreport shrink`, for EXTRA_CONF_FILE."
+_RESULT = re.compile(r"^# A build with these values uses .*\n(# .*\n)*", re.M)
+"""What an earlier run says of its build, which the new values outdate."""
 
 
 def _comment(text: str) -> list[str]:
@@ -41,7 +44,7 @@ class Fragment:
         application = Path(files.cache.get("APPLICATION_SOURCE_DIR", ""))
         self._in_use = any((application / n).resolve() == self.path.resolve() for n in self._others)
         # The build stands on what an earlier run wrote here, so that has to stay.
-        self._earlier = earlier.splitlines()[1:] if self._in_use else []
+        self._earlier = _RESULT.sub("", earlier).splitlines()[1:] if self._in_use else []
 
     def cmake_arguments(self, pinned: Mapping[str, str]) -> tuple[str, ...]:
         """`pinned` are the plan's values that the command line would override."""
