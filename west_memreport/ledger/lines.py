@@ -10,6 +10,7 @@ from operator import itemgetter
 from ..readers.debug_info.sites import ObjectSites, StaticSite
 from ..readers.elf import Elf
 from .references.graph import SectionNode
+from .references.roots import HANDLER
 
 _MAX_VARIABLE = 1 << 18
 Place = tuple[int, int]
@@ -28,6 +29,8 @@ class FileLines:
         self.members: dict[int, list[tuple[SectionNode, int]]] = defaultdict(list)
         """By the line that declares a structure's member: each variable that has it, with a bit
         for each of its bytes there."""
+        self.handlers: list[tuple[int, SectionNode, int]] = []
+        """The line of each `IRQ_CONNECT()`, with each reference's section and offset."""
         self._places: list[Place] = []
 
     def finish(self) -> None:
@@ -57,7 +60,12 @@ class Lines:
         self.objects: list[ObjectSites] = []
         members: dict[Elf, dict[int, SectionNode]] = defaultdict(dict)
         for node in nodes:
-            if node.member and node.section and node.sizes and not node.merged:
+            if (
+                node.member
+                and node.section
+                and (node.sizes or node.root == HANDLER)
+                and not node.merged
+            ):
                 members[node.member][node.section.number] = node
         for member, sections in members.items():
             self._add(member, sections)
@@ -73,22 +81,29 @@ class Lines:
         self.objects.append(sites)
         for path, line, column, section, start, end in sites.code:
             files[path].code[line, column].append((nodes[section], start, end))
-        symbols: dict[int, set[int]] = defaultdict(set)
+        symbols: dict[int, dict[int, int]] = defaultdict(dict)
         for symbol in member.symbols:
             if symbol.size:
-                symbols[symbol.section].add(symbol.address)
+                symbols[symbol.section][symbol.address] = symbol.size
         for number, node in nodes.items():
             if (site := sites.entries.get(number)) and len(symbols[number]) == 1:
                 files[site.path].definitions.append((site.line, node, None))
         for static in sites.statics:
+            node, size = nodes[static.section], symbols[static.section].get(static.offset, 0)
+            if node.root == HANDLER:
+                files[static.site.path].handlers += [
+                    (static.site.line, node, at)
+                    for at, _, _ in node.uses
+                    if 0 <= at - static.offset < size
+                ]
+                continue
             if len(symbols[static.section]) == 1:
-                found = (static.site.line, nodes[static.section], static)
-                files[static.site.path].definitions.append(found)
-                self._add_members(nodes[static.section], static)
+                files[static.site.path].definitions.append((static.site.line, node, static))
+            self._add_members(node, static, size)
 
-    def _add_members(self, node: SectionNode, static: StaticSite) -> None:
-        size = node.section.size if node.section else 0
+    def _add_members(self, node: SectionNode, static: StaticSite, size: int) -> None:
         if static.stride and size <= _MAX_VARIABLE:
             every = ((1 << size - size % static.stride) - 1) // ((1 << static.stride) - 1)
+            every <<= static.offset
             for path, line, start, end in static.members:
                 self.files[path].members[line].append((node, (every << end) - (every << start)))

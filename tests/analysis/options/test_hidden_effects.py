@@ -9,10 +9,11 @@ from tests.support.kconfig_program import KconfigProgram, estimate, settings_of
 
 SWITCHES = (
     "WIDE OPAQUE LONG_NAMES BACKEND HISTORY ROWS DOCUMENTED ESCAPES COLOURS KEYS DEFERRED "
-    "ASSERT ASSERT_VERBOSE LOG CRUMB NAMED HANDED ROOMY DEEP NESTED TRACE WORK"
+    "ASSERT ASSERT_VERBOSE LOG CRUMB NAMED HANDED ROOMY DEEP NESTED TRACE WORK INTERRUPT LABELS"
 )
 KCONFIG = "".join(f'config {n}\n\tbool "{n}"\n\tdefault y\n' for n in SWITCHES.split())
 KCONFIG += 'config LOG_MAX_LEVEL\n\tint "Level"\n\tdefault 4\n'
+KCONFIG += 'config ASSERT_NO_FILE_INFO\n\tbool "No file"\n'
 KCONFIG += 'config HEAP_MEM_POOL_SIZE\n\tint "Heap"\n\tdefault 1024\n'
 
 
@@ -41,7 +42,7 @@ HEADER = """
 #define DT_INST_FOREACH_STATUS_OKAY(each) each(0) each(1)
 extern volatile int port;
 void use(const volatile void *, ...);
-void assert_print(const char *, ...), assert_post_action(const char *, int);
+void assert_print(const char *, ...), assert_post_action();
 void z_log_msg_static_create(void *), escape(int), colour(int), left(int), format(int);
 
 struct head { uint32_t id; uint8_t flags; } __packed;
@@ -77,6 +78,17 @@ struct link {
     int counts[50];
 #endif
 };
+struct device {
+    int config[4];
+#ifdef CONFIG_LABELS
+    const char *label;
+#endif
+};
+#ifdef CONFIG_LABELS
+#define LABEL(text) text
+#else
+#define LABEL(text)
+#endif
 struct queue {
 #ifdef CONFIG_DEEP
     int slots[100];
@@ -119,6 +131,8 @@ struct thread {
 #else
 #define TRACE(n)
 #endif
+#define IRQ_CONNECT(n, handler) \\
+    static void (*entry_##n)(int) __attribute__((section(".intList"), used)) = handler
 #define ESCAPE(n) do { if (!IS_ENABLED(CONFIG_ESCAPES) || port == 3) break; escape(n); } while (0)
 
 #ifdef CONFIG_ASSERT_VERBOSE
@@ -126,12 +140,20 @@ struct thread {
 #else
 #define PRINT(...)
 #endif
+#ifdef CONFIG_ASSERT_NO_FILE_INFO
+#define PLACE
+#define POST() assert_post_action()
+#else
+#define PLACE , "app.h", __LINE__ + 300
+#define POST() assert_post_action("app.h", __LINE__ + 300)
+#endif
 #ifdef CONFIG_ASSERT
-#define CHECKED(t) ((t) ? 1 : ({ PRINT("ASSERTION FAIL [%s] %s:%d", #t, "app.h", __LINE__); \\
-    assert_post_action("app.h", __LINE__); __builtin_trap(); 0; }))
+#define CHECKED(t) ((t) ? 1 : ({ PRINT("ASSERTION FAIL [%s]", #t PLACE); \\
+    POST(); __builtin_trap(); 0; }))
 #else
 #define CHECKED(t) 1
 #endif
+#define __ASSERT(t) (void)CHECKED(t)
 #define FOR_EACH_ROW(n) for (int i = 0; CHECKED(port != n), i < port; i++)
 
 #define LOG_WRN(n) do { if (2 <= CONFIG_LOG_MAX_LEVEL) { \\
@@ -159,6 +181,9 @@ CONSOLE_DEFINE(console);
 #define TABLE_DEFINE(name) const struct {{ void (*run)(int); int more[20]; }} name[] = {{ \\
     {{left}}, IF_ENABLED(CONFIG_ROWS, ({{optional_row}},)) }}
 TABLE_DEFINE(table);
+#define CONSTANT __attribute__((section(".rodata.devices")))
+const struct device uart CONSTANT = {{{{1}}, LABEL("{"the serial port, " * 9}")}};
+const struct device timer CONSTANT = {{{{2}}, LABEL("{"the first timer, " * 9}")}};
 #if K_HEAP_MEM_POOL_SIZE > 0
 char heap[K_HEAP_MEM_POOL_SIZE];
 {function("allocate", 90)}
@@ -166,7 +191,7 @@ char heap[K_HEAP_MEM_POOL_SIZE];
 void data(void)
 {{
     use(pool_frames_0, pool_frames_1, pool_tokens, pool_records, latest, links, threads);
-    use(&queue, &adapter, room, console, table, NAMES);
+    use(&uart, &timer, &queue, &adapter, room, console, table, NAMES);
 #if K_HEAP_MEM_POOL_SIZE > 0
     use(heap, allocate);
 #endif
@@ -175,10 +200,9 @@ void data(void)
 #endif
 }}
 """
-LOOPS = "".join(f"    FOR_EACH_ROW({n})\n        use(0, i);\n" for n in range(12))
-TRACES = "".join(
-    f"    if ((n * {n} & 0x1234) == {n}) {{\n        TRACE(n);\n    }}\n" for n in range(4, 200, 4)
-)
+LOOPS = "".join(f"    FOR_EACH_ROW({n})\n        use(0, i);\n" for n in range(24))
+ASSERTS = "".join(f"    __ASSERT(port > {n});\n    use(0);\n" for n in range(24))
+TRACES = "".join(f"    if (n % {n} == 3) {{\n        TRACE(n);\n    }}\n" for n in range(5, 45, 2))
 VALUES = [f"v{n}" for n in range(6)]
 MIXING = "".join(f"{a} += {b} ^ port;" for a in VALUES for b in VALUES[:4])
 STACKS = """
@@ -198,7 +222,7 @@ void main(void)
 """
 MAIN = f"""
 #include "app.h"
-void data(void), defer(int);
+void data(void), defer(int), serve(int);
 __attribute__((noinline)) static void key(int code)
 {{
     if (IS_ENABLED(CONFIG_KEYS) && code == 2) {{
@@ -234,6 +258,9 @@ __attribute__((noinline)) static void print(void)
 __attribute__((noinline)) static void loops(void)
 {{
 {LOOPS}}}
+__attribute__((noinline)) static void checks(void)
+{{
+{ASSERTS}}}
 __attribute__((noinline)) static int busy(void)
 {{
     int {", ".join(f"{name} = port" for name in VALUES)};
@@ -253,6 +280,11 @@ int main(void)
     paint();
     print();
     loops();
+    checks();
+    IRQ_CONNECT(1, left);
+#ifdef CONFIG_INTERRUPT
+    IRQ_CONNECT(2, serve);
+#endif
     traced(port);
     data();
     return busy();
@@ -262,13 +294,16 @@ LIBRARY = (
     "volatile int port;\nvoid use(const volatile void *p, ...) { port = (int)p; }\n"
     "void z_log_msg_static_create(void *m) { port = *(int *)m; }\n"
     "void assert_print(const char *s, ...) { port = *s; }\n"
-    "void assert_post_action(const char *s, int n) { port = *s + n; }\n"
-    + "".join(function(name, 7 * n) for n, name in enumerate(("escape", "colour", "format")))
+    "void assert_post_action() { port = 1; }\n"
+    + "".join(
+        function(name, 7 * n) for n, name in enumerate(("escape", "colour", "format", "serve"))
+    )
     + f"void defer(int n) {{ format(n); {work(50)} }}\n"
 )
 
 
 class Program(KconfigProgram):
+    script = SCRIPT.replace("SECTIONS {", "SECTIONS {\n  /DISCARD/ : { KEEP(*(.intList)) }")
     files: ClassVar = {
         "app.h": HEADER,
         "main.c": MAIN,
@@ -339,9 +374,12 @@ def test_the_ram_of_definitions_in_macros_is_what_a_rebuild_saves(program, tmp_p
         pytest.param("ESCAPES=n", id="a macro's body starts with the test"),
         pytest.param("COLOURS=n", id="a local variable holds the test"),
         pytest.param("TRACE=n", id="a test goes with the one call that it guards"),
+        pytest.param("INTERRUPT=n", id="a handler is no longer connected"),
+        pytest.param("LABELS=n", id="a member of small constants that share a section"),
         pytest.param("KEYS=n", id="the compiler merged a call with one that stays"),
         pytest.param("DEFERRED=n", id="the other branch calls what the old one reached"),
         pytest.param("ASSERT_VERBOSE=n", id="the text of asserts in the head of a loop"),
+        pytest.param("ASSERT_NO_FILE_INFO=y", id="an assert's line goes with its file"),
         pytest.param("ASSERT=n", id="asserts in the head of a loop"),
         pytest.param("LOG_MAX_LEVEL=1", id="a log call costs its function the frame pointer"),
         pytest.param("HEAP_MEM_POOL_SIZE=0", id="the heap's code goes with its last byte"),

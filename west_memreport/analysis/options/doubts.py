@@ -28,9 +28,9 @@ _SMALL = 256
 _MAX_GROWTH, _MAX_UNSEEN = 0.25, 2.5
 """As multiples of the saving: the most new code that a change may bring in, and the most code that
 may test the option without having a line table. Beyond either, the saving is unknown."""
-_TRIFLE, _MAX_UNSIZED = 64, 2
+_TRIFLE, _MAX_UNSIZED = 64, 1.25
 """A region's figure stands although variables change by an unknown amount, if they are a trifle or
-at most this many times as large as the figure. Few lose more than an eighth of their bytes."""
+at most this many times as large as the figure. If they lose a third, it is still within 30%."""
 
 
 class Doubts:

@@ -140,6 +140,11 @@ class GuardedCode:
             removal.parts[node] |= mask
         removal.nodes.update(self.definitions)
         removal.uses.update(self.table_uses)
+        if self.guard.kind in ("directive", "argument"):
+            first, last = self.line_numbers
+            removal.uses.update(
+                (n, at) for line, n, at in self._lines.handlers if first <= line <= last
+            )
 
     def function_around(self) -> SectionNode | None:
         """The linked function that it is in, if its braces stand at the start of their lines."""

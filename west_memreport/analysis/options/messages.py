@@ -7,6 +7,7 @@ counted, and its instructions are reckoned from what a call with such arguments 
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
 from ...ledger.references.graph import SectionNode
@@ -17,6 +18,8 @@ from .guarded import GuardedCode, GuardedLines
 
 _CALL, _ARGUMENT, _ADDRESS = 4, 2, 8
 """Bytes of code for a call, for passing a value, and for making an address without a pool."""
+_LINE_NUMBER = 4
+"""Bytes of code for the number that goes with each use of a file's name."""
 _FILE_NAME = re.compile(rb"\S+\.(?:c|h|cc|cpp|cxx|hpp)")
 _VERBOSE, _MINIMAL = "CONFIG_ASSERT_VERBOSE", "CONFIG_LOG_MODE_MINIMAL"
 _NO_MESSAGE, _NO_TEST, _NO_FILE = (f"CONFIG_ASSERT_NO_{x}_INFO" for x in ("MSG", "COND", "FILE"))
@@ -107,21 +110,37 @@ def strings_of(
 def _trim_asserts(
     guarded: GuardedLines, node: SectionNode, mask: int, roles: Mapping[str, bool], removal: Removal
 ) -> None:
+    loads: dict[str, list[int]] = defaultdict(list)
     for at, text, size in strings_of(guarded, node, mask):
         role = "file" if _FILE_NAME.fullmatch(text) else "test"
         if text.startswith((b"\t", b"ASSERTION FAIL")):
             role = "message" if text.startswith(b"\t") else "format"
+        if size:
+            loads[role].append(len(guarded.literals.pool_of(node).get(at, [at])))
         if roles[role]:
             removal.uses.add((node, at))
             removal.trimmed[node] += size
             if role == "message" and size and not roles["format"]:
                 removal.trimmed[node] += _CALL + _ARGUMENT * text.count(b"%")
+    if roles["file"]:
+        removal.trimmed[node] += _places(sum(loads["file"]), [] if roles["test"] else loads["test"])
     if not roles["format"]:
         return
     for at, target, _ in node.uses:
         if mask >> at & 1 and target.name.endswith(".assert_print"):
             removal.uses.add((node, at))
             removal.trimmed[node] += _CALL + 2 * _ARGUMENT
+
+
+def _places(file_loads: int, tests: list[int]) -> int:
+    """What a function's asserts lose with their places, besides the loads of the file's name.
+    `tests` has the number of asserts with each text."""
+    # An assert passes its place twice, and the name may wait in a register in between.
+    passed = max(file_loads, 2 * sum(tests))
+    # Without their lines, the failures of one test are alike, and the compiler keeps one.
+    # Those of different tests at least share their last call.
+    merged = (sum(tests) - len(tests)) * (2 * _ARGUMENT + _CALL) + _CALL * len(tests[1:])
+    return _LINE_NUMBER * passed + _ARGUMENT * (passed - file_loads) + merged
 
 
 def _print_instead(guarded: GuardedLines, stretch: GuardedCode, removal: Removal) -> None:

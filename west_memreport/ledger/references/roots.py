@@ -15,6 +15,7 @@ from ...readers.wildcards import matches
 from ..link import Link
 from ..linkers import linker_of
 
+HANDLER = "interrupt handler"
 _SHT_NOTE, _SHF_GNU_RETAIN = 7, 0x200000
 _ARRAYS = (14, 15, 16)  # SHT_INIT_ARRAY, SHT_FINI_ARRAY, SHT_PREINIT_ARRAY
 _KEEP = re.compile(r"\bKEEP\s*\(")
@@ -73,7 +74,7 @@ class LinkRoots:
                     excluded = keep.excluded if self._linker.keep_excludes_files else ()
                     if named and not any(_is_file(file, pattern) for pattern in excluded):
                         if name.startswith(".intList"):  # Zephyr's note of an IRQ_CONNECT().
-                            return "interrupt handler"
+                            return HANDLER
                         return f"KEEP in section {keep.output}"
         if section.flags & _SHF_GNU_RETAIN:
             return "the retain attribute"

@@ -14,7 +14,7 @@ from functools import lru_cache
 from itertools import compress, pairwise
 from typing import NamedTuple
 
-from ..elf import EM_ARM, SHF_WRITE, SHT_REL, SHT_RELA, Elf, ElfSection
+from ..elf import EM_ARM, SHT_REL, SHT_RELA, Elf, ElfSection
 from .lines import LineTable
 from .lists import ranges_of
 from .members import DECL_FILE, DECL_LINE, Layouts
@@ -38,7 +38,7 @@ from .units import (
 _INLINED, _CALL_COLUMN, _CALL_FILE, _CALL_LINE = 0x1D, 0x57, 0x58, 0x59
 _WANTED = frozenset((SUBPROGRAM, BLOCK, _INLINED, VARIABLE))
 _ENTERED = frozenset((NAMESPACE,))
-_LARGE = 64
+_LARGE = 24
 _ABBREVIATIONS: dict[tuple[bytes, int, int, int], Abbreviation] = {}
 """By their bytes. One compiler writes much the same ones into every object."""
 _READ = ("info", "abbrev", "str", "line_str", "str_offsets", "addr", "line", "ranges", "rnglists")
@@ -70,6 +70,7 @@ class StaticSite(NamedTuple):
     """A variable with a fixed address."""
 
     section: int
+    offset: int
     site: SourceSite
     stride: int
     """The size of its structure, or of each in its array; 0 if it is small, or has none."""
@@ -160,11 +161,10 @@ class ObjectSites:
         )
         if DECL_FILE in file and DECL_LINE in line:
             files, section = self.files[unit], self._sections[place[0]]
-            is_large = section.size >= _LARGE and section.flags & SHF_WRITE
-            size, members = layouts.of(typed) if is_large else (0, [])
+            size, members = layouts.of(typed) if section.size >= _LARGE else (0, [])
             site = SourceSite(files[file[DECL_FILE][1]], line[DECL_LINE][1], 0)
             parts = [(files[m.file], m.line, m.start, m.end) for m in members]
-            self.statics.append(StaticSite(section.number, site, size, parts))
+            self.statics.append(StaticSite(section.number, address - place[1], site, size, parts))
 
 
 def can_relocate(elf: Elf) -> bool:
