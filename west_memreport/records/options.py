@@ -53,6 +53,13 @@ class OptionCost:
     """Why `retained` could not be estimated."""
     lowered: dict[str, dict[str, int] | None] = field(default_factory=dict)
     """For a level, such as a module's log level: the estimated saving at each lower value."""
+    retained_in_part: dict[str, int] | None = None
+    """Where `retained` is null because of some regions only, the estimate for each other region."""
+
+    def retained_in(self, region: str) -> int | None:
+        if self.retained is None:
+            return (self.retained_in_part or {}).get(region)
+        return self.retained.get(region, 0)
 
 
 @dataclass(frozen=True)

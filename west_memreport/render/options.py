@@ -40,7 +40,7 @@ def _csv_table(options: Options) -> Table:
         [
             *(image.name, cost.name, cost.value, region),
             *(cost.own.get(region, 0), cost.total.get(region, 0)),
-            None if cost.retained is None else cost.retained.get(region, 0),
+            cost.retained_in(region),
             None if cost.rough is None else "yes" if cost.rough else "no",
             sum(item.size for item in cost.sizes if item.region == region),
             *(cost.parent, cost.prompt),
@@ -97,9 +97,8 @@ def _image(image: ImageOptions, flat: bool, top: int | None, indent: str) -> Ite
 
 
 def _retained(cost: OptionCost, region: str) -> Cell:
-    if cost.retained is None:
-        return "unknown" if cost.unknown_because else None
-    return cost.retained.get(region, 0)
+    size = cost.retained_in(region)
+    return "unknown" if size is None and cost.unknown_because else size
 
 
 def _levels(costs: list[OptionCost], regions: tuple[str, ...]) -> Table:

@@ -1,11 +1,15 @@
 """Options whose effect no line table shows, against rebuilds. The macros only have Zephyr's names."""
 
+import re
 from typing import ClassVar
 
 import pytest
 
 from tests.support.firmware import SCRIPT
 from tests.support.kconfig_program import KconfigProgram, estimate, settings_of
+from west_memreport.analysis.options.costs import option_costs
+from west_memreport.records.options import ImageOptions, Options
+from west_memreport.render.options import render_options
 
 SWITCHES = (
     "WIDE OPAQUE LONG_NAMES BACKEND HISTORY ROWS DOCUMENTED ESCAPES COLOURS KEYS DEFERRED "
@@ -429,3 +433,14 @@ def test_an_archive_s_member_goes_unless_even_dead_code_names_it(tmp_path, base,
     real = rebuilt(program, tmp_path / "after", "WORK=n", base)
     assert real["RAM"] == pytest.approx(saved, abs=4)
     assert estimate(program, "WORK=n").saves_in("RAM") == pytest.approx(real["RAM"], abs=4)
+
+
+def test_options_shows_the_region_that_is_known_beside_the_one_that_is_not(program):
+    linked, tree = program.read()
+    costs = option_costs(linked.image, tree, linked)
+    (cost,) = (c for c in costs if c.name == "CONFIG_OPAQUE")
+    flash = estimate(program, "OPAQUE=n").saves_in("FLASH")
+    assert cost.retained is None and f"about {flash} B of FLASH would go" in cost.unknown_because
+    image = ImageOptions("app", ("FLASH", "RAM"), costs, {"FLASH": 0, "RAM": 0})
+    text = render_options(Options(images=(image,)), "text", flat=True)
+    assert re.search(rf"CONFIG_OPAQUE +0 +{flash} +0 +unknown", text)

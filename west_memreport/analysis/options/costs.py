@@ -53,7 +53,7 @@ def option_costs(
 
 def _weight(cost: OptionCost) -> int:
     """What options are ranked by: retained bytes where they are known, in all regions."""
-    sizes = cost.total if cost.retained is None else cost.retained
+    sizes = (cost.retained_in_part or cost.total) if cost.retained is None else cost.retained
     return sum(sizes.values()) or sum(item.size for item in cost.sizes)
 
 
@@ -67,7 +67,7 @@ def _with_kconfig(
     linked: ImageGraph, tree: SourceTree, by_cmake: Ownership, sized: Mapping[str, list[SizedItem]]
 ) -> list[OptionCost]:
     from .estimator import Estimator
-    from .retained import level_of, lowered, without
+    from .retained import level_of, lowered, why_unknown, without
 
     estimator, config = Estimator(linked, tree), tree.config
     kconfig, evaluator = estimator.kconfig, estimator.evaluator
@@ -102,7 +102,8 @@ def _with_kconfig(
             cost, prompt=kconfig.prompt(name), selected_by=tuple(evaluator.selected_by(name))
         )
         if outcome := outcome_of(name):
-            saves, _, how, doubt, *_ = outcome.estimate
+            estimate = outcome.estimate
+            saves, doubt = estimate.saves, estimate.rough_because
             steps = range(level_of(name, config) - 1, -1, -1)
             by_level = {str(n): lowered(estimator, name, n).estimate.saves for n in steps}
             cost = replace(
@@ -110,7 +111,8 @@ def _with_kconfig(
                 retained=saves,
                 rough=None if saves is None else bool(doubt),
                 rough_because=doubt,
-                unknown_because=how if saves is None else None,
+                unknown_because=why_unknown(estimate),
+                retained_in_part=estimate.in_part,
                 lowered=by_level,
             )
         costs.append(cost)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 
 from ...readers.kconfig import config_int
-from .estimator import Estimator, Outcome
+from .estimator import Estimate, Estimator, Outcome
 from .switching import OFF
 
 _LEVEL = re.compile(r"CONFIG_\w+_(?:LEVEL|DUMP)")
@@ -29,9 +29,17 @@ def without(estimator: Estimator, option: str, config: Mapping[str, str]) -> Out
     outcome = estimator.outcome(estimator.evaluator.after({option: OFF}, force=True))
     if estimator.evaluator.choice_of(option):
         how = "it is one of a choice, and another would take its place"
-        estimate = outcome.estimate._replace(saves=None, how=how, rough_because=None)
+        estimate = outcome.estimate._replace(saves=None, how=how, rough_because=None, in_part=None)
         return outcome._replace(estimate=estimate)
     return outcome
+
+
+def why_unknown(estimate: Estimate) -> str | None:
+    """With the figures of the regions that are known."""
+    if estimate.saves is not None:
+        return None
+    known = [f"{size:,} B of {region}" for region, size in (estimate.in_part or {}).items() if size]
+    return f"{estimate.how}, though about {' and '.join(known)} would go" if known else estimate.how
 
 
 def lowered(estimator: Estimator, option: str, level: int) -> Outcome:

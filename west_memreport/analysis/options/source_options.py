@@ -17,7 +17,7 @@ from ...readers.elf import Elf
 from ...records.why import Answer, Guarded, Kept
 from .estimator import Estimator
 from .guarded import GuardedCode, GuardScanner
-from .retained import without
+from .retained import why_unknown, without
 from .source_tree import SourceTree
 
 
@@ -148,7 +148,7 @@ class SourceOptions:
             retained=estimate.saves,
             retained_files=tuple(files[:count]),
             rough_because=estimate.rough_because,
-            unknown_because=estimate.how if estimate.saves is None else None,
+            unknown_because=why_unknown(estimate),
             lines=tuple(largest),
         )
 
