@@ -36,14 +36,16 @@ def settings_of(lever: str) -> dict[str, str]:
     return {"CONFIG_" + name.removeprefix("CONFIG_"): value for name, _, value in pairs}
 
 
-def saved_by_rebuild(build: Path, lever: str, scratch: str) -> dict[str, int]:
+def saved_by_rebuild(build: Path, lever: str, scratch: str) -> dict[str, int] | None:
+    """None if it does not build."""
     settings = [f"{name}={value}" for name, value in settings_of(lever).items()]
     command = [sys.executable, "-m", "west_memreport", "try", *settings, "-d", str(build)]
     done = subprocess.run(
         [*command, "--scratch", scratch, "--format", "json"], capture_output=True, text=True
     )
     if done.returncode:
-        sys.exit(f"{build}: {lever} did not build:\n{done.stderr[-2000:]}")
+        print(f"{build}: {lever} did not build:\n{done.stderr[-2000:]}", file=sys.stderr)
+        return None
     return {row["name"]: -row["delta"] for row in json.loads(done.stdout)["images"][0]["regions"]}
 
 
@@ -99,8 +101,14 @@ def main() -> int:
                     results[key] = saved_by_rebuild(build, lever, scratch)
                     if args.results:
                         args.results.write_text(json.dumps(results, indent=1))
-                estimate = estimator.estimate(settings_of(lever))
-                levers.append(compare(f"{build.name} | `{lever}`", estimate, results[key]))
+                estimate, title = (
+                    estimator.estimate(settings_of(lever)),
+                    f"{build.name} | `{lever}`",
+                )
+                if results[key] is None:
+                    print(f"| {title} | | | does not build | |", flush=True)
+                else:
+                    levers.append(compare(title, estimate, results[key]))
     errors = [error for found in levers for error in found if error is not None]
     unknown = [found for found in levers if None in found]
     partly = sum(set(found) != {None} for found in unknown)
