@@ -36,7 +36,6 @@ if TYPE_CHECKING:
     from ..analysis.options.source_tree import SourceTree
     from ..analysis.parts.matches import Parts
     from ..analysis.source_advice.adviser import Adviser
-    from ..analysis.stacks.precedent import Precedent
     from ..ledger.definitions import LinkDefinitions
     from ..ledger.references.graph import SectionNode
     from ..ledger.references.image_graph import ImageGraph
@@ -46,7 +45,7 @@ if TYPE_CHECKING:
     from ..records.options import OptionCost, SizedItem
     from ..records.parts import Details
     from ..records.profile import Profile
-    from ..records.stacks import Fact, Stack
+    from ..records.stacks import Fact
     from .stack_facts import StackFindings
 
 T = TypeVar("T")
@@ -331,7 +330,7 @@ class ImageAnalysis:
         def work_out(own: ImageAnalysis) -> StackFindings:
             from ..analysis.stacks.image import analyse
 
-            found = analyse(own._link_with_code(), stated, with_calls=with_calls)
+            found = analyse(own.link_with_code(), stated, with_calls=with_calls)
             return StackFindings(found.stacks, tuple(found.notices), found.calls, found.heap)
 
         if (key := (tuple(stated), with_calls)) not in self._stacks:
@@ -341,21 +340,7 @@ class ImageAnalysis:
             )
         return self._stacks[key]
 
-    def precedent(self) -> Precedent | None:
-        """What it shows for `stacks_by` of another build. Only for one whose stacks are known."""
-        from ..analysis.stacks.image import analyse
-        from .stack_facts import facts_of
-
-        return analyse(self._link_with_code(), facts_of(self.files), with_calls=True).precedent
-
-    def stacks_by(self, precedent: Precedent) -> tuple[Stack, ...]:
-        """Tighter than `stacks` under LTO, and only for comparing the two builds."""
-        from ..analysis.stacks.image import analyse
-        from .stack_facts import facts_of
-
-        return analyse(self._link_with_code(), facts_of(self.files), precedent=precedent).stacks
-
-    def _link_with_code(self) -> Link:
+    def link_with_code(self) -> Link:
         if self.lacks_code:
             from ..analysis.stacks.code.program import UnsupportedError
 

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..analysis.levers.advice import advice_for
 from ..analysis.levers.candidate import Candidate, in_order, lasting
@@ -36,7 +37,11 @@ from .budgeting import budgets_of_build
 from .image import ImageAnalysis
 from .inputs import RevisionReader, open_input, refuse_revision
 from .saved_profile import load_profile
+from .stack_facts import facts_of
 from .wanted_stacks import with_marks, with_wanted_stacks
+
+if TYPE_CHECKING:
+    from ..analysis.stacks.precedent import Precedent
 
 _NEEDS = (
     "levers need a Zephyr build directory, with its .config, its map and compile_commands.json, "
@@ -89,6 +94,20 @@ class BudgetedImage:
     def heap_need(self) -> HeapNeed | None:
         """Only for an image whose `stacks` are known."""
         return self.analysis.stacks().heap
+
+    def precedent(self) -> Precedent | None:
+        """For `stacks_by` of another build. Only for an image whose `stacks` are known."""
+        from ..analysis.stacks.image import analyse
+
+        link = self.analysis.link_with_code()
+        return analyse(link, facts_of(self.files), with_calls=True).precedent
+
+    def stacks_by(self, precedent: Precedent) -> Sequence[Stack]:
+        """Tighter than `stacks` under LTO, and only for comparing the two builds."""
+        from ..analysis.stacks.image import analyse
+
+        link = self.analysis.link_with_code()
+        return analyse(link, facts_of(self.files), precedent=precedent).stacks
 
 
 def read_image(

@@ -79,6 +79,10 @@ UNBOUNDED = {
     "another block is freed": ("JOB { for (;;) { use(k_malloc(40)); k_free(kept); } }", ""),
     "in a recursion": ("JOB { void *p = k_malloc(40); if (sink) job(); k_free(p); }", ""),
     "in a thread that is started again": ("JOB { use(k_malloc(40)); }", AGAIN),
+    "in a thread whose stack is not known": (
+        "JOB { use(k_malloc(40)); }",
+        SECOND.replace("second", "(stack_t *)(sink ^ zero)"),
+    ),
     "through a pointer": (
         "void *(*volatile get)(unsigned) = k_malloc; JOB { use(k_malloc(8)); use(get(sink)); }",
         "",

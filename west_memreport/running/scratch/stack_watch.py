@@ -53,7 +53,7 @@ class StackWatch:
         linked = survey.reading if survey.image.status == "ok" else self._link_with_room()
         if not linked or (stacks := linked.stacks()[0]) is None:
             return Unlevered()
-        precedent = linked.analysis.precedent() if self._may_use_lto else None
+        precedent = linked.precedent() if self._may_use_lto else None
         return Unlevered(stacks, linked.heap_need(), precedent)
 
     @property
@@ -77,7 +77,7 @@ class StackWatch:
         values = reading.files.config
         is_in_doubt = _has_lto(choice) and (excesses(stacks) or unproven(choice, stacks))
         if is_in_doubt and (precedent := self.before.precedent):
-            stacks = reading.analysis.stacks_by(precedent)
+            stacks = reading.stacks_by(precedent)
         if doubtful := unproven(choice, stacks):
             reason = "with the other levers, the stack is no longer shown to hold"
             return Findings(dict.fromkeys(doubtful, reason))

@@ -7,7 +7,7 @@ between two resets, or freed before its function returns or makes it again.
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ....base.sizes import round_up
@@ -42,7 +42,7 @@ class Allocations:
         routines: Routines,
         pointers: Pointers,
         knowledge: Knowledge,
-        stacks: Iterable[StackMemory],
+        stacks: Sequence[StackMemory],
         handlers: Iterable[int],
     ) -> None:
         self._routines, self._pointers, self._knowledge = routines, pointers, knowledge
@@ -51,8 +51,9 @@ class Allocations:
         threads = [thread for memory in stacks for thread in memory.threads]
         self._threads = Counter(thread.entry for thread in threads)
         restarted = (thread.entry for thread in threads if thread.may_repeat)
-        self._uncounted = {*restarted, *handlers, *pointers.unaccounted}
-        """Entered at any time. A thread that is started again may have been aborted anywhere."""
+        unplaced = (t.entry for memory in stacks if memory.address is None for t in memory.threads)
+        self._uncounted = {*restarted, *unplaced, *handlers, *pointers.unaccounted}
+        """Entered any number of times. A restarted thread may have been aborted anywhere."""
         self._times: dict[Routine, int | None] = {}
 
     def need(self) -> HeapNeed | None:
