@@ -188,3 +188,24 @@ def test_the_heap_is_cut_by_itself_only_as_far_as_the_code_shows_it_unused(
     assert levers == [expected]
     (image,) = estimate(product.build_dir, None, (), (), ["CONFIG_HEAP_MEM_POOL_SIZE"]).images
     assert [(v.automatic, v.loss) for v in image.levers] == [(True, "unused")]
+
+
+@pytest.mark.parametrize(("backends", "loss"), [("", "unused"), ("LONG(1)", "diagnostics")])
+def test_logging_is_unused_only_if_it_has_no_backend(tmp_path, backends, loss):
+    product = Product(tmp_path, {"LOG": part("log", 900)})
+    script = tmp_path / "os/link.ld"
+    area = f"  log_backend_area : {{ _start = .; {backends} }} > FLASH\n  .data :"
+    script.write_text(script.read_text().replace("  .data :", area))
+    assert product.build()[1] == 0, product.done.output
+    (image,) = estimate(product.build_dir, None, (), ()).images
+    assert [(v.option, v.loss) for v in image.levers] == [("CONFIG_LOG", loss)]
+
+
+@pytest.mark.parametrize(("text", "loss"), [("%5d", "unused"), ("at %-8.*f V", "feature")])
+def test_a_smaller_printf_is_the_user_s_and_is_unused_if_no_string_needs_more(tmp_path, text, loss):
+    main = f'const char *volatile text = "{text}"; int main(void) {{ return *text; }}'
+    product = Product(tmp_path, {"CBPRINTF_FP_SUPPORT": part("floats", 900)}, main=main)
+    assert product.build()[1] == 0, product.done.output
+    for allow in ([], ["CONFIG_CBPRINTF_FP_SUPPORT"]):
+        ((lever,),) = (i.levers for i in estimate(product.build_dir, None, (), (), allow).images)
+        assert (lever.automatic, lever.loss) == (bool(allow), loss if allow else "feature")

@@ -233,6 +233,11 @@ class Catalogue:
             found.accepted = frozenset(hal)
         if known.unless_linked and self._usage.may_link(known.unless_linked):
             return None
+        if known.if_empty and known.if_empty not in self.estimator.linked.empty_sections:
+            return None
+        if known.formats and not self._usage.may_format(known.formats):
+            loses = f"{found.lever.loses} No format string in this image asks for such a number."
+            found.lever, found.may_be_spare = replace(found.lever, loses=loses), True
         if known.bus:
             if (own := self._idle.of_bus(known.bus, settings)) is None:
                 return None

@@ -32,6 +32,8 @@ class KnownLever(NamedTuple):
     loss: Loss
     bus: str | None
     unless_linked: list[str]
+    if_empty: str | None
+    formats: str | None
 
     def applies(self, config: Mapping[str, str]) -> bool:
         return bool(holds(self.condition, config))
@@ -104,6 +106,8 @@ def _lever(entry: Mapping[str, Any], shared: Mapping[str, str]) -> KnownLever:
         entry.get("loss", entry["harm"]),
         entry.get("bus"),
         entry.get("unless_linked", "").split(),
+        entry.get("if_empty"),
+        entry.get("formats"),
     )
 
 

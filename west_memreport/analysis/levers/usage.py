@@ -13,6 +13,7 @@ from ...base import observed
 from ...ledger.paths import PathNames, normalise
 from ...ledger.references.image_graph import ImageGraph
 from ...readers.conditions import holds, names_in
+from ...readers.elf import SHF_EXECINSTR
 from ...records.owners import is_own
 from ..options.source_tree import SourceTree
 from ..options.switching import with_changes
@@ -131,6 +132,15 @@ class SourceUsage:
         """Whether the image has one of these, or hides which functions it has, as LTO does."""
         names = ((item.symbol or "").partition(".")[0] for item in self._linked.image.items)
         return not self._linked.complete or any(name in functions for name in names)
+
+    def may_format(self, conversions: str) -> bool:
+        """Whether any data of the image reads as one of printf's conversions, or is hidden."""
+        asked = re.compile(rf"%[-+ #0-9*.]*(?:{conversions})".encode())
+        return not self._linked.complete or any(
+            asked.search(node.member.content(node.section))
+            for node in self._linked.graph.nodes
+            if node.member and node.section and not node.section.flags & SHF_EXECINSTR
+        )
 
     def callers_of(self, functions: Collection[str]) -> list[str]:
         """The other files that refer to one of these."""

@@ -24,6 +24,9 @@
 #   bus     It turns off the drivers in this folder of drivers/, with their options and HAL. It is
 #           offered only if no code refers to their devices, and the devicetree has no chip on them.
 #   unless_linked  It is offered only if the image has none of these functions.
+#   if_empty  It is offered only if the map has this output section, with nothing in it.
+#   formats The conversions that printf would lose, as a pattern of what follows their width. If no
+#           string in the image has one, the lever ranks as unused once the user allows it.
 #   yours   Why it is always left to the user.
 
 # These do nothing until they are called, so a program that needs one does not link without it.
@@ -231,6 +234,19 @@ levers:
     harm: diagnostics
     weight: 4
     loses: The network stack logs nothing.
+  - set: LOG=n
+    lines: FLASH=6%
+    also: NET_LOG=n
+    if: "!LOG_MODE_MINIMAL !LOG_FRONTEND !CONSOLE||!LOG_PRINTK"
+    if_empty: log_backend_area
+    harm: diagnostics
+    loss: unused
+    weight: 9
+    group: log output
+    loses: >-
+      Logging, whose messages go nowhere, since this image has no log backend. Only a debugger can
+      read them.
+    takes: $logger BT_LOG CPU_LOAD_LOG_PERIODICALLY
   - set: LOG=n
     lines: FLASH=6%
     also: NET_LOG=n
@@ -602,6 +618,7 @@ levers:
     weight: 3
     group: printf
     guess: FLASH=2500
+    formats: "[lL]?[aAeEfFgG]"
     loses: printk, snprintk, the shell and often printf can no longer format floating-point numbers.
     yours: >-
       That changes data that is stored or sent, such as JSON and whatever your code formats, and not
@@ -612,7 +629,7 @@ levers:
     weight: 3
     group: printf
     guess: FLASH=2500
-    blind: it links another printf of the C library
+    formats: "[lL]?[aAeEfFgG]"
     loses: The printf, printk and scanf families no longer handle floating-point numbers.
     yours: >-
       That changes data that is stored or sent, such as JSON and whatever your code formats, and not
@@ -624,7 +641,7 @@ levers:
     weight: 5
     group: printf
     guess: FLASH=600
-    blind: it links another printf of the C library
+    formats: "[lL]?[aAeEfFgG]|ll|[jq]"
     loses: The printf, printk and scanf families no longer handle 64-bit or floating-point numbers.
     yours: >-
       That changes data that is stored or sent, such as JSON and whatever your code formats, and not

@@ -124,9 +124,10 @@ def _heap_need(bounds: Bounds) -> HeapNeed | None:
         return None
     levels = bounds.target.levels.values()
     handlers = [one.start for level in levels for one in level.handlers]
+    unplaced = [thread.entry for memory in bounds.unplaced for thread in memory.threads]
+    parts = (bounds.routines, bounds.pointers, bounds.knowledge, bounds.stacks)
     try:
-        parts = (bounds.routines, bounds.pointers, bounds.knowledge, bounds.stacks, handlers)
-        return Allocations(*parts).need()
+        return Allocations(*parts, [*handlers, *unplaced]).need()
     except (TooMuchWorkError, RecursionError):
         return None
 

@@ -24,6 +24,8 @@ class ImageGraph:
         self.node_of = weigh(self.graph, link, image.items)
         self.objects = link.objects
         self.map_preamble = link.map.preamble if link.map else ""
+        sections = link.map.sections if link.map else ()
+        self.empty_sections = {section.name for section in sections if not section.size}
         self._has_script = link.script is not None
 
     @cached_property

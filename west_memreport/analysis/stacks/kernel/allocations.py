@@ -7,7 +7,7 @@ between two resets, or freed before its function returns or makes it again.
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from ....base.sizes import round_up
@@ -37,13 +37,15 @@ class _Site(NamedTuple):
 
 
 class Allocations:
+    """`uncounted` are the interrupts' handlers, and the entries of threads with no known stack."""
+
     def __init__(
         self,
         routines: Routines,
         pointers: Pointers,
         knowledge: Knowledge,
-        stacks: Sequence[StackMemory],
-        handlers: Iterable[int],
+        stacks: Iterable[StackMemory],
+        uncounted: Iterable[int | None],
     ) -> None:
         self._routines, self._pointers, self._knowledge = routines, pointers, knowledge
         self._allocators = knowledge.playing("allocates")
@@ -51,8 +53,7 @@ class Allocations:
         threads = [thread for memory in stacks for thread in memory.threads]
         self._threads = Counter(thread.entry for thread in threads)
         restarted = (thread.entry for thread in threads if thread.may_repeat)
-        unplaced = (t.entry for memory in stacks if memory.address is None for t in memory.threads)
-        self._uncounted = {*restarted, *unplaced, *handlers, *pointers.unaccounted}
+        self._uncounted = {*restarted, *uncounted, *pointers.unaccounted}
         """Entered any number of times. A restarted thread may have been aborted anywhere."""
         self._times: dict[Routine, int | None] = {}
 
