@@ -11,8 +11,9 @@ search's code:
 - For the plan's worst step: the most promising sets that weigh less there, out of all such sets,
   again with every lever of a milder step.
 
-If a rival meets the targets, with as much of the usual margin as the plan leaves, the plan lost too
-much. `--plan` takes the JSON of an earlier search. The exit status is 1 if a target is missed.
+If a rival meets the targets, the plan lost too much. One that keeps only a convenience must also
+leave as much of the usual margin as the plan does.
+`--plan` takes the JSON of an earlier search. The exit status is 1 if a target is missed.
 """
 
 from __future__ import annotations
@@ -105,19 +106,25 @@ def check(build: Path, cut: int, scratch: Path, saved: Path | None) -> bool:
     met = verdict("builds", plan["builds"], at_most=8) and bool(plan["fits"])
 
     used = {region["name"]: region["used"] for region in plan["regions"]}
-    limits = {r: max(used[r], most - survey.wished_margin[r]) for r, most in survey.limits.items()}
+    roomy = {r: max(used[r], most - survey.wished_margin[r]) for r, most in survey.limits.items()}
     dropped = [entry["settings"] for entry in plan["dropped"]]
     known = [c for c in survey.candidates() if c.lever.automatic]
     known = [c for c in known if c.lever.settings not in dropped]
     taken = [c for c in known if c.lever.settings.items() <= plan["settings"].items()]
+    raised = {n: value for n, value in plan["settings"].items() if n not in settings_of(taken)}
     for title, rival in rivals(survey, known, taken):
-        values = [f"{name}={value}" for name, value in settings_of(rival).items()]
+        # A stack that the plan had to raise is as large in a rival that lowers it too.
+        lowered = {name for lever in rival for name in lever.lever.also_changes}
+        settings = {name: raised[name] for name in lowered & raised.keys()} | settings_of(rival)
+        values = [f"{name}={value}" for name, value in settings.items()]
         if values and not (text := run("try", *values, *place)):
             print(f"  {title}: DOES NOT BUILD")
             met = False
             continue
         regions = json.loads(text)["images"][0]["regions"] if values else []
         deltas = {region["name"]: region["delta"] for region in regions}
+        keeps_more = any(lever.is_serious and lever not in rival for lever in taken)
+        limits = survey.limits if keeps_more else roomy
         over = {r: before[r] + deltas.get(r, 0) - limit for r, limit in limits.items()}
         fits = max(over.values()) <= 0
         print(f"  {title}: over by {over}{': A MILDER SET FITS' * fits}", flush=True)

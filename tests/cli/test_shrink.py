@@ -425,6 +425,7 @@ def test_a_heap_that_only_the_user_can_judge_is_named_and_goes_first_once_allowe
 
     done = product.run("shrink", target, "--builds", "1")
     assert "CONFIG_SHELL_HISTORY=n" in done.stdout.partition("Plan, which")[2]
+    assert "main() asks for a size that may vary" in done.stdout
     assert "add --allow CONFIG_HEAP_MEM_POOL_SIZE\n" in done.stdout
     assert names(product.shrink("--estimate", target)[0]["worth_allowing"]) == [
         "HEAP_MEM_POOL_SIZE"

@@ -190,9 +190,10 @@ class Fact:
 class HeapNeed:
     """What the code can take from the system heap."""
 
-    size: int
+    size: int | None
     """A heap of this size serves every allocation, however the blocks come to lie."""
-    most_held: int
+    most_held: int | None = None
     """The bytes that can be allocated at once."""
-    functions: tuple[str, ...]
+    functions: tuple[str, ...] = ()
     """Those that allocate."""
+    unknown_because: str | None = None

@@ -171,6 +171,7 @@ HEAP = "char heap[CONFIG_HEAP_MEM_POOL_SIZE + 1]; void *k_malloc(int n) { return
     [
         ("0", ("0", True, "unused")),
         ("!k_malloc(4)", ("320", True, "unused")),
+        ("!k_malloc(4) + sizeof(struct { int resource_pool; })", ("1024", False, "feature")),
         ("!k_malloc(*(volatile int *)0x40000000)", ("1024", False, "feature")),
     ],
 )

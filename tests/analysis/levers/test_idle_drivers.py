@@ -25,6 +25,7 @@ DEVICETREE = """/dts-v1/;
   soc { compatible = "simple-bus"; twi@1000 { CHIP }; vref@2000 { }; spi@3000 { hygrometer@0 { }; }; };
 };
 """
+PROGRAMS = "struct {{ int CR; }} *volatile {0}; int main(void) {{ return {0}->CR; }}"
 READS_VREF = "extern void *const __device_dts_ord_2; int main(void) { return !__device_dts_ord_2; }"
 
 
@@ -49,6 +50,9 @@ def unused_in(folder, *, chip="", keep=(), **options):
     [
         ({}, {"I2C", "DIE_TEMP", "VREF"}),
         ({"chip": "eeprom@50 { };", "main": READS_VREF}, {"DIE_TEMP"}),
+        ({"main": PROGRAMS.format("I2C1")}, {"DIE_TEMP", "VREF"}),
+        ({"main": PROGRAMS.format("ADC1")}, {"I2C"}),
+        ({"main": "int main(void) { return *(volatile int *)0x40001000; }"}, set()),
         ({"keep": ["CONFIG_DIE_TEMP"]}, {"I2C", "VREF"}),
         ({"kconfig": "config SENSOR_SHELL\n\tdef_bool y\n"}, {"I2C"}),
     ],

@@ -166,3 +166,16 @@ def test_dead_weight_goes_before_lto(over, count):
     levers = [lever("SPI", 3000, "unused"), lever("LTO", 8000, "nothing", deepens=True)]
     search, builds = shrunk(levers, {"FLASH": over})
     assert (search.best.choice, builds) == (set(levers[:count]), 1)
+
+
+def test_the_usual_margin_costs_no_diagnostics_although_the_plan_loses_worse():
+    needed, buffer = lever("ASSERT", 5000), lever("BUFFER", 1000, "detail")
+    search, _ = shrunk([needed, buffer], {"FLASH": 4900}, margin={"FLASH": 500})
+    assert search.best.choice == {needed}
+
+
+def test_a_lever_is_not_taken_beside_one_that_includes_it():
+    whole, part = lever("MINIMAL", 5000, weight=9), lever("HISTORY", 1000)
+    whole.lever = replace(whole.lever, also_changes=part.lever.settings)
+    search, _ = shrunk([whole, part], {"FLASH": 5500})
+    assert search.best.choice == {whole}

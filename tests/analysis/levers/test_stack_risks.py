@@ -49,7 +49,7 @@ def test_a_stack_that_a_lever_deepens_a_little_is_made_larger_if_an_option_can(d
 
 def test_a_stack_whose_default_size_falls_is_blamed_on_the_lever_that_lowers_it():
     before, after = stack("a", "a", 900, 2048, "SIZE"), stack("a", "a", 880, 512, "SIZE")
-    assert outcome(before, after, old="2048") == [(SMALLER, {"SIZE": "896"})]
+    assert outcome(before, after, old="2048") == [(SMALLER, {"SIZE": "1024"})]
 
 
 def test_a_stack_that_was_only_in_doubt_is_worse_once_a_firm_path_is_too_deep():

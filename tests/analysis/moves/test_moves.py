@@ -210,3 +210,17 @@ def test_external_ram_takes_only_what_main_alone_leads_to(tmp_path):
     assert not any(move["automatic"] for move in image["moves"])
     assert "before CCM is ready: entry leads to it" in reasons(image)["trace"]
     assert "only variables that start as 0" in reasons(image)[STACK]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "typedef int (*run_t)(void); ((run_t)frame)();",
+        "send(frame); ((void (*)(void))((uintptr_t)last | 1))();",
+    ],
+)
+def test_a_variable_that_code_may_run_from_stays(tmp_path, call):
+    declared = "typedef unsigned uintptr_t; extern char *volatile last;"
+    image = estimated(overflowed(tmp_path, main=declared + MAIN.replace("send(frame);", call)))
+    assert "history" in names(image["moves"])
+    assert "code may run from it" in reasons(image)["frame"]

@@ -444,3 +444,30 @@ def test_options_shows_the_region_that_is_known_beside_the_one_that_is_not(progr
     image = ImageOptions("app", ("FLASH", "RAM"), costs, {"FLASH": 0, "RAM": 0})
     text = render_options(Options(images=(image,)), "text", flat=True)
     assert re.search(rf"CONFIG_OPAQUE +0 +{flash} +0 +unknown", text)
+
+
+class Commands(KconfigProgram):
+    files: ClassVar = {
+        "main.c": f"""
+#define SHELL_COND_CMD(option, help, usage, run) {{ON(option) ? help : 0, ON(option) ? usage : 0, ON(option) ? run : 0}}
+#define ON(option) (sizeof(TEXT(option)) == 2)
+#define TEXT(option) #option
+volatile int port;
+{function("blink", 1)}
+{function("toggle", 50)}
+const struct {{ const char *help, *usage; void (*run)(int); }} commands[] = {{
+    {{"Toggle a pin", "{"<device> <pin> " * 30}", toggle}},
+    SHELL_COND_CMD(CONFIG_ROWS, "Blink a pin", "{"<device> <pin> " * 30}", blink),
+}};
+int main(void) {{ return *commands[port].help; }}
+""",
+        "Kconfig": KCONFIG,
+        "CMakeLists.txt": "target_sources(app PRIVATE main.c)",
+    }
+
+
+def test_a_string_that_another_row_has_too_is_not_counted_as_saved(tmp_path_factory, tmp_path):
+    program = Commands(tmp_path_factory.mktemp("commands"))
+    real = rebuilt(program, tmp_path, "ROWS=n")["FLASH"]
+    assert real > 100
+    assert estimate(program, "ROWS=n").seen["FLASH"] == pytest.approx(real, rel=0.1)

@@ -39,7 +39,22 @@ AGAIN = "while (sink) z_impl_k_thread_create(&threads_[1], second, 512, worker, 
 PAIRED = """
 KEEP static int once(void) { char *p = k_malloc(40); if (!p) return 1; use(p); k_free(p); return 0; }
 """
+QUEUE = """
+KEEP void *z_thread_malloc(unsigned n) { sink = n; return kept; }
+__attribute__((noipa)) void queue_insert(int takes) { if (takes) use(z_thread_malloc(8)); }
+"""
+STATIC = """
+STACK(_k_thread_stack_own, [256]);
+struct _static_thread_data { struct k_thread *thread; stack_t *stack; unsigned size; entry_t entry; void *p[3]; };
+static void own(void *a, void *b, void *c) { use(k_malloc(40)); sink = 0; }
+extern struct k_thread threads_[];
+const struct _static_thread_data _k_thread_data_own = {&threads_[1], _k_thread_stack_own, 256, own};
+const struct _static_thread_data *volatile table = &_k_thread_data_own;
+KEEP void STARTER(void) { const struct _static_thread_data *d = table; z_impl_k_thread_create(d->thread, d->stack, d->size, d->entry, 0); sink = 0; }
+JOB { STARTER(); sink = 0; }
+"""
 BOUNDED = {
+    "in a static thread": (STATIC.replace("STARTER", "z_init_static_threads"), "", 40),
     "once": ("JOB { use(k_malloc(40)); for (;;) sink++; }", "", 40),
     "counted": ("JOB { use(k_calloc(5, 8)); use(k_malloc(7)); sink = 0; }", "", 47),
     "in two threads": ("JOB { use(k_malloc(40)); sink = 0; }", SECOND, 80),
@@ -50,6 +65,17 @@ BOUNDED = {
     ),
     "freed in a loop": ("JOB { for (;;) { void *p = k_malloc(40); use(p); k_free(p); } }", "", 40),
     "freed unless null": (PAIRED + "JOB { for (;;) sink = once(); }", "", 40),
+    "tested as it is copied": (
+        "KEEP static int once(void *a) { char *p = k_malloc(40); if (!p) return -12;"
+        "use(a); use(p); k_free(p); return 0; } JOB { for (;;) sink = once(kept); }",
+        "",
+        40,
+    ),
+    "beside a queue that takes nothing": (
+        QUEUE + "JOB { queue_insert(0); use(k_malloc(40)); }",
+        "",
+        40,
+    ),
     "freed in two threads": (PAIRED + "JOB { for (;;) sink = once(); }", SECOND, 80),
 }
 UNBOUNDED = {
@@ -83,6 +109,13 @@ UNBOUNDED = {
         "JOB { use(k_malloc(40)); }",
         SECOND.replace("second", "(stack_t *)(sink ^ zero)"),
     ),
+    "in a static thread that is started again": (STATIC.replace("STARTER", "supervise"), ""),
+    "beside a queue that allocates": (
+        QUEUE + "KEEP void z_impl_k_queue_alloc_append(void) { queue_insert(1); }"
+        "JOB { z_impl_k_queue_alloc_append(); use(k_malloc(8)); }",
+        "",
+    ),
+    "from a thread's pool": (QUEUE + "JOB { use(z_thread_malloc(9)); use(k_malloc(8)); }", ""),
     "through a pointer": (
         "void *(*volatile get)(unsigned) = k_malloc; JOB { use(k_malloc(8)); use(get(sink)); }",
         "",
@@ -115,7 +148,10 @@ def need_of(folder, job, second, compiler):
 
 @pytest.mark.parametrize(
     ("case", "compiler"),
-    [*zip(BOUNDED, cycle(COMPILERS)), *product(["freed unless null"], COMPILERS)],
+    [
+        *zip(BOUNDED, cycle(COMPILERS)),
+        *product(["freed unless null", "tested as it is copied"], COMPILERS),
+    ],
     ids=str,
 )
 def test_what_is_allocated_a_known_number_of_times_or_freed_again_is_counted(
@@ -128,4 +164,5 @@ def test_what_is_allocated_a_known_number_of_times_or_freed_again_is_counted(
 
 @pytest.mark.parametrize(("case", "compiler"), list(zip(UNBOUNDED, cycle(COMPILERS))), ids=str)
 def test_any_other_allocation_leaves_the_need_unknown(tmp_path, case, compiler):
-    assert need_of(tmp_path, *UNBOUNDED[case], compiler) is None
+    need = need_of(tmp_path, *UNBOUNDED[case], compiler)
+    assert need.size is None and "()" in need.unknown_because

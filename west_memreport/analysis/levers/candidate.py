@@ -66,6 +66,11 @@ class Candidate:
         return self.tier > _STEPS.index("unused")
 
     @property
+    def is_serious(self) -> bool:
+        """Whether it loses more than a margin is worth."""
+        return self.tier > _STEPS.index("convenience")
+
+    @property
     def turn(self) -> tuple[int, bool]:
         """When it is tried. LTO loses nothing, but dead weight goes before code is made anew."""
         is_late = self.deepens and not self.is_harmful
@@ -84,6 +89,15 @@ class Candidate:
         ours, theirs = self.lever.settings, other.lever.settings
         disagree = any(theirs.get(name, value) != value for name, value in ours.items())
         return disagree or bool(self.group and self.group == other.group)
+
+    def overlaps(self, other: Candidate) -> bool:
+        """Whether a set has no use for both: they exclude each other, or one includes the other."""
+        ours, theirs = self.lever, other.lever
+        return (
+            self.excludes(other)
+            or ours.settings.items() <= theirs.also_changes.items()
+            or theirs.settings.items() <= ours.also_changes.items()
+        )
 
 
 def lasting(sizes: Mapping[str, int]) -> dict[str, int]:

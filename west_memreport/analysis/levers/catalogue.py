@@ -30,6 +30,7 @@ _OF_MACROS = re.compile(r"_LOG(_|$)|_ASSERT")
 _BEHIND_MACROS = re.compile(r"/(log_(msg|core|minimal)|assert|spinlock_validate)\.c$")
 _LEAST_HEAP = 256
 _ALLOCATORS = ("k_malloc", "k_calloc", "k_realloc", "k_aligned_alloc", "z_thread_malloc")
+_REACHES_THE_HEAP = r"\bresource_pool\b|\bSTRUCT_SECTION_\w+\(\s*k_heap\b|\b_k_heap_list_"
 _LEVELS = {2: "WRN", 1: "ERR"}
 
 
@@ -54,13 +55,12 @@ class Catalogue:
         self._listed = {name for known in self._known.levers for name in known.settings}
         self._vetting = Vetting(tree, self.estimator, self._usage, allow)
         self._after = self.estimator.evaluator.after
-        self._idle = IdleDrivers(tree, self._usage, self._after)
+        self._idle = IdleDrivers(tree, self._usage, self.estimator.evaluator)
 
     def known(self) -> list[Candidate]:
         """The levers of the data file that this build would take."""
         listed = self.assess(filter(None, map(self._of_known, self._known.levers)), is_known=True)
-        settable = filter(self.estimator.evaluator.can_be_set, self._usage.options_of_sensors())
-        sensors = self._idle.inner_sensors(n for n in settable if n not in self._keep)
+        sensors = self._idle.inner_sensors(self._keep)
         return [*listed, *self.assess([*self._pools(), *filter(None, [sensors])])]
 
     def every(self) -> list[Candidate]:
@@ -71,13 +71,19 @@ class Catalogue:
         ]
 
     def with_bounded(
-        self, found: Iterable[Candidate], stacks: Sequence[Stack], heap: HeapNeed | None
+        self, found: Sequence[Candidate], stacks: Sequence[Stack], heap: HeapNeed | None
     ) -> list[Candidate]:
         """With the levers that rest on an analysis of the linked code. A size that the user would
         have to vouch for is no longer offered if one as small is shown to do."""
         users = self._usage.callers_of(["_system_heap"]) if heap else []
-        is_whole = all(user.startswith("zephyr/subsys/shell/") for user in users)
-        smaller = heap_lever(heap, self.config) if heap and is_whole else None
+        is_direct = any(not user.startswith("zephyr/subsys/shell/") for user in users)
+        if is_direct or self._usage.has_code(_REACHES_THE_HEAP):
+            heap = HeapNeed(None, unknown_because="code may reach the heap without k_malloc()")
+        smaller = heap_lever(heap, self.config) if heap else None
+        for candidate in found:
+            if heap and heap.unknown_because and candidate.lever.option == HEAP:
+                cause = f"The code does not show the need: {heap.unknown_because}."
+                candidate.lever = replace(candidate.lever, loses=f"{candidate.lever.loses} {cause}")
         bounded = self.assess([*stack_levers(stacks, self.config), *filter(None, [smaller])])
         shown = {c.lever.option: sum(c.expected.values()) for c in bounded if c.lever.automatic}
         kept = (c for c in found if sum(c.expected.values()) > shown.get(c.lever.option, -math.inf))

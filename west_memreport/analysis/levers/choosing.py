@@ -56,7 +56,7 @@ class Chooser:
         for turn in sorted({candidate.turn for candidate in candidates}):
             choice, left = frozenset(), [c for c in candidates if c.turn <= turn]
             while len(choice) < most and self.gap(choice):
-                sets = (choice | {c} for c in left if not any(map(c.excludes, choice)))
+                sets = (choice | {c} for c in left if not any(map(c.overlaps, choice)))
                 best = min(sets, key=lambda s: (self.gap(s), cost_of(s)), default=choice)
                 if self.gap(best) >= self.gap(choice):
                     break
@@ -79,7 +79,7 @@ class Chooser:
         heapq.heapify(queue)
         while queue and (gap := self.gap(choice)):
             _, number, candidate = heapq.heappop(queue)
-            larger = frozenset(c for c in choice if not c.excludes(candidate)) | {candidate}
+            larger = frozenset(c for c in choice if not c.overlaps(candidate)) | {candidate}
             if self.gap(larger) == inf:
                 larger = self._without_moot(larger, candidate)
             worth = (gap - self.gap(larger)) / candidate.cost

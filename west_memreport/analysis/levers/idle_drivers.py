@@ -8,12 +8,20 @@ from functools import cached_property
 
 from ...readers.devicetree import DevicetreeNode, read_devicetree, read_ordinals
 from ..options.source_tree import SourceTree
+from ..options.switching import KconfigEvaluator
 from ..source_advice.wording import few
 from .candidate import Candidate, proposal
-from .usage import SourceUsage
+from .usage import TOUCHES_REGISTERS, SourceUsage
 
 _OF_A_HAL = re.compile(r"(^|/)(modules/)?hal[/_]")
 _SENSORS, _ADC = "zephyr/drivers/sensor/", "zephyr/drivers/adc/"
+_ADC_OPTION = "CONFIG_ADC"
+_ALSO_CALLED = {
+    "i2c": "i2c|twi|iic",
+    "sensor": r"adc|(?<![a-z])temp(?![a-z])|tempmon|vref|vbat|dts",
+}
+_BY_ADDRESS = r"\bDEVICE_MMIO|DT_\w*_ADDR\b|\b0[xX][45][0-9a-fA-F]{7}|(?i:sercom|flexcomm|usart)"
+"""What can stand for any peripheral."""
 _WIRED = re.compile(r"pinctrl-.*|(.*-)?gpios|.*-supply")
 
 
@@ -36,15 +44,8 @@ def _is_unwired(node: DevicetreeNode) -> bool:
 
 
 class IdleDrivers:
-    """`after` gives all that Kconfig would change with some values."""
-
-    def __init__(
-        self,
-        tree: SourceTree,
-        usage: SourceUsage,
-        after: Callable[[Mapping[str, str]], dict[str, str]],
-    ) -> None:
-        self._tree, self._usage, self._after = tree, usage, after
+    def __init__(self, tree: SourceTree, usage: SourceUsage, kconfig: KconfigEvaluator) -> None:
+        self._tree, self._usage, self._kconfig = tree, usage, kconfig
 
     @cached_property
     def _nodes(self) -> dict[str, DevicetreeNode]:
@@ -66,34 +67,50 @@ class IdleDrivers:
 
     def of_bus(self, bus: str, settings: Mapping[str, str]) -> frozenset[str] | None:
         """The options and HAL files that belong to a bus's drivers, if nothing uses those."""
-        changed = self._after(settings)
+        changed = self._kconfig.after(settings)
         leaving = self._usage.leaving(changed)
         drivers = {source for source in leaving if source.startswith(f"zephyr/drivers/{bus}/")}
         hal = set(filter(_OF_A_HAL.search, leaving))
         if leaving - drivers - hal or not self._devices_are(drivers, _has_no_chips):
             return None
-        if not self._usage.are_idle(leaving):
+        if not self._usage.are_idle(leaving) or self._may_be_driven(bus):
             return None
         return frozenset((*hal, *_own_options(bus, changed)))
 
-    def inner_sensors(self, switches: Iterable[str]) -> Candidate | None:
+    def _may_be_driven(self, kind: str) -> bool:
+        """Whether code may program such a peripheral itself, once the driver has clocked it."""
+        code = self._usage.own_code
+        named = rf"(?i:{_ALSO_CALLED.get(kind, kind)})|{_BY_ADDRESS}"
+        return bool(TOUCHES_REGISTERS.search(code) and re.search(named, code))
+
+    def inner_sensors(self, keep: Collection[str]) -> Candidate | None:
         """A board's devicetree enables the sensors inside its chip, so CONFIG_SENSOR brings their
         drivers, and often the ADC's and floating point with them."""
-        if self._tree.config.get("CONFIG_SENSOR_SHELL") == "y":
+        config = self._tree.config
+        named = (n for n in self._usage.options_of_sensors() if n not in (*keep, "CONFIG_SENSOR"))
+        options = [n for n in named if self._kconfig.can_be_set(n) and self._is_inner_sensor(n)]
+        if not options or "CONFIG_SENSOR_SHELL" in config or self._may_be_driven("sensor"):
             return None
-        options = [option for option in switches if self._is_inner_sensor(option)]
-        if not options:
-            return None
-        settings = dict.fromkeys(options, "n")
-        changed = self._after(settings)
+        names = few([option.removeprefix("CONFIG_") for option in options])
+        loses = f"Sensors that no code reads, and that have no pin or bus to set up: {names}."
+        settings, accepted = dict.fromkeys(options, "n"), frozenset[str]()
+        changed = self._kconfig.after(settings | {_ADC_OPTION: "n"})
         leaving = self._usage.leaving(changed)
-        names = [option.removeprefix("CONFIG_") for option in options]
-        loses = f"Sensors that no code reads, and that have no pin or bus to set up: {few(names)}."
-        found = proposal(settings, "feature", loses, 1, loss="unused")
         of_adc = [source for source in leaving if source.startswith(_ADC)]
-        if self._devices_are(of_adc, _has_no_chips) and self._usage.are_idle(leaving):
-            hal = filter(_OF_A_HAL.search, leaving)
-            found.accepted = frozenset((*hal, *_own_options("adc", changed)))
+        others = (s for s in leaving if not (s.startswith((_ADC, _SENSORS)) or _OF_A_HAL.search(s)))
+        is_kept = _ADC_OPTION in keep or "CONFIG_ADC_SHELL" in config or any(others)
+        if (
+            not is_kept
+            and self._devices_are(of_adc, _has_no_chips)
+            and self._usage.are_idle(leaving)
+        ):
+            settings[_ADC_OPTION] = "n"
+            loses += " The ADC's driver, which only they use, goes too."
+            accepted = frozenset(
+                (*filter(_OF_A_HAL.search, leaving), *_own_options("adc", changed))
+            )
+        found = proposal(settings, "feature", loses, 1, loss="unused")
+        found.accepted = accepted
         return found
 
     def _is_inner_sensor(self, option: str) -> bool:

@@ -37,7 +37,8 @@ class Result(NamedTuple):
 class Search:
     """Ask `next_choice`, build it, and tell `built`, `failed` or `drop`. `best` is always valid.
 
-    `margin` is room to leave below each target, where that takes no worse step of loss.
+    `margin` is room to leave below each target, where that takes no worse step of loss, and no more
+    than a convenience.
     """
 
     def __init__(
@@ -63,11 +64,13 @@ class Search:
         """The least harmful that fits, or else the nearest."""
         start = self._forecast.start
 
-        def rank(result: Result) -> tuple[float, bool, int, bool, int]:
+        def rank(result: Result) -> tuple[float, bool, int, int, bool, int]:
             short = result.shortfall.short.items()
             gap = sum(max(0, over) / max(start.get(key, 0), 256) for key, over in short)
             choice, is_tight = result.choice, not self._has_margin(result)
-            return gap, not result.shortfall.fits, worst_tier(choice), is_tight, cost_of(choice)
+            serious = cost_of(candidate for candidate in choice if candidate.is_serious)
+            misses = not result.shortfall.fits
+            return gap, misses, worst_tier(choice), serious, is_tight, cost_of(choice)
 
         return min(self.results, key=rank)
 
@@ -103,12 +106,13 @@ class Search:
         return [c for c in self._candidates if c.lever.automatic and c not in self.dropped]
 
     def _choose(self, usable: Sequence[Candidate], caution: float) -> Choice:
-        """With the margin, unless that takes a worse step of loss."""
+        """With the margin, if it comes cheaply."""
         bare = Chooser(self._forecast, caution).choose(usable)
         if not self._margin:
             return bare
         chooser = Chooser(self._forecast, caution, self._margin)
-        roomy = chooser.choose([c for c in usable if c.tier <= worst_tier(bare)])
+        cheap = (c for c in usable if c.tier <= worst_tier(bare) and not c.is_serious)
+        roomy = chooser.choose([*cheap, *(c for c in usable if c in bare and c.is_serious)])
         return bare if chooser.gap(roomy) else roomy
 
     def offer(self, candidates: Iterable[Candidate]) -> None:
@@ -178,12 +182,17 @@ class Search:
         self, choice: Choice, tried: set[Choice], margin: Mapping[str, int]
     ) -> Choice | None:
         """With levers of milder steps in the place of one, the dearest for which they may do."""
-        chooser = Chooser(self._forecast, _HOPE / 2, margin)
         for lost in (c for c in dearest_first(choice) if c.is_harmful):
+            chooser = self._chooser_without(lost, _HOPE / 2, margin)
             usable = [c for c in self._usable if c.tier < lost.tier or c in choice - {lost}]
             if (other := chooser.choose(usable)) not in tried and not chooser.gap(other):
                 return other
         return None
+
+    def _chooser_without(
+        self, lost: Candidate, caution: float, margin: Mapping[str, int]
+    ) -> Chooser:
+        return Chooser(self._forecast, caution, {} if lost.is_serious else margin)
 
     def _promises(self, choice: Choice, best: Result) -> bool:
         """Where the target is out of reach, a few bytes nearer are not worth another build."""
@@ -195,14 +204,17 @@ class Search:
     ) -> Choice | None:
         """Without all the harmful levers that seem needless, or else without one that may be."""
         harmful = [c for c in dearest_first(choice) if c.is_harmful]
-        sure, hopeful = Chooser(self._forecast, 0, margin), Chooser(self._forecast, _HOPE, margin)
         smaller = choice
-        for candidate in harmful:
-            if not sure.gap(smaller - {candidate}):
-                smaller -= {candidate}
-        choices = (smaller, *(choice - {candidate} for candidate in harmful))
-        untried = (c for c in choices if c not in tried and c.isdisjoint(self.dropped))
-        return next((c for c in untried if not hopeful.gap(c)), None)
+        for lost in harmful:
+            if not self._chooser_without(lost, 0, margin).gap(smaller - {lost}):
+                smaller -= {lost}
+        hopes = (
+            choice - {lost}
+            for lost in harmful
+            if not self._chooser_without(lost, _HOPE, margin).gap(choice - {lost})
+        )
+        choices = (smaller, *hopes)
+        return next((c for c in choices if c not in tried and c.isdisjoint(self.dropped)), None)
 
     def _half_of_the_failure(self) -> Choice | None:
         if not self._failure:

@@ -54,6 +54,8 @@ def stack_levers(stacks: Sequence[Stack], config: Mapping[str, str]) -> Iterator
 
 def heap_lever(need: HeapNeed, config: Mapping[str, str]) -> Candidate | None:
     """Zephyr does not go below what its subsystems ask for."""
+    if need.size is None:
+        return None
     asked = (name for name in config if name.startswith("CONFIG_HEAP_MEM_POOL_ADD_SIZE_"))
     size = max(need.size, sum(config_int(config, name) or 0 for name in asked))
     if size >= (value := config_int(config, HEAP) or 0):
@@ -62,6 +64,8 @@ def heap_lever(need: HeapNeed, config: Mapping[str, str]) -> Candidate | None:
         f"Room in the system heap that this code cannot use: it holds at most {need.most_held:,} B "
         f"at once, in {few(need.functions)}. Raise it again if you add an allocation."
     )
+    if not need.functions:
+        loses = "The system heap, from which nothing in this firmware allocates."
     found = proposal({HEAP: str(size)}, "nothing", loses, 4, loss="unused")
     found.accepted, found.guess = frozenset([HEAP]), {"RAM": value - size}
     return found

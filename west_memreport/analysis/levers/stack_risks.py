@@ -80,16 +80,25 @@ def harmed(
         enough = new + round_up(max(growth, 1), _STEP)
         lowering = [c for c in choice if option in c.lever.also_changes and new < old]
         if lowering and option and enough <= old:
-            yield Harmed(name, lowering[0], _room(name, option, enough, new, lowering[0]))
+            size = min(old, enough + round_up(enough // 8, _STEP))
+            cause = (
+                f"{_spelt(lowering[0])} takes it from {old:,} B to {new:,} B, which is too small"
+            )
+            yield Harmed(name, lowering[0], _room(name, option, size, new, cause))
         elif is_new and (suspects := deepening or lowering):
             lever = max(suspects, key=lambda c: (c.cost, c.name))
             can_grow = option and new and enough <= old + _MOST_ROOM
-            room = _room(name, option, enough, new, lever) if option and can_grow else None
+            cause = f"with {_spelt(lever)}, {new:,} B is too small"
+            room = _room(name, option, enough, new, cause) if option and can_grow else None
             yield Harmed(name, lever, room)
 
 
-def _room(stack: str, option: str, size: int, too_small: int, lever: Candidate) -> Candidate:
-    loses = f"Nothing: with {lever.lever.option}, the stack of {stack} needs this size."
+def _spelt(lever: Candidate) -> str:
+    return lever.name.partition(" ")[0]
+
+
+def _room(stack: str, option: str, size: int, too_small: int, cause: str) -> Candidate:
+    loses = f"Nothing. It is for the stack of {stack}: {cause}."
     found = proposal({option: str(size)}, "nothing", loses, 0)
     found.lever = replace(found.lever, saves={"RAM": too_small - size})
     found.accepted = frozenset([option])

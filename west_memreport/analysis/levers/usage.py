@@ -12,6 +12,7 @@ from functools import cached_property
 from ...base import observed
 from ...ledger.paths import PathNames, normalise
 from ...ledger.references.image_graph import ImageGraph
+from ...readers.c_source.text import CFile
 from ...readers.conditions import holds, names_in
 from ...readers.elf import SHF_EXECINSTR
 from ...records.owners import is_own
@@ -25,6 +26,14 @@ _WORKS_UNCALLED = re.compile(
     r"|interrupt_controller)/|gpio_hogs"
 )
 """Drivers that do their work just by being started."""
+TOUCHES_REGISTERS = re.compile(
+    r"\b(nrfx?|NRF|HAL|LL)_\w|\bsys_(write|out)\d+\b|\(\s*volatile\b[^()]*\*"
+    # A peripheral's address is cast to a pointer or given a name. Other numbers are arithmetic.
+    r"|(\*\s*[)>]|\bdefine[ \t]+\w+|(?i:base|addr\w*)\s*=)[\s(]*0[xX][45][0-9a-fA-F]{7}[uUlL]*\b"
+    r"|\b[A-Z][A-Z0-9_]+\s*->|_hw\s*->"
+    r"|\bDEVICE_MMIO|DT_\w*_ADDR\b"
+)
+"""Of code that programs a peripheral without a driver."""
 
 
 def headers_under(folder: str) -> Iterator[str]:
@@ -111,6 +120,12 @@ class SourceUsage:
             for name in re.findall(r"CONFIG_\w+", text)
             if is_own(source) or not name.startswith(("CONFIG_LOG", "CONFIG_ASSERT"))
         }
+
+    @cached_property
+    def own_code(self) -> str:
+        """All foreign code but the vendors' HALs, without its comments and strings."""
+        texts = self._foreign_texts.items()
+        return "\n".join(CFile(text).code for name, text in texts if "modules/hal/" not in name)
 
     def has_code(self, pattern: str) -> bool:
         """Whether foreign code matches. This sees macros and inlined calls, and works under LTO."""

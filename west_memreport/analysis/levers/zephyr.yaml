@@ -155,7 +155,7 @@ levers:
     weight: 7
     loses: >-
       Assertions and the checks of spinlocks and slabs are gone, so the firmware runs on after a bug
-      that they would have stopped it at.
+      that they would have stopped it at. Zephyr may then give the log's thread a smaller stack.
     takes: >-
       ASSERT_LEVEL ASSERT_VERBOSE ASSERT_NO_COND_INFO ASSERT_NO_MSG_INFO ASSERT_NO_FILE_INFO
       SPIN_VALIDATE SPIN_LOCK_TIME_LIMIT MEM_SLAB_POINTER_VALIDATE LOG_PROCESS_THREAD_STACK_SIZE
@@ -267,7 +267,7 @@ levers:
     unless_linked: >-
       k_malloc k_calloc k_realloc k_aligned_alloc z_thread_malloc z_thread_aligned_alloc
       z_thread_alloc_helper z_alloc_helper z_heap_aligned_alloc k_heap_alloc k_heap_aligned_alloc
-      k_heap_calloc k_heap_realloc
+      k_heap_calloc k_heap_realloc k_heap_array_get sys_heap_array_get
     loses: The system heap, from which nothing in this firmware allocates.
   - set: BOOT_BANNER=n
     harm: diagnostics

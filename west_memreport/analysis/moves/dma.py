@@ -12,6 +12,7 @@ from collections.abc import Callable, Mapping
 
 from ...readers.c_source.text import CFile
 from ...records.report import Image
+from ..levers.usage import TOUCHES_REGISTERS
 from ..options.source_tree import SourceTree
 
 _HANDED_NO_BUFFER = re.compile(
@@ -76,13 +77,6 @@ _ASKS_A_CONTROLLER = re.compile(
     r"\bdma_(config|reload|start)\s*\(|\bDT_(INST_)?DMAS_|\bHAL_DMA_Start"
 )
 _TURNS_DMA_OFF = re.compile(r"\bdmacr\s*=\s*0U?;")
-_TOUCHES_REGISTERS = re.compile(
-    r"\b(nrfx?|NRF|HAL|LL)_\w|\bsys_(write|out)\d+\b|\(\s*volatile\b[^()]*\*"
-    # A peripheral's address is cast to a pointer or given a name. Other numbers are arithmetic.
-    r"|(\*\s*[)>]|\bdefine[ \t]+\w+|(?i:base|addr\w*)\s*=)[\s(]*0[xX][45][0-9a-fA-F]{7}[uUlL]*\b"
-    r"|\b[A-Z][A-Z0-9_]+\s*->|_hw\s*->"
-    r"|\bDEVICE_MMIO|DT_\w*_ADDR\b"
-)
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*[<"]([^">\n]+)', re.M)
 _PORTABLE_HEADER = re.compile(
     r"zephyr/.*|(assert|ctype|errno|float|inttypes|limits|math|std\w+|strings?|time|sys/types)\.h"
@@ -124,7 +118,7 @@ def may_use_dma(source: str, path: str, read: Callable[[str], str]) -> bool:
 
 def _has_signs(code: str) -> bool:
     """Of code that handles DMA, or that programs a peripheral without a driver."""
-    return bool(_NAMES_DMA.search(code) or _TOUCHES_REGISTERS.search(code))
+    return bool(_NAMES_DMA.search(code) or TOUCHES_REGISTERS.search(code))
 
 
 def _is_portable(path: str, read: Callable[[str], str], seen: set[str]) -> bool:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 
 from ...ledger.references.graph import SectionNode
 from ...ledger.references.image_graph import ImageGraph
 from ...records.report import Item
 from ..options.source_tree import SourceTree
+from ..source_advice.writes import IS_CALLED
 from . import recipes
 from .banks import Bank, is_chain_loaded
 from .dma import why_dma_may_run
@@ -43,7 +44,7 @@ class Hazards:
         why_exposed: Callable[[SectionNode], str | None],
     ) -> None:
         self._linked, self._tree, self._config = linked, tree, tree.config
-        self._why_exposed = why_exposed
+        self._why_exposed = cache(why_exposed)
         self._own_code = OwnCode(linked.image, tree)
 
     def doubt_about(self, bank: Bank) -> str | None:
@@ -81,6 +82,11 @@ class Hazards:
             return f"{bit_bander} may use bit-banding, which only the main RAM has"
         if group.source.startswith("zephyr/subsys/llext/"):
             return "extensions run from it"
+        exposure = self.exposure(group) or ""
+        if exposure.endswith(IS_CALLED):
+            return f"code may run from it: {exposure}"
+        if exposure and (runner := self._own_code.runner):
+            return f"code may run from it, since {runner} makes a function of an address"
         return self._for_buffers(group) if group.kind == "noinit" else None
 
     def _for_buffers(self, group: Group) -> str | None:

@@ -16,6 +16,10 @@ _NOT_OWN = re.compile(
 )
 _ADDRESS = re.compile(r"\b0[xX]([0-9a-fA-F]{8})[uUlL]*\b")
 _BIT_BAND = re.compile(r"(?i:bit_?band)|\bSRAM\d?_BB\w*|\b0[xX]22000000")
+_THUMB_BIT = re.compile(
+    r"\)\s*\(+\s*(uintptr_t|uint32_t|unsigned[\w ]*)\s*\)[^;,]{1,60}[|+]\s*(0x0*)?1[uUlL]*\s*\)"
+)
+"""An address that is made odd and cast again, as one has to be for a call."""
 _NAMES_OF_COUPLED = r"\bzephyr_(ccm|dtcm)\b|\b__(ccm|dtcm)_\w*end\b|\b\w*(CCM|DTCM)\w*_BASE\b"
 
 
@@ -43,6 +47,11 @@ class OwnCode:
     def bit_bander(self) -> str | None:
         """A file that may reach variables through the alias which only the main RAM has."""
         return next((name for name, code in self._files.items() if _BIT_BAND.search(code)), None)
+
+    @cached_property
+    def runner(self) -> str | None:
+        """A file that may run code which it has put in a variable."""
+        return next((name for name, code in self._files.items() if _THUMB_BIT.search(code)), None)
 
     def user_of(self, bank: Bank) -> str | None:
         """A file that may use the bank by its address, as for a heap or a frame buffer."""

@@ -114,7 +114,7 @@ class GuardedCode:
 
     def _contents(self) -> tuple[set[str], tuple[bytes, ...]]:
         """The names in it, and the starts of its strings, including the strings in those of the
-        file's own macros that it uses."""
+        file's own macros that it uses. A string that the rest of the file has too stays."""
         macros = self._scanner.macros
         words = set(_WORD.findall(self.text))
         text = self.file.text[self.guard.start : self.guard.end]
@@ -123,7 +123,10 @@ class GuardedCode:
                 if macro.file is self.file:
                     text += self.file.text[macro.start : macro.start + len(macro.body)]
         starts = (_PLAIN.match(literal[:-1]) for literal in _STRING.findall(text))
-        return words, tuple(start[1].encode() for start in starts if start and start[1][3:])
+        own = [start for start in starts if start and start[1][3:]]
+        if self.guard.kind != "macro":  # Every call of such a macro goes with this one.
+            own = [s for s in own if self.file.text.count(s[0]) <= text.count(s[0])]
+        return words, tuple(start[1].encode() for start in own)
 
     @property
     def has_bytes(self) -> bool:

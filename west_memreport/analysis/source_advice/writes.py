@@ -30,6 +30,7 @@ _WRITE_ONLY_THE_FIRST = re.compile(
 _WRITE_NOTHING = re.compile(
     r"memcmp|strn?(case)?cmp|strn?len|print[fk]|puts|__aeabi_c?[dfilu]\w+|__[a-z]+[sd][fi]\d?"
 )
+IS_CALLED = "calls its address"
 _COPIES = (op.ADD, op.SCALE, op.MASK, op.SHIFT, op.SET_BIT)
 _JOINS = (op.SUM, op.DIFFERENCE, op.PRODUCT, op.EITHER)
 _LOADS = (op.LOAD, op.LOAD_BYTE, op.LOAD_HALF, op.LOAD_SIGNED)
@@ -275,6 +276,10 @@ class _Walk:
             ("__gnu_thumb1_case", "__riscv_save", "__riscv_restore")
         ):
             raise Doubt("the code of {} could not be followed", self._node)
+        is_indirect = instruction.flow in (op.CALL_REGISTER, op.JUMP_REGISTER)
+        is_direct = self._routine.targets.get(offset) is search.variable
+        if search.may_store and (instruction.target in state.holders if is_indirect else is_direct):
+            raise Doubt(f"{{}} {IS_CALLED}", self._node)
         search.explained.update([(self._node, offset)] if callee else ())
         passed = state.holders.intersection((*machine.arguments, machine.static_chain))
         slots = frozenset(slot - frame.get(machine.stack, 0) for slot in state.slots)

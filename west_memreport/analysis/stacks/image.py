@@ -119,9 +119,10 @@ def _analyse(
 
 
 def _heap_need(bounds: Bounds) -> HeapNeed | None:
-    """LTO can inline an allocator, whose calls are then not seen."""
-    if bounds.config.get("CONFIG_LTO") == "y" or not bounds.knowledge.playing("allocates"):
+    if not (bounds.knowledge.playing("allocates") or "_system_heap" in bounds.program.symbols):
         return None
+    if bounds.config.get("CONFIG_LTO") == "y":
+        return HeapNeed(None, unknown_because="LTO can hide the calls that allocate")
     levels = bounds.target.levels.values()
     handlers = [one.start for level in levels for one in level.handlers]
     unplaced = [thread.entry for memory in bounds.unplaced for thread in memory.threads]
@@ -129,7 +130,7 @@ def _heap_need(bounds: Bounds) -> HeapNeed | None:
     try:
         return Allocations(*parts, [*handlers, *unplaced]).need()
     except (TooMuchWorkError, RecursionError):
-        return None
+        return HeapNeed(None, unknown_because="its callers are too many to follow")
 
 
 def _given_up(memories: Memories, names: Names, doing: str) -> Analysed:

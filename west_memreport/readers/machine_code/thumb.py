@@ -79,6 +79,9 @@ def decode(code: bytes, address: int) -> Iterator[Instruction]:
                     )
                     if name == "cmp" and not conditional:
                         compared = _comparison(text, address)
+                    elif name == "subs" and text.endswith(", #0") and not conditional:
+                        # How Armv6-M copies a register and compares it with 0.
+                        compared = Test("", _REGISTERS[text.partition(",")[0]], None, 0, address)
                     elif compared and not (name in _KEEP_FLAGS and _spares(effect[0], compared)):
                         compared = None
             address += size

@@ -26,6 +26,10 @@ _PER_BLOCK, _PER_HEAP = 32, 160
 _STEP = 64
 
 
+class _UnknownError(Exception):
+    """Its text is the cause."""
+
+
 class _Site(NamedTuple):
     """A call of an allocator."""
 
@@ -57,13 +61,14 @@ class Allocations:
         """Entered any number of times. A restarted thread may have been aborted anywhere."""
         self._times: dict[Routine, int | None] = {}
 
-    def need(self) -> HeapNeed | None:
-        """None if any allocation is not of the two kinds, or may be hidden from us."""
-        is_hidden = any(one.start in self._pointers.taken for one in self._allocators)
-        if is_hidden or self._knowledge.playing("allocates unseen") or None in self._threads:
-            return None
-        if not (sites := self._sites()):
-            return None
+    def need(self) -> HeapNeed:
+        try:
+            self._check_all_are_seen()
+            sites = self._sites()
+        except _UnknownError as error:
+            return HeapNeed(None, unknown_because=str(error))
+        if not sites:
+            return HeapNeed(0, 0)
         blocks = [round_up(site.size + _PER_BLOCK, 8) for site in sites for _ in range(site.blocks)]
         # A free block is sure to be found only if it is twice as large as the request. Once blocks
         # are freed and taken again, those that stay can cut the free room into that many pieces.
@@ -74,21 +79,36 @@ class Allocations:
             tuple(sorted({site.function for site in sites})),
         )
 
-    def _sites(self) -> list[_Site] | None:
+    def _check_all_are_seen(self) -> None:
+        playing = self._knowledge.playing
+        for routine in playing("allocates unseen"):
+            raise _UnknownError(f"the image has {_name(routine)}()")
+        for routine in (*self._allocators, *playing("allocates for a thread")):
+            if routine.start in self._pointers.taken:
+                raise _UnknownError(f"{_name(routine)}() may be called through a pointer")
+        for routine in playing("allocates for a thread"):
+            for caller, _ in self._pointers.callers(routine.start):
+                if caller not in playing("only asks"):
+                    raise _UnknownError(f"{_name(caller)}() allocates from a thread's pool")
+        if None in self._threads:
+            raise _UnknownError("it is not known what one of the threads runs")
+
+    def _sites(self) -> list[_Site]:
         sizes: dict[tuple[Routine, Call], list[int]] = defaultdict(list)
         tracer = Tracer(self._routines, self._pointers)
         for part in kernel("allocates"):
             for use in tracer.uses(part, ignored=self._allocators.__contains__):
                 if (size := _size_of(use, part.arguments)) is None:
-                    return None
+                    raise _UnknownError(f"{_name(use.routine)}() asks for a size that may vary")
                 sizes[use.routine, use.call].append(size)
         sites = []
         for (routine, call), given in sizes.items():
             times = self._times_made(routine, call)
-            count = times or (self._is_freed(routine, call) and self._threads_in(routine))
-            if not count:
-                return None
-            sites.append(_Site(plain_name(routine.function.name), max(given), count, not times))
+            if not (times or self._is_freed(routine, call)):
+                cause = "may allocate any number of times, and is not seen to free each block"
+                raise _UnknownError(f"{_name(routine)}() {cause}")
+            count = times or self._threads_in(routine)
+            sites.append(_Site(_name(routine), max(given), count, not times))
         return sites
 
     def _times_made(self, routine: Routine, call: Call) -> int | None:
@@ -137,18 +157,24 @@ class Allocations:
             allocation.block, {call.block for call in freeing if not call.tail}, leaving, block
         )
 
-    def _threads_in(self, routine: Routine) -> int | None:
-        """How many can be inside it at once. None if it may be recursive, or be entered unseen."""
+    def _threads_in(self, routine: Routine) -> int:
+        """How many can be inside it at once."""
         above = [routine]
         for one in above:
             if one in self._boots:
                 continue
             callers = dict.fromkeys(caller for caller, _ in self._pointers.callers(one.start))
-            is_rooted = callers or self._threads[one.start]
-            if routine in callers or one.start in self._uncounted or not is_rooted:
-                return None
+            if routine in callers:
+                raise _UnknownError(f"{_name(routine)}() may be entered again before it frees")
+            if one.start in self._uncounted or not (callers or self._threads[one.start]):
+                cause = f"may run under {_name(one)}(), whose starts cannot be counted"
+                raise _UnknownError(f"{_name(routine)}() {cause}")
             above += [caller for caller in callers if caller not in above]
         return sum(self._threads[one.start] for one in above) or 1
+
+
+def _name(routine: Routine) -> str:
+    return plain_name(routine.function.name)
 
 
 def _size_of(use: Use, names: tuple[str, ...]) -> int | None:

@@ -136,6 +136,7 @@ kernel:
   - role: starts
     function: z_thread_entry
     reason: Every thread starts here, with its entry as the first argument.
+  - {role: starts static, function: z_init_static_threads, reason: "It starts what K_THREAD_DEFINE made."}
   - {role: resumes, function: z_riscv_thread_start, reason: "The first switch to a thread goes here."}
   - {role: resumes, function: z_arm_do_syscall, reason: "A system call goes on here, on its own stack."}
   - {role: resumes, function: k_thread_user_mode_enter, reason: "On RISC-V, a user's thread starts here."}
@@ -193,8 +194,13 @@ kernel:
   - {role: allocates, function: k_calloc, arguments: [nmemb, size], reason: "It uses the system heap."}
   - {role: allocates, function: k_aligned_alloc, arguments: [align, size], reason: "It uses the system heap."}
   - {role: allocates unseen, function: k_realloc, reason: "A block can grow at any time."}
-  - {role: allocates unseen, function: z_thread_malloc, reason: "A thread's pool may be the system heap."}
   - {role: allocates unseen, function: z_thread_aligned_alloc, reason: "A thread's pool may be the system heap."}
+  - {role: allocates unseen, function: z_impl_k_queue_alloc_append, reason: "It uses a thread's pool."}
+  - {role: allocates unseen, function: z_impl_k_queue_alloc_prepend, reason: "It uses a thread's pool."}
+  - {role: allocates unseen, function: k_heap_array_get, reason: "It hands out the system heap."}
+  - {role: allocates unseen, function: sys_heap_array_get, reason: "It hands out the system heap."}
+  - {role: allocates for a thread, function: z_thread_malloc, reason: "Its pool may be the system heap."}
+  - {role: only asks, function: queue_insert, reason: "It allocates only for the two k_queue_alloc calls."}
   - {role: releases, function: k_free, reason: "It gives a block back."}
 
 uncopied:

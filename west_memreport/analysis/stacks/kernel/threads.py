@@ -49,6 +49,8 @@ class Threads:
         """Threads whose stack could not be told."""
         self._add_static()
         self._static = {memory for memory in memories.all if memory.threads}
+        self._static_starters = {*knowledge.playing("main"), *knowledge.playing("starts static")}
+        self._static_starters.update(knowledge.playing("boots"))
         creators = set(knowledge.playing("creates"))
         for part in kernel("creates"):
             for use in self._tracer.uses(part, ignored=creators.__contains__):
@@ -75,6 +77,10 @@ class Threads:
     def _add_created(self, use: Use) -> None:
         _, stacks, size, entries, _ = use.arguments
         if any(self._is_static(origin) for origin in (*stacks, *entries)):
+            # The kernel starts each once. Any other code that reads their table starts them again.
+            if use.routine not in self._static_starters:
+                for thread in (thread for memory in self._static for thread in memory.threads):
+                    thread.may_repeat = True
             return
         creator = plain_name(use.routine.function.name)
         unplaced = StackMemory(f"(a thread of {creator})", None, None, constant_of(size))
