@@ -408,6 +408,10 @@ def test_a_stack_that_a_lever_deepens_is_given_room_and_the_lever_stays(tmp_path
     (worker,) = (stack for stack in image["stacks"] if stack["symbol"] == "worker_stack")
     assert 900 < worker["bound"] <= worker["size"] < 1100
 
+    product.build("-DEXTRA_CONF_FILE=", "-DCONFIG_FLASH_SIZE=64")
+    (dropped,) = product.shrink("--keep", "KERNEL_SHELL,SHELL_HISTORY")[0]["plan"]["dropped"]
+    assert dropped["settings"] == {"CONFIG_LTO": "y"} and "larger" in dropped["reason"]
+
 
 HEAP = """
 char heap[CONFIG_HEAP_MEM_POOL_SIZE];

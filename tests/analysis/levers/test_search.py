@@ -9,6 +9,8 @@ from itertools import combinations
 import pytest
 
 from west_memreport.analysis.levers.candidate import Candidate
+from west_memreport.analysis.levers.choosing import Chooser
+from west_memreport.analysis.levers.forecast import Forecast
 from west_memreport.analysis.levers.goals import shortfall_of
 from west_memreport.analysis.levers.search import Search
 from west_memreport.records.levers import LOSSES, Lever
@@ -179,3 +181,9 @@ def test_a_lever_is_not_taken_beside_one_that_includes_it():
     whole.lever = replace(whole.lever, also_changes=part.lever.settings)
     search, _ = shrunk([whole, part], {"FLASH": 5500})
     assert search.best.choice == {whole}
+
+
+def test_the_few_levers_of_an_overflow_s_summary_include_dead_weight_where_there_is_room():
+    harmful, dead = lever("MINIMAL", 9000), [lever(f"L{n}", 100 + n, "unused") for n in range(3)]
+    chooser = Chooser(Forecast({"FLASH": 5000}, estimated), 0)
+    assert chooser.few([harmful, *dead], 3) == {harmful, *dead[1:]}

@@ -6,7 +6,7 @@ import heapq
 from collections.abc import Iterable, Mapping, Sequence
 from math import inf
 
-from .candidate import MIN_BYTES, Candidate
+from .candidate import MIN_BYTES, Candidate, in_order
 from .forecast import Choice, Forecast
 
 _FAR = 8 * MIN_BYTES
@@ -63,7 +63,16 @@ class Chooser:
                 choice = best
             if not self.gap(choice):
                 break
-        return self._pruned(choice)
+        return self._pruned(self._with_dead_weight(self._pruned(choice), candidates, most))
+
+    def _with_dead_weight(
+        self, choice: Choice, candidates: Sequence[Candidate], most: int
+    ) -> Choice:
+        for candidate in in_order(c for c in candidates if c.lever.step == "unused"):
+            is_free = len(choice) < most and not any(map(candidate.overlaps, choice))
+            if is_free and self.gap(choice | {candidate}) < inf:
+                choice |= {candidate}
+        return choice
 
     def _grown(self, choice: Choice, candidates: Sequence[Candidate]) -> Choice:
         """Adds the lever that closes most of the gap for its cost, until none is left or helps.

@@ -93,25 +93,27 @@ class IdleDrivers:
             return None
         names = few([option.removeprefix("CONFIG_") for option in options])
         loses = f"Sensors that no code reads, and that have no pin or bus to set up: {names}."
-        settings, accepted = dict.fromkeys(options, "n"), frozenset[str]()
-        changed = self._kconfig.after(settings | {_ADC_OPTION: "n"})
-        leaving = self._usage.leaving(changed)
-        of_adc = [source for source in leaving if source.startswith(_ADC)]
-        others = (s for s in leaving if not (s.startswith((_ADC, _SENSORS)) or _OF_A_HAL.search(s)))
-        is_kept = _ADC_OPTION in keep or "CONFIG_ADC_SHELL" in config or any(others)
-        if (
-            not is_kept
-            and self._devices_are(of_adc, _has_no_chips)
-            and self._usage.are_idle(leaving)
-        ):
+        settings = dict.fromkeys(options, "n")
+        of_adc = None if _ADC_OPTION in keep else self._of_their_adc(settings)
+        if of_adc is not None:
             settings[_ADC_OPTION] = "n"
             loses += " The ADC's driver, which only they use, goes too."
-            accepted = frozenset(
-                (*filter(_OF_A_HAL.search, leaving), *_own_options("adc", changed))
-            )
         found = proposal(settings, "feature", loses, 1, loss="unused")
-        found.accepted = accepted
+        found.accepted = of_adc or frozenset()
         return found
+
+    def _of_their_adc(self, sensors: Mapping[str, str]) -> frozenset[str] | None:
+        """As `of_bus`, for an ADC that nothing but these sensors uses."""
+        changed = self._kconfig.after({**sensors, _ADC_OPTION: "n"})
+        leaving = self._usage.leaving(changed)
+        hal = set(filter(_OF_A_HAL.search, leaving))
+        drivers = {source for source in leaving if source.startswith(_ADC)}
+        if any(not source.startswith(_SENSORS) for source in leaving - drivers - hal):
+            return None
+        if "CONFIG_ADC_SHELL" in self._tree.config or not self._usage.are_idle(leaving):
+            return None
+        is_bare = self._devices_are(drivers, _has_no_chips)
+        return frozenset((*hal, *_own_options("adc", changed))) if is_bare else None
 
     def _is_inner_sensor(self, option: str) -> bool:
         own = self._usage.leaving({option: "n"})

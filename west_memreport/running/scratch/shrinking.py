@@ -78,10 +78,11 @@ class Shrinking:
         for candidate in sorted(known, key=lambda c: -sum(c.expected.values())):
             if not self._may_build():
                 break
-            self._attempt(frozenset([candidate]))
+            self._attempt(frozenset([candidate]), is_alone=True)
         self._finished = True
 
-    def _attempt(self, choice: Choice) -> None:
+    def _attempt(self, choice: Choice, *, is_alone: bool = False) -> None:
+        """A lever that `is_alone` is offered as it is, so no stack is made larger for it."""
         search, bench = self._search, self._bench
         if any(candidate.deepens for candidate in choice):
             self._learn_stacks()
@@ -107,7 +108,9 @@ class Shrinking:
         findings = self._check_stacks(choice, reading, fits=shortfall.fits)
         for candidate, reason in findings.dropped.items():
             self._drop(candidate, reason)
-        if findings.is_mended and self._may_build():
+        if findings.is_mended and is_alone:
+            self._drop(next(iter(choice)), "a stack would have to be larger with it")
+        elif findings.is_mended and self._may_build():
             _say("a stack needs more room with this set")
             return self._attempt(choice)
         # The rest of an image is large, and of no more use.
