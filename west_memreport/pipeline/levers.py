@@ -275,10 +275,11 @@ def check_options(
     known = {name for path in paths for name in read_as_spelt(path)}
     # A lever can set an option that has no line in the configuration yet.
     settable = known.union(*(lever.settings for lever in knowledge().levers))
-    for flag, names, among in (("--keep", keep, known), ("--allow", allow, settable)):
+    for flag, names in (("--keep", keep), ("--allow", allow)):
         for name in names:
-            if name not in among:
-                raise MemreportError(f"{flag}: the build has no {name}{did_you_mean(name, among)}")
+            if name not in settable:
+                hint = did_you_mean(name, settable)
+                raise MemreportError(f"{flag}: the build has no {name}{hint}")
     if both := sorted(set(keep) & set(allow)):
         raise MemreportError(f"{both[0]} is given to both --keep and --allow")
 

@@ -88,6 +88,11 @@ def test_a_known_lever_brings_the_values_that_it_depends_on_and_no_guess_is_show
     assert (lever.saves, lever.harm) == (None, "nothing")
 
 
+def test_a_lever_whose_option_has_no_line_in_the_configuration_can_be_kept(product):
+    (image,) = estimate(product.build_dir, None, (), ["CONFIG_LTO"]).images
+    assert "CONFIG_LTO" not in [lever.option for lever in image.levers]
+
+
 def test_unknown_options_and_idle_drivers_are_left_to_the_user(product):
     assert [name for name, lever in product.levers.items() if lever.automatic] == ["LTO"]
 

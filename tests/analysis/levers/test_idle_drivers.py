@@ -53,6 +53,12 @@ def unused_in(folder, *, chip="", keep=(), **options):
         ({"main": PROGRAMS.format("I2C1")}, {"DIE_TEMP", "VREF"}),
         ({"main": PROGRAMS.format("ADC1")}, {"I2C"}),
         ({"main": "int main(void) { return *(volatile int *)0x40001000; }"}, set()),
+        (
+            {
+                "main": "#define STRUCT_SECTION_FOREACH(a, b)\nint main(void) { STRUCT_SECTION_FOREACH(device, d); }"
+            },
+            set(),
+        ),
         ({"keep": ["CONFIG_DIE_TEMP"]}, {"I2C", "VREF"}),
         ({"kconfig": "config SENSOR_SHELL\n\tdef_bool y\n"}, {"I2C"}),
     ],

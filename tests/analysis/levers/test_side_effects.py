@@ -44,6 +44,7 @@ static const char *name_of(int state) {
 }
 #define SAY(x) LOG_INF("%d", x)
 #define INFO LOG_INF
+#define PASTED(level, ...) LOG_##level(__VA_ARGS__)
 #define MUST(x) __ASSERT((x) == 0, #x)
 #define CHECK(x) do { int error = (x); if (error) LOG_INF(#x " %d", error); } while (0)
 #define TWICE(x) (2 * (x))
@@ -79,6 +80,10 @@ CASES = {
     'NET_INFO("%d", save());': INFO,
     "SAY(save());": INFO,
     'INFO("%d", save());': INFO,
+    'PASTED(INF, "%d", save());': INFO,
+    'LOG_INF("%x", USART1->RDR);': INFO,
+    'LOG_INF("%x", *(const volatile unsigned *)0x40000000);': INFO,
+    'LOG_INF("%x", state->count);': "",
     "TRACE(save());": "own",
     'LOG_ERR("%d", save());': "off",
     "MUST(save());": "assert",
@@ -126,5 +131,5 @@ def test_such_a_lever_names_the_call_and_waits_to_be_allowed(product):
     levers = levers_of(product)
     automatic = {name for name, lever in levers.items() if lever.automatic}
     assert automatic == {"BOOT_BANNER=n", "LOG_MAX_LEVEL=3"}
-    assert "save() at app/src/main.c:25" in levers["LOG=n"].loses
+    assert "save() at app/src/main.c:26" in levers["LOG=n"].loses
     assert levers_of(product, "CONFIG_LOG")["LOG=n"].automatic

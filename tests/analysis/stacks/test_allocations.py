@@ -116,6 +116,22 @@ UNBOUNDED = {
         "",
     ),
     "from a thread's pool": (QUEUE + "JOB { use(z_thread_malloc(9)); use(k_malloc(8)); }", ""),
+    "of a size that a thread is given": (
+        "__attribute__((noipa)) void take(void *n, void *b, void *c) { use(k_malloc((unsigned)n)); sink = 0; }"
+        "JOB { take((void *)16, 0, 0); sink = 0; }",
+        SECOND.replace("worker, 0", "take, (void *)4000"),
+    ),
+    "of a size that grows in a recursion": (
+        "__attribute__((noipa)) void take(unsigned n) { void *p = k_malloc(n); use(p); k_free(p); }"
+        "__attribute__((noipa)) void grow(unsigned n) { take(n); if (sink) grow(n + 8); sink = 0; }"
+        "JOB { grow(8); sink = 0; }",
+        "",
+    ),
+    "where a jump can pass the free": (
+        "__attribute__((noipa)) void longjmp(void *to, int n) { sink = n; }"
+        "JOB { for (;;) { void *p = k_malloc(40); longjmp(p, 1); k_free(p); } }",
+        "",
+    ),
     "through a pointer": (
         "void *(*volatile get)(unsigned) = k_malloc; JOB { use(k_malloc(8)); use(get(sink)); }",
         "",

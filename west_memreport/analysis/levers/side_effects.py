@@ -121,20 +121,21 @@ class SideEffects:
                     yield ",".join(unused), negated(decided(macro.when))
 
     def _can_drop_arguments(self, name: str, path: str, depth: int) -> bool:
-        """Whether it is a log call or an assertion, leads to one, or has definitions to choose."""
+        """Whether it is a log call or an assertion, may lead to one, or has several definitions."""
         if name in _TEST_ARGUMENT or level_of_log(name) is not None:
             return True
         homes = self._macros.homes(name, path)
         if not homes or depth > _MAX_DEPTH:
             return False
         is_foreign = any(home in self._paths.values() for home in homes)
-        if is_foreign and self._macros.definitions(name, path)[1:]:
+        definitions = self._macros.definitions(name, path)
+        if is_foreign and (definitions[1:] or any("##" in macro.body for macro in definitions)):
             return True
         # What Zephyr's own macros lead to is the same for every file.
         place = path if is_foreign else homes[0]
         return any(
             self._can_drop(word, place, depth + 1)
-            for macro in self._macros.definitions(name, path)
+            for macro in definitions
             for word in (_CALL if macro.takes_arguments else _WORD).findall(macro.body)
         )
 

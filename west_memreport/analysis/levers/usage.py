@@ -21,6 +21,11 @@ from ..options.switching import with_changes
 
 _NOT_FOREIGN = ("zephyr/", "build/zephyr/", "toolchain/")
 _BY_NAME = ("z_impl_device_get_binding", "z_impl_device_get_by_dt_nodelabel")
+_FINDS_DEVICES = (
+    r"\bSTRUCT_SECTION_\w+\(\s*(device|\w+_driver_api)\b|\b_device_list_start\b"
+    r"|\b(z_device_get_all_static|shell_device_\w+)\b"
+)
+_OF_ZEPHYR_S_SHELL = re.compile(r"zephyr/(?!samples/|tests/).*shell")
 _WORKS_UNCALLED = re.compile(
     r"/(input|regulator|power_domain|clock_control|memc|mfd|charger|watchdog|timer|cache|usb|console"
     r"|interrupt_controller)/|gpio_hogs"
@@ -186,11 +191,11 @@ class SourceUsage:
 
     @cached_property
     def _looks_up_devices(self) -> bool:
-        """Whether code other than a shell command can reach a device by its name."""
+        """Whether code other than Zephyr's shell can find a device by its name or in a list."""
         items = zip(self._linked.image.items, self._linked.node_of, strict=True)
         finders = {node for item, node in items if node and item.symbol in _BY_NAME}
-        return any(
-            "shell" not in (node.source or "") and not finders.isdisjoint(node.edges)
+        return self.has_code(_FINDS_DEVICES) or any(
+            not _OF_ZEPHYR_S_SHELL.match(node.source or "") and not finders.isdisjoint(node.edges)
             for node in self._linked.graph.nodes
         )
 

@@ -108,7 +108,7 @@ def _analyse(
         if not memories.named(fact.subject or ""):
             stated.warn(fact, f"there is no stack or variable {fact.subject!r}")
     notices = [*stated.notices, *_lacking(bounds, debug, config)]
-    found = Analysed(stacks, notices, heap=_heap_need(bounds))
+    found = Analysed(stacks, notices, heap=_heap_need(naming))
     if with_calls:
         targets = {call: one.functions for call, one in bounds.pointers.targets.items()}
         own = Precedent.of(
@@ -118,7 +118,8 @@ def _analyse(
     return found
 
 
-def _heap_need(bounds: Bounds) -> HeapNeed | None:
+def _heap_need(naming: Naming) -> HeapNeed | None:
+    bounds = naming.bounds
     if not (bounds.knowledge.playing("allocates") or "_system_heap" in bounds.program.symbols):
         return None
     if bounds.config.get("CONFIG_LTO") == "y":
@@ -128,7 +129,7 @@ def _heap_need(bounds: Bounds) -> HeapNeed | None:
     unplaced = [thread.entry for memory in bounds.unplaced for thread in memory.threads]
     parts = (bounds.routines, bounds.pointers, bounds.knowledge, bounds.stacks)
     try:
-        return Allocations(*parts, [*handlers, *unplaced]).need()
+        return Allocations(*parts, [*handlers, *unplaced], naming.function).need()
     except (TooMuchWorkError, RecursionError):
         return HeapNeed(None, unknown_because="its callers are too many to follow")
 

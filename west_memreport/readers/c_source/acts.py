@@ -15,6 +15,8 @@ _CHANGE = re.compile(
     r"\+\+|--|<<=|>>=|(?<![=!<>])=(?!=)|\b(?:asm|__asm__|new|delete)\b(?=\s*[\w(])"
 )
 _THROUGH_POINTER = re.compile(r"\]\s*\(|\(\s*\*[^()]*\)\s*\(")
+_REGISTER = re.compile(r"->\s*[A-Z][A-Z0-9_]*\b|\(\s*(?:\w+\s+)*volatile\b[^()]*\*")
+"""Vendors name a peripheral's registers in capitals. To read one can clear it."""
 _UNEVALUATED = re.compile(r"\b(?:sizeof|_*typeof_*|decltype)\s*" + PARENTHESES.pattern)
 _CAST = re.compile(r"\b(?:static|const|reinterpret)_cast\s*<[^()]*>")
 _THROUGH_TEMPLATE = re.compile(r"\b(\w+)<[\w:, *]*>(?=\()")
@@ -65,6 +67,8 @@ class Acts:
                 return f"{name}()" if is_called else name
         if change := _CHANGE.search(text):
             return "an assignment" if change[0].endswith("=") else f"`{change[0]}`"
+        if _REGISTER.search(text):
+            return "a read of a register"
         return "a call through a pointer" if _THROUGH_POINTER.search(text) else None
 
     def _acts(self, name: str, is_called: bool, path: str, depth: int) -> bool:

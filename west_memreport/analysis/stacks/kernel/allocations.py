@@ -7,13 +7,12 @@ between two resets, or freed before its function returns or makes it again.
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from ....base.sizes import round_up
 from ....records.stacks import HeapNeed
 from ..code import values
-from ..code.program import plain_name
 from ..code.routine import Call, Routine
 from ..code.routines import Routines
 from ..pointers.pointers import Pointers
@@ -50,7 +49,9 @@ class Allocations:
         knowledge: Knowledge,
         stacks: Iterable[StackMemory],
         uncounted: Iterable[int | None],
+        name_of: Callable[[Routine], str],
     ) -> None:
+        self._name = name_of
         self._routines, self._pointers, self._knowledge = routines, pointers, knowledge
         self._allocators = knowledge.playing("allocates")
         self._boots = knowledge.playing("boots")
@@ -82,14 +83,14 @@ class Allocations:
     def _check_all_are_seen(self) -> None:
         playing = self._knowledge.playing
         for routine in playing("allocates unseen"):
-            raise _UnknownError(f"the image has {_name(routine)}()")
+            raise _UnknownError(f"the image has {self._name(routine)}()")
         for routine in (*self._allocators, *playing("allocates for a thread")):
             if routine.start in self._pointers.taken:
-                raise _UnknownError(f"{_name(routine)}() may be called through a pointer")
+                raise _UnknownError(f"{self._name(routine)}() may be called through a pointer")
         for routine in playing("allocates for a thread"):
             for caller, _ in self._pointers.callers(routine.start):
                 if caller not in playing("only asks"):
-                    raise _UnknownError(f"{_name(caller)}() allocates from a thread's pool")
+                    raise _UnknownError(f"{self._name(caller)}() allocates from a thread's pool")
         if None in self._threads:
             raise _UnknownError("it is not known what one of the threads runs")
 
@@ -98,18 +99,29 @@ class Allocations:
         tracer = Tracer(self._routines, self._pointers)
         for part in kernel("allocates"):
             for use in tracer.uses(part, ignored=self._allocators.__contains__):
-                if (size := _size_of(use, part.arguments)) is None:
-                    raise _UnknownError(f"{_name(use.routine)}() asks for a size that may vary")
+                size = _size_of(use, part.arguments)
+                if size is None or not self._has_every_argument(use):
+                    raise _UnknownError(
+                        f"{self._name(use.routine)}() asks for a size that may vary"
+                    )
                 sizes[use.routine, use.call].append(size)
         sites = []
         for (routine, call), given in sizes.items():
             times = self._times_made(routine, call)
             if not (times or self._is_freed(routine, call)):
                 cause = "may allocate any number of times, and is not seen to free each block"
-                raise _UnknownError(f"{_name(routine)}() {cause}")
+                raise _UnknownError(f"{self._name(routine)}() {cause}")
             count = times or self._threads_in(routine)
-            sites.append(_Site(_name(routine), max(given), count, not times))
+            sites.append(_Site(self._name(routine), max(given), count, not times))
         return sites
+
+    def _has_every_argument(self, use: Use) -> bool:
+        """A size is followed up through calls, and a thread or a handler is entered by none. In a
+        recursion it is followed only once around."""
+        routines = [routine for routine, _ in use.chain]
+        entered = self._uncounted.union(self._threads)
+        is_entered = any(routine.start in entered for routine in routines[:-1])
+        return not is_entered and len(set(routines)) == len(routines)
 
     def _times_made(self, routine: Routine, call: Call) -> int | None:
         """Between two resets. None if there is no limit, or none is known."""
@@ -153,7 +165,8 @@ class Allocations:
             if call.target in frees and call.arguments[0] == block
         ]
         leaving = {c.block for c in routine.calls.values() if c.tail and c not in freeing}
-        return not (routine.returns_twice or routine.unreadable) and routine.branches.always_passes(
+        may_be_left = routine.unreadable or self._knowledge.playing("unwinds")
+        return not may_be_left and routine.branches.always_passes(
             allocation.block, {call.block for call in freeing if not call.tail}, leaving, block
         )
 
@@ -165,16 +178,12 @@ class Allocations:
                 continue
             callers = dict.fromkeys(caller for caller, _ in self._pointers.callers(one.start))
             if routine in callers:
-                raise _UnknownError(f"{_name(routine)}() may be entered again before it frees")
+                raise _UnknownError(f"{self._name(routine)}() may be entered again before it frees")
             if one.start in self._uncounted or not (callers or self._threads[one.start]):
-                cause = f"may run under {_name(one)}(), whose starts cannot be counted"
-                raise _UnknownError(f"{_name(routine)}() {cause}")
+                cause = f"may run under {self._name(one)}(), whose starts cannot be counted"
+                raise _UnknownError(f"{self._name(routine)}() {cause}")
             above += [caller for caller in callers if caller not in above]
         return sum(self._threads[one.start] for one in above) or 1
-
-
-def _name(routine: Routine) -> str:
-    return plain_name(routine.function.name)
 
 
 def _size_of(use: Use, names: tuple[str, ...]) -> int | None:

@@ -201,6 +201,9 @@ kernel:
   - {role: allocates unseen, function: sys_heap_array_get, reason: "It hands out the system heap."}
   - {role: allocates for a thread, function: z_thread_malloc, reason: "Its pool may be the system heap."}
   - {role: only asks, function: queue_insert, reason: "It allocates only for the two k_queue_alloc calls."}
+  - {role: unwinds, function: longjmp, reason: "It can pass the call that frees a block."}
+  - {role: unwinds, function: _longjmp, reason: "It can pass the call that frees a block."}
+  - {role: unwinds, function: __cxa_throw, reason: "An exception can pass the call that frees a block."}
   - {role: releases, function: k_free, reason: "It gives a block back."}
 
 uncopied:
