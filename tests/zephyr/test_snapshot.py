@@ -40,7 +40,8 @@ def test_a_target_its_log_and_its_core_dump_give_zephyrs_own_figures(tmp_path, g
 
     rows = re.findall(r"(\w+) *: STACK: unused \d+ usage (\d+) / (\d+)", printed)
     assert marks_of(live) == marks_of(logged) == {n: (int(u), int(s)) for n, u, s in rows}
-    assert len(rows) == 4 and marks_of(core) == marks_of(crashed)
+    assert {name for name, _, _ in rows} - {"sysworkq"} == {"worker", "idle", "main", "interrupts"}
+    assert marks_of(core) == marks_of(crashed)
     parts = re.findall(r"^(heap|pool) (\w+) ([\d ]+)", printed, re.M)
     assert len(parts) == 4
     for kind, name, figures in parts:
