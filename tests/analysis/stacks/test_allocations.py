@@ -136,6 +136,11 @@ UNBOUNDED = {
         "void *(*volatile get)(unsigned) = k_malloc; JOB { use(k_malloc(8)); use(get(sink)); }",
         "",
     ),
+    "beside a list of the heaps": (
+        "KEEP void *k_heap_array_get(void) { return kept; }"
+        "JOB { use(k_malloc(8)); use(k_heap_array_get()); }",
+        "",
+    ),
     "beside realloc": (
         "KEEP void *k_realloc(void *p, unsigned n) { sink = n; return p; }"
         "JOB { use(k_realloc(k_malloc(8), sink)); }",
