@@ -80,6 +80,11 @@ class ImageFiles:
         names.append(self.elf.name if self.elf else None)
         return tuple(dict.fromkeys(name for name in names if name))
 
+    @property
+    def devicetree_header(self) -> Path | None:
+        newer = self.zephyr_file("include/generated/zephyr/devicetree_generated.h")
+        return newer or self.zephyr_file("include/generated/devicetree_generated.h")
+
     def zephyr_file(self, name: str) -> Path | None:
         """A file in the `zephyr` folder of a Zephyr build, if it exists."""
         path = self.build_dir / "zephyr" / name if self.build_dir else None

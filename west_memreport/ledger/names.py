@@ -42,11 +42,7 @@ class Names:
 
     @cached_property
     def _nodes(self) -> dict[str, str]:
-        find = self._link.files.zephyr_file
-        return read_ordinals(
-            find("include/generated/zephyr/devicetree_generated.h")
-            or find("include/generated/devicetree_generated.h")
-        )
+        return read_ordinals(self._link.files.devicetree_header)
 
     @cached_property
     def _demangle(self) -> Callable[[str], str]:

@@ -100,7 +100,7 @@ class BudgetedImage:
         from ..analysis.stacks.image import analyse
 
         link = self.analysis.link_with_code()
-        return analyse(link, facts_of(self.files), with_calls=True).precedent
+        return analyse(link, facts_of(self.files), with_precedent=True).precedent
 
     def stacks_by(self, precedent: Precedent) -> Sequence[Stack]:
         """Tighter than `stacks` under LTO, and only for comparing the two builds."""

@@ -37,7 +37,7 @@ def bounds_and_marks(folder, sources, threads, *flags):
     usual = ("-Os", "-fno-strict-aliasing", "-w")
     plain = build_program(folder / "plain", sources, threads, flags=usual)
     whole = build_program(folder / "lto", sources, threads, flags=(*usual, "-flto", *flags))
-    precedent = analysed(plain, with_calls=True).precedent
+    precedent = analysed(plain, with_precedent=True).precedent
     return bounds(analysed(whole)), bounds(analysed(whole, precedent=precedent)), whole.marks()
 
 

@@ -255,7 +255,7 @@ class Catalogue:
         return found
 
     def _heap(self) -> Iterator[Candidate]:
-        """No code tells how much of it is needed, so a smaller one is the user's to allow."""
+        """A size that nothing shows to be enough, and so is the user's to allow."""
         size = config_int(self.config, HEAP) or 0
         if size >= 4 * _LEAST_HEAP and (users := self._usage.callers_of(_ALLOCATORS)):
             loses = (

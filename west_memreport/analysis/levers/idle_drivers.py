@@ -14,8 +14,7 @@ from .candidate import Candidate, proposal
 from .usage import TOUCHES_REGISTERS, SourceUsage
 
 _OF_A_HAL = re.compile(r"(^|/)(modules/)?hal[/_]")
-_SENSORS, _ADC = "zephyr/drivers/sensor/", "zephyr/drivers/adc/"
-_ADC_OPTION = "CONFIG_ADC"
+_SENSORS = "zephyr/drivers/sensor/"
 _ALSO_CALLED = {
     "i2c": "i2c|twi|iic",
     "sensor": r"adc|(?<![a-z])temp(?![a-z])|tempmon|vref|vbat|dts",
@@ -54,8 +53,7 @@ class IdleDrivers:
 
     @cached_property
     def _paths(self) -> dict[str, str]:
-        generated = "include/generated/zephyr/devicetree_generated.h"
-        return read_ordinals(self._tree.files.zephyr_file(generated))
+        return read_ordinals(self._tree.files.devicetree_header)
 
     def _devices_are(
         self, drivers: Collection[str], test: Callable[[DevicetreeNode], bool]
@@ -67,13 +65,20 @@ class IdleDrivers:
 
     def of_bus(self, bus: str, settings: Mapping[str, str]) -> frozenset[str] | None:
         """The options and HAL files that belong to a bus's drivers, if nothing uses those."""
+        own = self._of_idle_bus(bus, settings)
+        return None if own is None or self._may_be_driven(bus) else own
+
+    def _of_idle_bus(
+        self, bus: str, settings: Mapping[str, str], users: tuple[str, ...] = ()
+    ) -> frozenset[str] | None:
+        """`users` are the folders of other drivers that go with it, and so may refer to it."""
         changed = self._kconfig.after(settings)
         leaving = self._usage.leaving(changed)
         drivers = {source for source in leaving if source.startswith(f"zephyr/drivers/{bus}/")}
         hal = set(filter(_OF_A_HAL.search, leaving))
-        if leaving - drivers - hal or not self._devices_are(drivers, _has_no_chips):
+        if any(not source.startswith(users) for source in leaving - drivers - hal):
             return None
-        if not self._usage.are_idle(leaving) or self._may_be_driven(bus):
+        if not (self._devices_are(drivers, _has_no_chips) and self._usage.are_idle(leaving)):
             return None
         return frozenset((*hal, *_own_options(bus, changed)))
 
@@ -94,26 +99,15 @@ class IdleDrivers:
         names = few([option.removeprefix("CONFIG_") for option in options])
         loses = f"Sensors that no code reads, and that have no pin or bus to set up: {names}."
         settings = dict.fromkeys(options, "n")
-        of_adc = None if _ADC_OPTION in keep else self._of_their_adc(settings)
+        with_adc, of_adc = settings | {"CONFIG_ADC": "n"}, None
+        if "CONFIG_ADC" not in keep and "CONFIG_ADC_SHELL" not in config:
+            of_adc = self._of_idle_bus("adc", with_adc, (_SENSORS,))
         if of_adc is not None:
-            settings[_ADC_OPTION] = "n"
+            settings = with_adc
             loses += " The ADC's driver, which only they use, goes too."
         found = proposal(settings, "feature", loses, 1, loss="unused")
         found.accepted = of_adc or frozenset()
         return found
-
-    def _of_their_adc(self, sensors: Mapping[str, str]) -> frozenset[str] | None:
-        """As `of_bus`, for an ADC that nothing but these sensors uses."""
-        changed = self._kconfig.after({**sensors, _ADC_OPTION: "n"})
-        leaving = self._usage.leaving(changed)
-        hal = set(filter(_OF_A_HAL.search, leaving))
-        drivers = {source for source in leaving if source.startswith(_ADC)}
-        if any(not source.startswith(_SENSORS) for source in leaving - drivers - hal):
-            return None
-        if "CONFIG_ADC_SHELL" in self._tree.config or not self._usage.are_idle(leaving):
-            return None
-        is_bare = self._devices_are(drivers, _has_no_chips)
-        return frozenset((*hal, *_own_options("adc", changed))) if is_bare else None
 
     def _is_inner_sensor(self, option: str) -> bool:
         own = self._usage.leaving({option: "n"})

@@ -28,5 +28,6 @@ def worth_allowing(
     milder = [c for c in candidates if c.lever.automatic and (not worst or c.tier < worst.tier)]
     chooser = Chooser(forecast, 0)
     choice = chooser.choose([*milder, *originals]) if originals else Choice()
-    taken = [originals[c] for c in choice if c in originals] * (not chooser.gap(choice))
-    return tuple(candidate.lever for candidate in in_order(taken))
+    if chooser.gap(choice):
+        return ()
+    return tuple(c.lever for c in in_order(originals[c] for c in choice if c in originals))

@@ -13,9 +13,10 @@ from ...base import observed
 from ...ledger.paths import PathNames, normalise
 from ...ledger.references.image_graph import ImageGraph
 from ...readers.c_source.text import CFile
-from ...readers.conditions import holds, names_in
+from ...readers.conditions import holds
 from ...readers.elf import SHF_EXECINSTR
 from ...records.owners import is_own
+from ..options.effects import files_by_option
 from ..options.source_tree import SourceTree
 from ..options.switching import with_changes
 
@@ -57,12 +58,11 @@ class SourceUsage:
     def __init__(self, linked: ImageGraph, tree: SourceTree) -> None:
         self._linked, self._tree = linked, tree
         self._matched: dict[str, bool] = {}
-        self._files_of: dict[str, list[str]] = defaultdict(list)
         present = {item.source for item in linked.image.items}
-        for source, condition in tree.conditions.items():
-            if source in present:
-                for name in set(names_in(condition)):
-                    self._files_of[name].append(source)
+        self._files_of = {
+            option: [source for source in sources if source in present]
+            for option, sources in files_by_option(tree).items()
+        }
 
     def leaving(self, changed: Mapping[str, str]) -> set[str]:
         """The source files that these values would take out of the build."""

@@ -7,12 +7,13 @@ never for it.
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import cache
 
 from ..options.estimator import Estimator
 from ..options.source_tree import SourceTree
+from ..source_advice.wording import few
 from .candidate import Candidate
 from .known import Stake, knowledge
 from .side_effects import SideEffects
@@ -24,11 +25,6 @@ _NAMED = 4
 
 Doubts = dict[str, str | None]
 """By option, source file or side effect, why its change is the user's; None if just unknown."""
-
-
-def _few(names: Sequence[str]) -> str:
-    rest = len(names) - _NAMED
-    return ", ".join(names[:_NAMED]) + (f" and {rest} more" if rest > 0 else "")
 
 
 class Vetting:
@@ -62,9 +58,9 @@ class Vetting:
         if others := [name for name in doubts if name in changed and name not in settings]:
             # Those with something at stake come first, so that they are the ones that are named.
             others.sort(key=lambda name: (not doubts[name], self._tree.config.get(name) != "y"))
-            sentences.append(f"Kconfig changes {_few(others)} with it.")
+            sentences.append(f"Kconfig changes {few(others, _NAMED)} with it.")
         if held:
-            sentences.append(f"It keeps {_few(list(held))} as before.")
+            sentences.append(f"It keeps {few(list(held), _NAMED)} as before.")
         is_known = lever.automatic and all(name in self._allow for name in doubts)
         candidate.doubts = frozenset(doubts)
         if automatic := is_known or lever.option in self._allow:
@@ -97,10 +93,11 @@ class Vetting:
             elif objection:
                 doubts[name] = objection
         lost = [act for act in self._side_effects.lost(changed) if act not in accepted]
-        because = f"It also removes code in the arguments of a log call or assertion: {_few(lost)}."
+        acts = few(lost, _NAMED)
+        because = f"It also removes code in the arguments of a log call or assertion: {acts}."
         doubts |= dict.fromkeys(lost, because)
         foreign = sorted(self._usage.leaving(changed) & self._usage.foreign - accepted)
-        return doubts | dict.fromkeys(foreign, f"It takes {_few(foreign)} out of the build.")
+        return doubts | dict.fromkeys(foreign, f"It takes {few(foreign, _NAMED)} out of the build.")
 
     def _covered_by(self, candidate: Candidate) -> Iterable[str]:
         """The options whose change the lever's text accounts for."""

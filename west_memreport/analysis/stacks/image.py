@@ -52,9 +52,10 @@ def analyse(
     facts: Sequence[Fact] = (),
     *,
     with_calls: bool = False,
+    with_precedent: bool = False,
     precedent: Precedent | None = None,
 ) -> Analysed:
-    """The result has `calls` and a `precedent` of its own only `with_calls`. Raises
+    """`precedent` is another build's, and `with_precedent` asks for this one's. Raises
     UnsupportedError for an ELF of another architecture or without symbols."""
     assert link.elf
     architecture_of(link.elf)
@@ -62,10 +63,10 @@ def analyse(
         debug = DebugInfo(link.elf)
         try:
             if not debug.damaged:
-                return _analyse(link, debug, facts, with_calls, precedent)
+                return _analyse(link, debug, facts, with_calls, with_precedent, precedent)
         except DamagedDebugInfoError:
             pass
-        found = _analyse(link, None, facts, with_calls, None)
+        found = _analyse(link, None, facts, with_calls, with_precedent, None)
     found.notices.insert(0, Notice("bad-dwarf", f"the debug information is damaged, {_LOOSER}"))
     return found
 
@@ -89,6 +90,7 @@ def _analyse(
     debug: DebugInfo | None,
     facts: Sequence[Fact],
     with_calls: bool,
+    with_precedent: bool,
     precedent: Precedent | None,
 ) -> Analysed:
     assert link.elf
@@ -108,14 +110,14 @@ def _analyse(
         if not memories.named(fact.subject or ""):
             stated.warn(fact, f"there is no stack or variable {fact.subject!r}")
     notices = [*stated.notices, *_lacking(bounds, debug, config)]
-    found = Analysed(stacks, notices, heap=_heap_need(naming))
-    if with_calls:
-        targets = {call: one.functions for call, one in bounds.pointers.targets.items()}
-        own = Precedent.of(
-            bounds.routines, targets, bounds.pointers.taken, bounds.target.priorities
-        )
-        found = found._replace(calls=indirect_calls(naming), precedent=own)
-    return found
+    calls = indirect_calls(naming) if with_calls else None
+    own = _precedent_of(bounds) if with_precedent else None
+    return Analysed(stacks, notices, calls, _heap_need(naming), own)
+
+
+def _precedent_of(bounds: Bounds) -> Precedent:
+    targets = {call: one.functions for call, one in bounds.pointers.targets.items()}
+    return Precedent.of(bounds.routines, targets, bounds.pointers.taken, bounds.target.priorities)
 
 
 def _heap_need(naming: Naming) -> HeapNeed | None:

@@ -56,5 +56,5 @@ class Precedent(NamedTuple):
         line = _line_of(routines, routine, address)
         if line is None or line not in self.reached:
             return []
-        others = self.taken - self.reached[line]
-        return [start for start in guessed if _name_at(routines, start) in others]
+        named = ((start, _name_at(routines, start)) for start in guessed)
+        return [at for at, name in named if name in self.taken and name not in self.reached[line]]

@@ -82,8 +82,8 @@ class Allocations:
 
     def _check_all_are_seen(self) -> None:
         playing = self._knowledge.playing
-        for routine in playing("allocates unseen"):
-            raise _UnknownError(f"the image has {self._name(routine)}()")
+        if unseen := playing("allocates unseen"):
+            raise _UnknownError(f"the image has {self._name(unseen[0])}()")
         for routine in (*self._allocators, *playing("allocates for a thread")):
             if routine.start in self._pointers.taken:
                 raise _UnknownError(f"{self._name(routine)}() may be called through a pointer")
