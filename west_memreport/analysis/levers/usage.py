@@ -16,7 +16,6 @@ from ...readers.c_source.text import CFile
 from ...readers.conditions import holds
 from ...readers.elf import SHF_EXECINSTR
 from ...records.owners import is_own
-from ..options.effects import files_by_option
 from ..options.source_tree import SourceTree
 from ..options.switching import with_changes
 
@@ -61,7 +60,7 @@ class SourceUsage:
         present = {item.source for item in linked.image.items}
         self._files_of = {
             option: [source for source in sources if source in present]
-            for option, sources in files_by_option(tree).items()
+            for option, sources in tree.files_by_option.items()
         }
 
     def leaving(self, changed: Mapping[str, str]) -> set[str]:

@@ -14,7 +14,7 @@ from ...ledger.references.graph import SectionNode
 from ...ledger.references.image_graph import ImageGraph
 from ...ledger.references.literals import Use
 from ...ledger.references.removal import Loss, LossCounter, Removal
-from ...readers.conditions import holds, names_in
+from ...readers.conditions import holds
 from . import messages
 from .frame_pointers import FramePointers
 from .growth import Growth, NewCode
@@ -54,15 +54,6 @@ class Effect(NamedTuple):
     swaps_printf: bool
 
 
-def files_by_option(tree: SourceTree) -> dict[str, list[str]]:
-    """The source files whose condition names each option."""
-    files = defaultdict(list)
-    for source, condition in tree.conditions.items():
-        for name in set(names_in(condition)):
-            files[name].append(source)
-    return files
-
-
 def nodes_by_source(linked: ImageGraph) -> dict[str | None, list[SectionNode]]:
     nodes = defaultdict(list)
     for node in linked.graph.nodes:
@@ -91,7 +82,7 @@ class Effects:
 
     def __init__(self, linked: ImageGraph, tree: SourceTree, resizing: Resizing) -> None:
         self._linked, self._tree, self._resizing = linked, tree, resizing
-        self._files_of, self._nodes_of = files_by_option(tree), nodes_by_source(linked)
+        self._files_of, self._nodes_of = tree.files_by_option, nodes_by_source(linked)
         self._losses = LossCounter(linked)
         self.guarded = GuardedLines(Lines(linked.graph.nodes), self._losses.literals, tree)
         pairs = zip(linked.node_of, linked.image.items, strict=True)

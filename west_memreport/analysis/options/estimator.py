@@ -15,7 +15,7 @@ from ...readers.kconfig import config_int
 from ...records.options import SizedItem
 from . import messages
 from .doubts import Doubts
-from .effects import Effects, files_by_option, nodes_by_source
+from .effects import Effects, nodes_by_source
 from .guarded import GuardedCode, GuardedLines
 from .mentions import OptionMentions
 from .resizing import Resizing
@@ -101,7 +101,7 @@ class Estimator:
 
     def switches(self) -> list[str]:
         """The options that are on and have a prompt, and that files or lines depend on."""
-        named = {*files_by_option(self._tree), *messages.OPTIONS, *self._mentions.names}
+        named = {*self._tree.files_by_option, *messages.OPTIONS, *self._mentions.names}
         named.update(self.guarded.conditions if self.guarded else ())
         evaluator = self.evaluator
         return [

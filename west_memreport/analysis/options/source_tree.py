@@ -120,6 +120,17 @@ class SourceTree:
         return {name: by_path[path] for name, path in self.paths.items() if path in by_path}
 
     @cached_property
+    def files_by_option(self) -> dict[str, list[str]]:
+        """The source files whose condition names each option."""
+        from ...readers.conditions import names_in
+
+        files: dict[str, list[str]] = {}
+        for source, condition in self.conditions.items():
+            for name in set(names_in(condition)):
+                files.setdefault(name, []).append(source)
+        return files
+
+    @cached_property
     def walk(self) -> SourceWalk:
         from ...readers.cmake_sources import SourceWalk
 
