@@ -1,22 +1,13 @@
 """The history of a real Zephyr application, in a repository that is a Zephyr module too."""
 
 import json
-import os
-from pathlib import Path
-
-import pytest
 
 from tests.support.firmware import linker_table
-from tests.support.needs import PROJECT
+from tests.support.needs import NEEDS_ZEPHYR, PROJECT, ZEPHYR
 from tests.support.repository import Repo, used_in
 from tests.support.workspace import Workspace
 
-ZEPHYR = Path(os.environ.get("ZEPHYR_BASE", ""))
-pytestmark = [
-    pytest.mark.zephyr,
-    pytest.mark.skipif(not (ZEPHYR / "Kconfig.zephyr").is_file(), reason="ZEPHYR_BASE is not set"),
-    pytest.mark.xdist_group("zephyr"),
-]
+pytestmark = NEEDS_ZEPHYR
 FILES = {
     "zephyr/module.yml": "build: {cmake: lib}",
     "lib/CMakeLists.txt": "zephyr_library()\nzephyr_library_sources(sensor.c)",

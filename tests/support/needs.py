@@ -10,6 +10,12 @@ import pytest
 
 PROJECT = Path(__file__).resolve().parents[2]
 SHARED_DATA = PROJECT.parent / "shared" / "data"
+ZEPHYR = Path(os.environ.get("ZEPHYR_BASE", ""))
+NEEDS_ZEPHYR = [
+    pytest.mark.zephyr,
+    pytest.mark.skipif(not (ZEPHYR / "Kconfig.zephyr").is_file(), reason="ZEPHYR_BASE is not set"),
+    pytest.mark.xdist_group("zephyr"),
+]
 
 
 def tool(name):

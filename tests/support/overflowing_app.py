@@ -1,22 +1,12 @@
 """An application on real Zephyr that overflows, to be shrunk and then run under QEMU."""
 
 import json
-import os
 import subprocess
-from pathlib import Path
-
-import pytest
 
 from tests.support.firmware import linker_table, write_files
-from tests.support.needs import PROJECT, tool
+from tests.support.needs import PROJECT, ZEPHYR, tool
 from tests.support.workspace import Workspace
 
-ZEPHYR = Path(os.environ.get("ZEPHYR_BASE", ""))
-NEEDS_ZEPHYR = [
-    pytest.mark.zephyr,
-    pytest.mark.skipif(not (ZEPHYR / "Kconfig.zephyr").is_file(), reason="ZEPHYR_BASE is not set"),
-    pytest.mark.xdist_group("zephyr"),
-]
 PROJECT_FILE = """
 cmake_minimum_required(VERSION 3.20.0)
 find_package(Zephyr REQUIRED HINTS $ENV{ZEPHYR_BASE})

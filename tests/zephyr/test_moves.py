@@ -1,7 +1,8 @@
 """Moves to a second bank on real Zephyr, applied as printed and run under QEMU."""
 
 from tests.support.firmware import write_files
-from tests.support.overflowing_app import NEEDS_ZEPHYR, Application
+from tests.support.needs import NEEDS_ZEPHYR
+from tests.support.overflowing_app import Application
 
 pytestmark = NEEDS_ZEPHYR
 BANK = """

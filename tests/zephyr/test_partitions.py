@@ -1,22 +1,13 @@
 """A real application that runs into its storage partition. It needs the `hal_stm32` module."""
 
 import json
-import os
 import re
-from pathlib import Path
-
-import pytest
 
 from tests.support.firmware import linker_table, write_files
-from tests.support.needs import PROJECT
+from tests.support.needs import NEEDS_ZEPHYR, PROJECT, ZEPHYR
 from tests.support.workspace import Workspace
 
-ZEPHYR = Path(os.environ.get("ZEPHYR_BASE", ""))
-pytestmark = [
-    pytest.mark.zephyr,
-    pytest.mark.skipif(not (ZEPHYR / "Kconfig.zephyr").is_file(), reason="ZEPHYR_BASE is not set"),
-    pytest.mark.xdist_group("zephyr"),
-]
+pytestmark = NEEDS_ZEPHYR
 
 OPTIONS = ("FLASH", "FLASH_MAP", "NVS", "SETTINGS", "SETTINGS_NVS", "LOG")
 CMAKE = """cmake_minimum_required(VERSION 3.20.0)

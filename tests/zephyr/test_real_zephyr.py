@@ -5,29 +5,22 @@ They need the `hal_nordic` and `cmsis_6` modules (`cmsis` before Zephyr 4.2), an
 """
 
 import json
-import os
 import re
 import shutil
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
 from tests.support.firmware import assert_tiles, linker_table, used
-from tests.support.needs import PROJECT, run
+from tests.support.needs import NEEDS_ZEPHYR, PROJECT, ZEPHYR, run
 from tests.support.workspace import Workspace
 from west_memreport import analyze
 from west_memreport.pipeline.refresh import refresh
 from west_memreport.running.boards import BoardRoots, board_targets, complete_board
 
-ZEPHYR = Path(os.environ.get("ZEPHYR_BASE", ""))
 NRF5340_SECTOR = 4096
-pytestmark = [
-    pytest.mark.zephyr,
-    pytest.mark.skipif(not (ZEPHYR / "Kconfig.zephyr").is_file(), reason="ZEPHYR_BASE is not set"),
-    pytest.mark.xdist_group("zephyr"),
-]
+pytestmark = NEEDS_ZEPHYR
 
 
 class Application:

@@ -1,6 +1,7 @@
 """A plan of `shrink` on real Zephyr, applied as printed and run under QEMU."""
 
-from tests.support.overflowing_app import NEEDS_ZEPHYR, Application
+from tests.support.needs import NEEDS_ZEPHYR
+from tests.support.overflowing_app import Application
 
 pytestmark = NEEDS_ZEPHYR
 APPLICATION = {

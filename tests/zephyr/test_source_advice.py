@@ -1,9 +1,7 @@
 """Each kind of advice on a real application, applied and rebuilt."""
 
 import json
-import os
 import shutil
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -11,15 +9,10 @@ import pytest
 from tests.support.advice_edits import EDITS
 from tests.support.data_logger import APPLICATION, SOURCE
 from tests.support.firmware import linker_table
-from tests.support.needs import PROJECT
+from tests.support.needs import NEEDS_ZEPHYR, PROJECT, ZEPHYR
 from tests.support.workspace import Workspace
 
-ZEPHYR = Path(os.environ.get("ZEPHYR_BASE", ""))
-pytestmark = [
-    pytest.mark.zephyr,
-    pytest.mark.skipif(not (ZEPHYR / "Kconfig.zephyr").is_file(), reason="ZEPHYR_BASE is not set"),
-    pytest.mark.xdist_group("zephyr"),
-]
+pytestmark = NEEDS_ZEPHYR
 
 
 def test_advice_is_within_15_percent_and_an_overflow_shows_it(tmp_path):
